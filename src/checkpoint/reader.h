@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/limits.h"
 #include "core/tensor.h"
 
 namespace reflexarc {
@@ -10,7 +11,10 @@ namespace reflexarc {
 /// What bounds one read. Sizes that a file declares are checked against it before anything is allocated.
 struct ReadLimits {
   /// For each file, and for what it inflates to.
-  int64_t maxBytes;
+  int64_t maxBytes = kDefaultMaxFileBytes;
+
+  /// Throws `limit` if `what`, as in `the header`, is declared to be larger than a file may be.
+  void check(uint64_t bytes, std::string_view what) const;
 };
 
 /// A push parser for one file and then its companions. It does no I/O, and its errors give the cause
@@ -23,7 +27,8 @@ class Reader {
   virtual void feed(Bytes chunk) = 0;
   /// The current file has ended; throws `truncated` if it should not have.
   virtual void finish() = 0;
-  /// Asked after each `finish`: a file to feed next, named relative to the first one's folder.
+  /// Asked after each `finish`: a file to feed next, named relative to the first one's folder. The
+  /// feeder refuses a name that leaves that folder.
   virtual std::optional<std::string> nextFile() { return std::nullopt; }
 };
 
