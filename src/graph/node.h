@@ -1,0 +1,160 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/dynamic.h"
+#include "core/error.h"
+#include "core/tensor.h"
+
+namespace reflexarc {
+
+class Context;
+class Node;
+class Variable;
+struct Primitive;
+
+/// One output of a node: a tensor that a call will compute. Copies are cheap.
+class Value {
+ public:
+  REFLEXARC_OBJECT_CLASS(Value);
+
+  Value() = default;
+  Value(const Node& node, size_t index);
+  Value(const Value& other);
+  Value(Value&& other) noexcept;
+  Value& operator=(Value other) noexcept;
+  ~Value();
+
+  /// False for a default-constructed value, which stands for "none".
+  explicit operator bool() const { return node_ != nullptr; }
+  bool operator==(const Value& other) const = default;
+
+  const Node& node() const { return *node_; }
+  const Node* operator->() const { return node_; }
+  size_t index() const { return index_; }
+  /// Never shared with another value, even a freed one.
+  uint64_t key() const;
+
+  const TensorType& type() const;
+  Dtype dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+  size_t rank() const { return shape().size(); }
+  /// A negative axis counts from the end.
+  int64_t dim(int64_t axis) const;
+
+ private:
+  const Node* node_ = nullptr;
+  size_t index_ = 0;
+};
+
+using Values = std::vector<Value>;
+using Types = std::vector<TensorType>;
+using Builder = std::function<Values(const Values&)>;
+
+/// The graph inside a `cond` or `loop`. Walks stop at `parameters`, which stand for the node's inputs.
+struct Body {
+  Values parameters;
+  Values outputs;
+  /// Recorded assigns that run although no output needs them.
+  Values effects;
+};
+
+/// What a recorded node becomes once its inputs' shapes are known.
+struct Expansion {
+  std::string name;
+  Builder build;
+  /// For each output, the inputs that a gradient reaches from it. Empty means all of them.
+  std::vector<Dims> differentiableInputs;
+  /// Whether `build` also works on unknown sizes, and so gives the output types.
+  bool infersTypes = false;
+};
+
+/// primitives.h says what each primitive keeps here.
+struct Attributes {
+  std::vector<Dims> lists{};
+  std::vector<double> numbers{};
+  Tensor tensor{};
+  std::shared_ptr<Variable> variable{};
+  std::vector<Body> bodies{};
+  std::shared_ptr<const Expansion> expansion{};
+};
+
+/// Immutable once built.
+class Node {
+ public:
+  const Primitive* primitive = nullptr;
+  Values inputs;
+  Attributes attributes;
+  Types types;
+  /// Recorded nodes that must run first.
+  Values control;
+  /// Shown in errors and profiles; may be null.
+  std::shared_ptr<const std::string> label;
+  /// Null until the node depends on a placeholder or variable.
+  const Context* context = nullptr;
+  /// Rises with each node built, so a node's id is above those of its inputs.
+  uint64_t id = 0;
+  /// The id of the node that this one was rebuilt from, or its own: unordered writes run in this order.
+  uint64_t origin = 0;
+  /// The branch or loop body that it was built in; 0 outside all.
+  uint32_t region = 0;
+  /// Depends only on constants and on variables that the plan does not write. Such a node is not a step:
+  /// it is computed when those variables change, and shared between plans.
+  bool isStatic = false;
+
+  bool is(const Primitive& other) const { return primitive == &other; }
+  const TensorType& type() const { return types[0]; }
+  const Dims& list(size_t index = 0) const { return attributes.lists[index]; }
+  double number(size_t index = 0) const { return attributes.numbers[index]; }
+  int64_t integer(size_t index = 0) const { return static_cast<int64_t>(number(index)); }
+  Values outputs() const;
+  /// As in `log` or `matmul in "/actor/Gemm"`.
+  std::string description() const;
+
+ private:
+  friend class Value;
+  mutable uint32_t references_ = 0;
+};
+
+/// Adds a node. While lowering, small nodes of constants fold to constants.
+Values applyAll(const Primitive& primitive, Values inputs, Attributes attributes = {});
+Value applyOne(const Primitive& primitive, Values inputs, Attributes attributes = {});
+/// Adds a node whose output types the caller knows. A node with no outputs still gives one handle.
+Value applyTyped(const Primitive& primitive, Values inputs, Attributes attributes, Types types);
+/// The same operation on other inputs; the node's own outputs if the inputs are its own.
+Values rebuild(const Node& node, const Values& inputs);
+
+Value constant(Tensor tensor);
+Value placeholder(TensorType type, const Context* context = nullptr);
+/// The tensor of a constant node, else null.
+const Tensor* constantOf(const Value& value);
+
+Types typesOf(const Values& values);
+Values joinValues(Values front, const Values& back);
+Values subValues(const Values& values, size_t begin, size_t end = SIZE_MAX);
+
+class ValueMap {
+ public:
+  ValueMap();
+  ValueMap(const Values& keys, const Values& values);
+  ValueMap(const ValueMap&);
+  ~ValueMap();
+
+  void set(const Value& key, Value value);
+  void set(const Values& keys, const Values& values);
+  bool has(const Value& key) const;
+  /// An empty value if there is none.
+  Value find(const Value& key) const;
+  /// The key itself if there is none.
+  Value apply(const Value& key) const;
+  Values apply(const Values& keys) const;
+
+ private:
+  std::unordered_map<uint64_t, Value> entries_;
+};
+
+}  // namespace reflexarc

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <span>
+
+#include "graph/node.h"
+
+namespace reflexarc {
+
+/// One node's arithmetic, prepared for its shapes. Running it allocates nothing.
+struct Kernel {
+  /// Takes the addresses of the inputs, then of the outputs, then of the scratch space. Outputs overlap
+  /// nothing else. Addresses are aligned to their element only. It is not run if every output is empty.
+  using Run = std::function<void(void* const*)>;
+  Run run;
+  size_t scratchBytes = 0;
+
+  explicit operator bool() const { return static_cast<bool>(run); }
+};
+
+/// The question put to a gradient rule. It answers with one gradient for each input, or an empty value.
+/// A gradient may still have the output's broadcast shape: it is summed down to the input's.
+struct Backward {
+  const Node& node;
+  /// One for each output; empty where none arrives.
+  Values gradients;
+  std::vector<bool> wanted;
+
+  const Value& gradient() const { return gradients[0]; }
+  const Value& input(size_t index = 0) const { return node.inputs[index]; }
+  Value output() const { return {node, 0}; }
+};
+
+/// The question put to a batching rule. It answers with the outputs, each with the leading batch axis.
+struct Batched {
+  const Node& node;
+  /// Those marked in `isBatched` have a leading axis of `size`.
+  Values inputs;
+  std::vector<bool> isBatched;
+  int64_t size;
+
+  /// The input with the batch axis, repeated if it had none.
+  Value withBatch(size_t index) const;
+  /// If batched, the input with axes of 1 after the batch axis, so that one example has `rank` axes.
+  Value aligned(size_t index, size_t rank) const;
+};
+
+/// Everything about one operation.
+struct Primitive {
+  enum Flag : uint8_t {
+    /// No gradient flows through it, by definition.
+    kPiecewiseConstant = 1,
+    /// Neither folded nor static: it marks a place, or may fail at run time.
+    kPinned = 2,
+    /// Exists only until the graph is specialised, so it has no rules.
+    kRecordedOnly = 4,
+    /// Its output is its first input's bytes.
+    kView = 8,
+  };
+
+  const char* name;
+  /// The shape rule. It also sees unknown sizes.
+  Types (*infer)(const Node&) = nullptr;
+  Values (*gradient)(const Backward&) = nullptr;
+  Values (*batch)(const Batched&) = nullptr;
+  Kernel (*reference)(const Node&) = nullptr;
+  /// The same result from simpler primitives, built on the node's own inputs. It stands in for a missing
+  /// gradient rule, batching rule or reference kernel.
+  Values (*decompose)(const Node&) = nullptr;
+  uint8_t flags = 0;
+
+  bool has(Flag flag) const { return (flags & flag) != 0; }
+};
+
+/// Every primitive that a specialised graph can hold before it is fused.
+std::span<const Primitive* const> primitiveTable();
+
+}  // namespace reflexarc

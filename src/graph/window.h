@@ -1,0 +1,27 @@
+#pragma once
+
+#include "graph/node.h"
+
+namespace reflexarc {
+
+/// How a kernel slides over the spatial axes. Every list has one entry an axis, or is empty for the default.
+struct Window {
+  /// A convolution takes this from its weight.
+  Dims size{};
+  Dims stride{};
+  Dims dilation{};
+  Dims padBefore{};
+  Dims padAfter{};
+
+  static Window of(const Node& node);
+  std::vector<Dims> lists() const { return {size, stride, dilation, padBefore, padAfter}; }
+
+  /// With defaults filled in and single entries repeated for `rank` axes. Throws `shape` for bad entries.
+  Window completed(size_t rank) const;
+  /// The distance from the first tap to past the last.
+  int64_t span(size_t axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
+  /// The count of positions along each spatial axis of `[N, C, in...]`.
+  Shape positions(const Shape& input) const;
+};
+
+}  // namespace reflexarc

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/spec.h"
+#include "graph/variable.h"
+
+namespace reflexarc {
+
+enum class Mode : uint8_t { FastRun, FastCompile, Debug, NanGuard };
+enum class OnUnusedInput : uint8_t { Raise, Warn, Ignore };
+
+struct CallableOptions {
+  std::vector<std::pair<VariablePtr, Value>> updates;
+  /// A variable is given as its `reference()`.
+  std::vector<std::pair<Value, Value>> givens;
+  bool noDefaultUpdates = false;
+  std::vector<VariablePtr> withoutDefaultUpdate;
+  OnUnusedInput onUnusedInput = OnUnusedInput::Raise;
+  bool allowInputDowncast = false;
+  bool rebuildStrict = true;
+  bool acceptInplace = true;
+  Mode mode = Mode::FastRun;
+  bool profile = false;
+  std::string name;
+
+  /// From the options as the API names them. Other keys than these and `otherKeys` throw `structure`.
+  static CallableOptions from(const Dynamic& options, std::string_view otherKeys = {});
+};
+
+/// An axis of one leaf of a callable's arguments.
+struct InputAxis {
+  size_t leaf = 0;
+  size_t axis = 0;
+};
+
+/// A tensor that the callable keeps between calls: zeros at first, and sized by the first arguments.
+struct CarriedState {
+  /// A placeholder, whose unknown sizes come from `sizes`.
+  Value current;
+  Value next;
+  /// One for each unknown axis, in order.
+  std::vector<InputAxis> sizes;
+  /// The axis along which `reset(rows)` counts agents, or -1.
+  int64_t batchAxis = -1;
+};
+
+struct CallableDefinition {
+  Nest<Value> inputs;
+  /// Whether `inputs` is a list of arguments, and not the one argument.
+  bool positional = false;
+  /// Leaves of `inputs` that nothing reads and that a call may leave out.
+  Dims optionalInputs;
+  /// An empty value comes out as null.
+  Nest<Value> outputs;
+  /// Assigns that run although no output needs them.
+  Values effects;
+  Nest<CarriedState> state;
+  CallableOptions options;
+};
+
+}  // namespace reflexarc

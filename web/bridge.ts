@@ -1,0 +1,266 @@
+import { ARRAY_OF_DTYPE, DTYPE_OF_TAG, isPlainObject, isShapedData, isTypedArray } from './arrays.js';
+import { type ErrorCode, ReflexarcError } from './errors.js';
+import type { TypedArray } from './tensor.js';
+import type { WasmInstance } from './wasm.js';
+
+export const MAX_NESTING = 64;
+
+/** An object with a method under this key crosses into the core as what the method returns. */
+export const toCore = Symbol('toCore');
+
+export interface Convertible {
+  [toCore](bridge: Bridge): unknown;
+}
+
+/** Makes the public object for a C++ object, by the name of its class. Other classes stay handles. */
+export type Wrappers = Record<string, ((handle: Handle) => object) | undefined>;
+
+type Callback = (...args: unknown[]) => unknown;
+
+/** The functions of bindings/bridge.cpp and bindings/callable.cpp. */
+interface Bound {
+  connect(host: object): void;
+  stackDepth(): number;
+  truncateStack(depth: number): void;
+  pushNull(): void;
+  pushBool(value: boolean): void;
+  pushNumber(value: number): void;
+  pushBigInt(value: bigint): void;
+  pushString(value: string): void;
+  pushList(count: number): void;
+  pushMap(count: number): void;
+  pushTensor(dtype: string, count: number): number;
+  pushHandle(id: number): void;
+  pushFunction(callback: Callback): void;
+  invoke(name: string): unknown;
+  takeError(): [ErrorCode, string] | undefined;
+  release(id: number): void;
+  run(callable: number, signature: number): number;
+}
+
+const FAILED = Object.freeze({});
+
+/** Keeps one C++ object alive until it is released or collected. */
+export class Handle {
+  constructor(
+    readonly bridge: Bridge,
+    /** Zero once released. */
+    public id: number,
+    readonly className: string,
+    readonly address: number,
+  ) {}
+
+  release(): void {
+    this.bridge.release(this);
+  }
+}
+
+/** One session's way into its wasm instance; bindings/bridge.h is the other half. */
+export class Bridge {
+  /** Views of the whole memory by dtype. Call `refresh` before each use. */
+  heap: Record<string, TypedArray> = {};
+  #bytes = new Uint8Array(0);
+  #instance: WasmInstance | undefined;
+  /** What a callback threw, on its way through the C++ frames. */
+  #thrown: unknown;
+  readonly #wrappers: Wrappers;
+  /** So that one C++ object has one wrapper. */
+  readonly #known = new Map<number, WeakRef<object>>();
+  readonly #collected = new FinalizationRegistry<readonly [id: number, address: number]>(([id, address]) => {
+    if (!this.#known.get(address)?.deref()) this.#known.delete(address);
+    if (this.#instance) this.bound.release(id);
+  });
+
+  constructor(
+    instance: WasmInstance,
+    wrappers: Wrappers,
+    /** The public Session that this serves. */
+    readonly session: object,
+  ) {
+    this.#instance = instance;
+    this.#wrappers = wrappers;
+    this.bound.connect({
+      failed: FAILED,
+      object: Object.fromEntries,
+      tensor: (dtype: string, shape: number[], address: number, count: number) => {
+        const Data = ARRAY_OF_DTYPE[dtype] ?? Uint8Array;
+        const data = new Data(this.memory.buffer.slice(address, address + count * Data.BYTES_PER_ELEMENT));
+        return { dtype, shape, data };
+      },
+      wrap: (className: string, id: number, address: number) => this.#wrap(className, id, address),
+      callBack: (callback: Callback, args: unknown[]) => {
+        try {
+          this.#push(callback(...args), 0);
+          return true;
+        } catch (error) {
+          this.#thrown = error;
+          return false;
+        }
+      },
+    });
+  }
+
+  get isClosed(): boolean {
+    return !this.#instance;
+  }
+
+  get memory(): WebAssembly.Memory {
+    return this.#open().memory;
+  }
+
+  get bound(): Bound {
+    return this.#open().bound as unknown as Bound;
+  }
+
+  /**
+   * Calls an exposed function. Arrays, plain objects, functions and handles cross as such; a typed array
+   * becomes a Tensor of rank 1, and a Tensor comes back as `{ dtype, shape, data }`.
+   */
+  call(name: string, ...args: unknown[]): unknown {
+    const { bound } = this;
+    const depth = bound.stackDepth();
+    try {
+      this.#push(args, -1);
+    } catch (error) {
+      bound.truncateStack(depth);
+      const fromWasm = Object.prototype.toString.call(error) === '[object WebAssembly.Exception]';
+      throw fromWasm ? new ReflexarcError('limit', 'out of memory while copying the arguments') : error;
+    }
+    const result = bound.invoke(name);
+    if (result === FAILED) throw this.takeError();
+    return result;
+  }
+
+  /** Why the last call into the core failed. */
+  takeError(): unknown {
+    const error = this.bound.takeError();
+    if (error) return new ReflexarcError(...error);
+    const thrown = this.#thrown;
+    this.#thrown = undefined;
+    return thrown;
+  }
+
+  /** Renews `heap` if memory grew, which detaches every view. Throws `closed`. */
+  refresh(): void {
+    if (this.#bytes.length > 0) return;
+    const { buffer } = this.memory;
+    this.#bytes = new Uint8Array(buffer);
+    this.heap = Object.fromEntries(Object.entries(ARRAY_OF_DTYPE).map(([dtype, Data]) => [dtype, new Data(buffer)]));
+  }
+
+  /** Makes `wrapper` the object that the core hands back for this handle's C++ object. */
+  remember(handle: Handle, wrapper: object): void {
+    this.#known.set(handle.address, new WeakRef(wrapper));
+  }
+
+  release(handle: Handle): void {
+    if (handle.id === 0 || !this.#instance) return;
+    this.#collected.unregister(handle);
+    this.#known.delete(handle.address);
+    this.bound.release(handle.id);
+    handle.id = 0;
+  }
+
+  close(): void {
+    this.#instance = undefined;
+    this.#bytes = new Uint8Array(0);
+    this.heap = {};
+    this.#known.clear();
+  }
+
+  #open(): WasmInstance {
+    if (!this.#instance) throw new ReflexarcError('closed', 'the session is closed');
+    return this.#instance;
+  }
+
+  #wrap(className: string, id: number, address: number): object {
+    const known = this.#known.get(address)?.deref();
+    if (known) {
+      this.bound.release(id);
+      return known;
+    }
+    const handle = new Handle(this, id, className, address);
+    this.#collected.register(handle, [id, address], handle);
+    const wrapper = this.#wrappers[className]?.(handle);
+    // Values are never handed back twice, and there are too many to remember.
+    if (wrapper && className !== 'Value') this.remember(handle, wrapper);
+    return wrapper ?? handle;
+  }
+
+  #push(value: unknown, depth: number): void {
+    const { bound } = this;
+    if (typeof value === 'number') bound.pushNumber(value);
+    else if (typeof value === 'boolean') bound.pushBool(value);
+    else if (typeof value === 'string') bound.pushString(value);
+    else if (value === undefined || value === null) bound.pushNull();
+    else if (typeof value === 'bigint') {
+      if (BigInt.asIntN(64, value) !== value) throw new ReflexarcError('dtype', `${String(value)} does not fit int64`);
+      bound.pushBigInt(value);
+    } else if (typeof value === 'symbol') throw new ReflexarcError('structure', 'a symbol cannot be an argument');
+    else this.#pushObject(value, depth);
+  }
+
+  #pushObject(value: object, depth: number): void {
+    const { bound } = this;
+    // Options and argument lists add a few levels around the nests that they hold.
+    if (depth > MAX_NESTING + 4) {
+      throw new ReflexarcError('limit', `nesting is past the limit of ${String(MAX_NESTING)}, or has a cycle`);
+    }
+    const handle = value instanceof Handle ? value : handleOf(value);
+    if (toCore in value) this.#push((value as Convertible)[toCore](this), depth);
+    else if (handle) this.#pushHandle(handle);
+    else if (typeof value === 'function') bound.pushFunction(value as Callback);
+    else if (isTypedArray(value)) this.#pushTypedArray(value);
+    else if (Array.isArray(value)) {
+      for (const item of value) this.#push(item, depth + 1);
+      bound.pushList(value.length);
+    } else if (isPlainObject(value)) {
+      const entries = Object.entries(value);
+      for (const [key, item] of entries) {
+        bound.pushString(key);
+        this.#push(item, depth + 1);
+      }
+      bound.pushMap(entries.length);
+    } else if (isShapedData(value)) this.#push({ shape: value.shape, data: value.data, dtype: value.dtype }, depth);
+    else {
+      const kind = (value.constructor as { name?: string } | undefined)?.name ?? 'such an object';
+      throw new ReflexarcError('structure', `expected a tensor, an array or a plain object, got ${kind}`);
+    }
+  }
+
+  #pushHandle(handle: Handle): void {
+    const what = handle.className.toLowerCase();
+    if (handle.bridge !== this) throw new ReflexarcError('session', `the ${what} belongs to another session`);
+    if (handle.id === 0) throw new ReflexarcError('closed', `the ${what} was disposed`);
+    this.bound.pushHandle(handle.id);
+  }
+
+  #pushTypedArray(array: TypedArray): void {
+    const address = this.bound.pushTensor(DTYPE_OF_TAG[array[Symbol.toStringTag]] ?? '', array.length);
+    if (address === 0) throw this.takeError();
+    this.refresh();
+    if (array.length > 0) this.#bytes.set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength), address);
+  }
+}
+
+const owners = new WeakMap<object, Handle | Bridge>();
+
+/**
+ * Ties a public object to its handle, or a session to its bridge, out of its users' sight. The object then
+ * crosses into the core as that handle.
+ */
+export function attach(owner: object, inner: Handle | Bridge): void {
+  owners.set(owner, inner);
+}
+
+export function handleOf(owner: unknown): Handle | undefined {
+  const inner = owners.get(owner as object);
+  return inner instanceof Handle ? inner : undefined;
+}
+
+/** The bridge of a session, or of anything attached to one of its handles. */
+export function bridgeOf(owner: unknown): Bridge {
+  const inner = owners.get(owner as object);
+  if (!inner) throw new ReflexarcError('session', 'expected a session from createSession()');
+  return inner instanceof Handle ? inner.bridge : inner;
+}
