@@ -8,8 +8,17 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_path(EIGEN_INCLUDE_DIR Eigen/Core PATH_SUFFIXES eigen3 NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+include_directories(src)
+include_directories(SYSTEM ${EIGEN_INCLUDE_DIR})
+
+# Without contraction, a * b + c rounds twice on every compiler and CPU.
+set(COMMON_FLAGS -fno-rtti -ffp-contract=off -DEIGEN_NO_IO -Wall -Wextra -Wno-missing-field-initializers)
 
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
-add_library(core STATIC ${CORE_SOURCES})
-target_include_directories(core PUBLIC src)
-target_include_directories(core SYSTEM PUBLIC ${EIGEN_INCLUDE_DIR})
+
+include(cmake/precompile.cmake)
+if(EMSCRIPTEN)
+  include(cmake/wasm.cmake)
+else()
+  include(cmake/native.cmake)
+endif()

@@ -1,0 +1,39 @@
+# Three modules link the same objects: `plain` and `relaxed` ship, and differ only in their kernels;
+# `dev` is `plain` with function names and without the slow optimising link.
+
+set(WASM_FLAGS -fwasm-exceptions -msimd128 -DNDEBUG -DEMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
+
+file(GLOB_RECURSE KERNEL_SOURCES CONFIGURE_DEPENDS src/kernels/*.cpp)
+file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/runtime/program.cpp)
+file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS bindings/*.cpp)
+list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} "")
+
+add_objects(core SOURCES ${CORE_SOURCES} FLAGS ${WASM_FLAGS} -Oz PRECOMPILE ${STANDARD_HEADERS})
+add_objects(bindings SOURCES ${BINDING_SOURCES} FLAGS ${WASM_FLAGS} -Oz
+            PRECOMPILE ${STANDARD_HEADERS} emscripten/bind.h)
+add_objects(step_loop SOURCES ${STEP_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
+add_objects(kernels SOURCES ${KERNEL_SOURCES} FLAGS ${WASM_FLAGS} -O3)
+add_objects(relaxed_kernels SOURCES ${KERNEL_SOURCES} FLAGS ${WASM_FLAGS} -O3 -mrelaxed-simd)
+
+set(GLUE_PRELUDE ${CMAKE_SOURCE_DIR}/bindings/prelude.js)
+set(LINK_FLAGS
+    -fwasm-exceptions -fno-rtti -lembind --no-entry -Wno-version-check
+    # web/wasm.ts finds and compiles the module, so the glue needs nothing of any one host.
+    -sMODULARIZE -sEXPORT_NAME=createGlue -sENVIRONMENT=web -sINCOMING_MODULE_JS_API=instantiateWasm
+    -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sWASM_BIGINT -sASSERTIONS=0 --pre-js=${GLUE_PRELUDE}
+    -sEXPORTED_FUNCTIONS=_malloc,_free
+    # Wasm memory never shrinks, so it starts small and grows in small steps.
+    -sINITIAL_MEMORY=4MB -sSTACK_SIZE=1MB -sALLOW_MEMORY_GROWTH -sABORTING_MALLOC=0
+    -sMEMORY_GROWTH_GEOMETRIC_STEP=0.05 -sMEMORY_GROWTH_GEOMETRIC_CAP=2MB)
+
+function(add_module name kernels)
+  add_executable(${name} EXCLUDE_FROM_ALL)
+  target_link_libraries(${name} PRIVATE core bindings step_loop ${kernels})
+  target_link_options(${name} PRIVATE ${LINK_FLAGS} ${ARGN})
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${GLUE_PRELUDE})
+endfunction()
+
+add_module(dev kernels -O1 --profiling-funcs)
+add_module(plain kernels -O3 -sEMBIND_AOT)
+# The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
+add_module(relaxed relaxed_kernels -O3)

@@ -1,0 +1,32 @@
+export type ErrorCode =
+  | 'structure'
+  | 'shape'
+  | 'dtype'
+  | 'index'
+  | 'nan'
+  | 'session'
+  | 'closed'
+  | 'fetch'
+  | 'aborted'
+  | 'format'
+  | 'truncated'
+  | 'checksum'
+  | 'unsupported'
+  | 'mismatch'
+  | 'limit';
+
+/** Everything that the library throws. `code` tells the kind of fault; the message names its place. */
+export class ReflexarcError extends Error {
+  override readonly name = 'ReflexarcError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** @internal The message of anything thrown, from any realm. */
+export function messageOf(thrown: unknown): string {
+  return String((thrown as { message?: unknown } | null | undefined)?.message ?? thrown);
+}

@@ -1,0 +1,12 @@
+// Modules that scripts/lib/bundle.mjs generates.
+
+declare module 'reflexarc:glue' {
+  export default function createGlue(hooks: {
+    instantiateWasm(imports: WebAssembly.Imports, receive: (instance: WebAssembly.Instance) => void): object;
+  }): Promise<Record<string, (...args: unknown[]) => unknown>>;
+}
+
+declare module 'reflexarc:embedded' {
+  /** The plain SIMD module. */
+  export const base64: string;
+}

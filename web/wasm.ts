@@ -1,0 +1,162 @@
+import createGlue from 'reflexarc:glue';
+
+import { decodeBase64 } from './base64.js';
+import { messageOf, ReflexarcError } from './errors.js';
+import { nodeFiles } from './node.js';
+
+export type WasmSource = string | URL | BufferSource | WebAssembly.Module;
+
+export interface WasmOptions {
+  /** The package's `.wasm` file as a URL, a path under Node, bytes or a compiled module. */
+  wasm?: WasmSource;
+  /** Takes the plain SIMD build, whose results are the same bits on every device and in every batch. */
+  deterministic?: boolean;
+}
+
+export interface WasmInstance {
+  /** The functions that bindings/ registers. */
+  bound: Record<string, (...args: unknown[]) => unknown>;
+  memory: WebAssembly.Memory;
+}
+
+/** Whether the engine accepts a function that applies this SIMD instruction to a zero vector. */
+function hasSimdInstruction(...opcode: number[]): boolean {
+  const body = [0, 0x41, 0, 0xfd, 0x0f, 0xfd, ...opcode, 0x0b];
+  const header = [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
+  const typeAndFunction = [1, 5, 1, 0x60, 0, 1, 0x7b, 3, 2, 1, 0];
+  return WebAssembly.validate(
+    Uint8Array.of(...header, ...typeAndFunction, 10, body.length + 2, 1, body.length, ...body),
+  );
+}
+
+const hasSimd = () => typeof WebAssembly === 'object' && hasSimdInstruction(0x62); // i8x16.popcnt
+const hasRelaxedSimd = () => hasSimdInstruction(0x81, 0x02); // i32x4.relaxed_trunc_f32x4_s
+
+async function compileBytes(bytes: BufferSource, name: string): Promise<WebAssembly.Module> {
+  try {
+    return await WebAssembly.compile(bytes);
+  } catch (cause) {
+    const view = ArrayBuffer.isView(bytes)
+      ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength)
+      : new Uint8Array(bytes);
+    const start = String.fromCharCode(...view.subarray(0, 64));
+    if (start.startsWith('\0asm')) {
+      const isPolicy = /Content.Security|CSP|disallowed/i.test(messageOf(cause));
+      throw new ReflexarcError(
+        isPolicy ? 'unsupported' : 'format',
+        `${name} does not compile: ${messageOf(cause)}`,
+        { cause },
+      );
+    }
+    const found = /^\s*</.test(start)
+      ? 'an HTML page'
+      : start.includes('git-lfs')
+        ? 'a Git LFS pointer'
+        : 'other data';
+    throw new ReflexarcError('format', `${name}: expected a WebAssembly module, got ${found}`, { cause });
+  }
+}
+
+async function compileLocation(location: string): Promise<WebAssembly.Module> {
+  let bytes: BufferSource;
+  try {
+    const files = /^(https?|blob|data):/i.test(location) ? undefined : nodeFiles();
+    if (files) {
+      bytes = await files.readFile(files.pathOf(location));
+    } else {
+      const response = await fetch(location);
+      if (!response.ok) throw new Error(`HTTP status ${response.status}`);
+      if (response.headers.get('content-type') === 'application/wasm') {
+        // Compiling overlaps the download. If it fails, the bytes tell why.
+        const module = await WebAssembly.compileStreaming?.(response.clone()).catch(() => undefined);
+        if (module) return module;
+      }
+      bytes = await response.arrayBuffer();
+    }
+  } catch (cause) {
+    throw new ReflexarcError('fetch', `cannot get ${location}: ${messageOf(cause)}`, { cause });
+  }
+  return compileBytes(bytes, location);
+}
+
+async function compilePackaged(relaxed: boolean): Promise<WebAssembly.Module> {
+  try {
+    // Bundlers recognise exactly this form, and copy the files that it names.
+    const url = relaxed
+      ? new URL('./reflexarc-relaxed.wasm', import.meta.url)
+      : new URL('./reflexarc.wasm', import.meta.url);
+    return await compileLocation(url.href);
+  } catch (cause) {
+    if (cause instanceof ReflexarcError && cause.code === 'unsupported') throw cause;
+    // Some bundlers, such as esbuild, move the code and leave the files behind. They do follow an import.
+    const embedded = await import('reflexarc:embedded').catch(() => {
+      const advice = "pass it as createSession({ wasm }), or import 'reflexarc/inline'";
+      throw new ReflexarcError('fetch', `reflexarc.wasm was not found (${messageOf(cause)}): ${advice}`, {
+        cause,
+      });
+    });
+    return compileBytes(decodeBase64(embedded.base64), 'the embedded module');
+  }
+}
+
+const compiled = new Map<string, Promise<WebAssembly.Module>>();
+
+function compileOnce(key: string, compile: () => Promise<WebAssembly.Module>): Promise<WebAssembly.Module> {
+  let module = compiled.get(key);
+  if (!module) {
+    compiled.set(key, (module = compile()));
+    module.catch(() => compiled.delete(key));
+  }
+  return module;
+}
+
+function moduleFor({ wasm, deterministic }: WasmOptions): WebAssembly.Module | Promise<WebAssembly.Module> {
+  if (wasm === undefined) {
+    const relaxed = !deterministic && hasRelaxedSimd();
+    return compileOnce(relaxed ? 'relaxed' : 'plain', () => compilePackaged(relaxed));
+  }
+  // Tags, because `instanceof` fails for objects of another realm.
+  const tag = Object.prototype.toString.call(wasm).slice(8, -1);
+  if (tag === 'WebAssembly.Module') return wasm;
+  if (tag === 'ArrayBuffer' || ArrayBuffer.isView(wasm))
+    return compileBytes(wasm as BufferSource, 'the wasm option');
+  if (tag === 'String' || tag === 'URL') {
+    const location = (wasm as string | URL).toString();
+    return compileOnce(`at ${location}`, () => compileLocation(location));
+  }
+  throw new ReflexarcError('structure', `wasm: expected a URL, bytes or a WebAssembly.Module, got ${tag}`);
+}
+
+/** A fresh instance, with memory of its own. Modules are compiled once. */
+export async function instantiate(options: WasmOptions): Promise<WasmInstance> {
+  if (!hasSimd()) {
+    const needs = 'WebAssembly with SIMD: Chrome 95, Firefox 100, Safari 16.4, Node 20 or newer';
+    throw new ReflexarcError('unsupported', `reflexarc needs ${needs}`);
+  }
+  const module = await moduleFor(options);
+  try {
+    return await new Promise((resolve, reject) => {
+      let memory: WebAssembly.Memory;
+      createGlue({
+        instantiateWasm(imports, receive) {
+          WebAssembly.instantiate(module, imports)
+            .then((instance) => {
+              memory = Object.values(instance.exports).find((item) => 'buffer' in item) as WebAssembly.Memory;
+              receive(instance);
+            })
+            .catch(reject);
+          return {};
+        },
+      }).then((bound) => resolve({ bound, memory }), reject);
+    });
+  } catch (cause) {
+    if (/memory/i.test(messageOf(cause)) && (cause as Error).name !== 'LinkError') {
+      throw new ReflexarcError('limit', `out of memory for a new session: ${messageOf(cause)}`, { cause });
+    }
+    throw new ReflexarcError(
+      'format',
+      `the wasm module is not the one of this version of reflexarc: ${messageOf(cause)}`,
+      { cause },
+    );
+  }
+}
