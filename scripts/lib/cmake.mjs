@@ -30,7 +30,7 @@ export function configure(kind) {
     ...(wasm && { CCACHE_COMPILERTYPE: 'clang', ...wasm.env }),
   };
   const command = [
-    ...(wasm ? [wasm.emcmake] : []),
+    ...(wasm ? [path.join(wasm.bin, 'emcmake')] : []),
     ...[cmake, '-S', root, '-B', folder, ...generator, '--log-level=WARNING', `-DEIGEN_INCLUDE_DIR=${eigen}`],
     ...(ccache ? [`-DCMAKE_CXX_COMPILER_LAUNCHER=${ccache}`] : []),
     ...(kind === 'fuzz' ? ['-DREFLEXARC_FUZZ=ON'] : []),

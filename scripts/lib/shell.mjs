@@ -61,3 +61,23 @@ export async function main(script) {
     process.exitCode = 1;
   }
 }
+
+/**
+ * Runs every stage, even after one has failed, and then names those that failed.
+ * @param {Record<string, false | (() => void | Promise<void>)>} stages `false` leaves one out
+ */
+export async function runAll(stages) {
+  const failed = [];
+  for (const [name, stage] of Object.entries(stages)) {
+    if (!stage) continue;
+    console.log(`\n== ${name}`);
+    try {
+      await stage();
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      console.error(error.message);
+      failed.push(name);
+    }
+  }
+  if (failed.length) throw new Failure(`Failed: ${failed.join(', ')}`);
+}

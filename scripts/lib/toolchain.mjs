@@ -16,6 +16,7 @@ const PREFIXES = {
   support: ['eigen=5.0.1', 'cmake', 'ninja'],
   gtest: ['gtest'],
   lint: ['clang-tools=21'],
+  format: ['clang-format=14'],
 };
 
 const condaProgram = () =>
@@ -105,16 +106,16 @@ export function buildTools() {
   return toolsIn(installed('main') ?? condaPrefix('support', missing));
 }
 
-/** The `emcmake` to configure with, and the environment that Emscripten needs. */
+/** The folder of Emscripten's programs, and the environment that they need. */
 export function emscripten() {
   const own = ownEmscripten();
-  if (own) return { emcmake: path.join(own, 'emcmake'), env: {} };
+  if (own) return { bin: own, env: {} };
   const bin = path.join(condaPrefix('main', OWN_TOOLS), 'bin');
   const env = {
     PATH: `${bin}${path.delimiter}${process.env.PATH}`,
     EM_BINARYEN_ROOT: condaPrefix('binaryen', OWN_TOOLS),
   };
-  return { emcmake: path.join(bin, 'emcmake'), env };
+  return { bin, env };
 }
 
 const PROBE = `#include <bit>
