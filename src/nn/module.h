@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "checkpoint/object_graph.h"
+
+namespace reflexarc::nn {
+
+class Module;
+class Network;
+using ModulePtr = std::shared_ptr<Module>;
+
+/// A variable or a module under a name, which may hold any characters, dots included.
+struct Field {
+  std::string name;
+  VariablePtr variable{};
+  ModulePtr module{};
+};
+
+/// Owns variables and other modules by name. Make it with std::make_shared.
+class Module : public std::enable_shared_from_this<Module> {
+ public:
+  REFLEXARC_OBJECT_CLASS(Module);
+
+  explicit Module(Context& context) : context_(context) {}
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  virtual ~Module();
+
+  Context& context() const { return context_; }
+  /// Null unless this is a network.
+  virtual Network* asNetwork() { return nullptr; }
+
+  // Each throws `structure` for a name that is taken, and `session` for another context's object.
+  VariablePtr addVariable(std::string name, VariablePtr variable);
+  void addModule(std::string name, ModulePtr module);
+
+  /// Null if there is none.
+  VariablePtr variable(std::string_view name) const;
+  /// Puts a variable of the same type in the place of another, as tied weights need. Throws `structure`
+  /// unless the module finds its variables by name each time that it is recorded.
+  void replaceVariable(std::string_view name, const Dynamic& replacement);
+
+  virtual std::vector<Field> fields() { return fields_; }
+  /// A module whose fields count as this one's, so that wrapping changes no path. May be null.
+  virtual ModulePtr wrapped() const { return nullptr; }
+  virtual std::vector<Slot> slots() const { return {}; }
+  /// Other dotted paths under which files store the field.
+  virtual std::vector<std::string> aliasesOf(const std::string& /*name*/) const { return {}; }
+
+ protected:
+  virtual bool findsVariablesByName() const { return false; }
+
+ private:
+  void add(Field field);
+
+  Context& context_;
+  std::vector<Field> fields_;
+};
+
+/// The root for `restore` and `save`.
+ObjectGraph objectGraphOf(Module& root);
+
+/// From a walk in the host language: a list of `[variable, module or null, names, nodes, wrapped node?]`.
+ObjectGraph objectGraphFrom(const Dynamic& walk);
+
+/// Each variable under `root` once, with its dotted path as its name.
+std::vector<Field> namedVariables(Module& root);
+
+}  // namespace reflexarc::nn
