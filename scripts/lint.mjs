@@ -19,8 +19,8 @@ function clangFormat() {
 
 /** @param {string[]} files */
 async function clangTidy(files) {
-  const own = which('clang-tidy-21');
-  const tidy = own ?? path.join(condaPrefix('lint', 'clang-tidy-21'), 'bin/clang-tidy');
+  const own = which('clang-tidy-22');
+  const tidy = own ?? path.join(condaPrefix('lint', 'clang-tidy-22'), 'bin/clang-tidy');
   const { bin, env } = emscripten();
   const target = outputOf(path.join(bin, 'em++'), ['--cflags', '-msimd128', '-fwasm-exceptions'], {
     env: { ...process.env, ...env },

@@ -15,7 +15,7 @@ const PREFIXES = {
   // For those who bring their own Emscripten.
   support: ['eigen=5.0.1', 'cmake', 'ninja'],
   gtest: ['gtest'],
-  lint: ['clang-tools=21'],
+  lint: ['clang-tools=22', 'clang=22'],
   format: ['clang-format=14'],
 };
 
