@@ -1,0 +1,248 @@
+#include "kernels/product.h"
+
+#include <algorithm>
+
+#include "kernels/simd.h"
+
+namespace reflexarc::kernels {
+namespace {
+
+using namespace simd;
+
+constexpr int kTileRows = 4;
+constexpr int kUnroll = 2;
+// In floats: half of a small first-level cache, and half of a small second-level one.
+constexpr int kWeightBlock = 4096;
+constexpr int kRowBlock = 32768;
+constexpr int kFewestBlockRows = 64;
+
+struct Matrices {
+  const float* left;
+  const float* packed;
+  const float* bias;
+  const float* residual;
+  float* output;
+};
+
+/// Hides a pointer's history, so that the compiler folds constant offsets into its loads.
+REFLEXARC_INLINE void advance(const float*& pointer, int floats) {
+  pointer += floats;
+  __asm__("" : "+r"(pointer));
+}
+
+/// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
+/// gathering the loads of all unrolled steps at the top, which would spill them.
+template <int Rows, int Panels>
+REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][2 * Panels], const float* (&left)[Rows],
+                                 const float* (&weights)[Panels], int count) {
+  for (;; count -= kUnroll) {
+#pragma GCC unroll 4
+    for (int step = 0; step < kUnroll; ++step) {
+#pragma GCC unroll 4
+      for (int row = 0; row < Rows; ++row) {
+        const Floats x = splat(left[row][step]);
+#pragma GCC unroll 8
+        for (int v = 0; v < 2 * Panels; ++v) {
+          // Never true. Older engines load a whole step before they add, and nine loads do not fit.
+          if (v == 4 && count == -step) return;
+          const Floats weight = load(weights[v / 2] + step * kPanelWidth + v % 2 * kLanes);
+          sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
+        }
+      }
+      if (count == step + 1) return;
+    }
+    for (auto& pointer : left) advance(pointer, kUnroll);
+    for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
+  }
+}
+
+/// The tiles of `Rows` rows from `firstRow`, over columns `begin` up to `end`. Rows past `lastRow` repeat it.
+template <int Rows, int Panels>
+__attribute__((noinline)) void multiplyTiles(const Product& product, const Matrices& operands, int firstRow,
+                                             int lastRow, int begin, int end) {
+  constexpr int kVectors = 2 * Panels;
+  const Patches& patches = product.patches;
+  const ptrdiff_t depth = patches.taps * patches.run;
+  int rows[Rows];
+  for (int row = 0; row < Rows; ++row) rows[row] = std::min(firstRow + row, lastRow);
+
+  for (int column = begin; column < end; column += Panels * kPanelWidth) {
+    Floats sums[Rows][kVectors] = {};
+    const float* packed = operands.packed + column * depth;
+    int tap = 0;
+    do {
+      const float* start = operands.left + patches.tapOffsets[tap];
+      const float* left[Rows];
+      for (int row = 0; row < Rows; ++row) left[row] = start + patches.rowOffsets[rows[row]];
+      const float* weights[Panels];
+      for (int panel = 0; panel < Panels; ++panel) weights[panel] = packed + panel * kPanelWidth * depth;
+      accumulate<Rows, Panels>(sums, left, weights, patches.run);
+      packed += patches.run * kPanelWidth;
+    } while (++tap < patches.taps);
+
+    if (operands.bias) {
+      for (int v = 0; v < kVectors; ++v) {
+        const Floats bias = load(operands.bias + column + v * kLanes);
+        for (auto& sum : sums) sum[v] += bias;
+      }
+    }
+    if (operands.residual) {
+      for (int row = 0; row < Rows; ++row) {
+        const float* residual = operands.residual + product.residualOffsets[rows[row]] + column;
+        for (int v = 0; v < kVectors; ++v) sums[row][v] += load(residual + v * kLanes);
+      }
+    }
+    if (product.relu) {
+      for (auto& row : sums) {
+        for (Floats& sum : row) sum = atLeast(sum, Floats{});
+      }
+    }
+    const int width = product.columns - column;
+    const bool whole = width >= Panels * kPanelWidth;
+#pragma GCC unroll 4
+    for (int row = 0; row < Rows; ++row) {
+      float* output = operands.output + product.outputOffsets[rows[row]] + column;
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) {
+        if (v < kVectors - 2 || whole) {
+          store(output + v * kLanes, sums[row][v]);
+        } else {
+          storeUpTo(output + v * kLanes, sums[row][v], width - v * kLanes);
+        }
+      }
+    }
+  }
+}
+
+/// Four dot products at once, with the lanes along the depth: four rows of a column, or the columns of a row.
+REFLEXARC_INLINE Floats dotProducts(const Patches& patches, const float* const (&rows)[kLanes],
+                                    const float* (&weights)[kLanes]) {
+  Floats sums[kLanes] = {};
+  const int tail = patches.run % kLanes;
+  const Ints mask = firstLanes(tail);
+  for (int tap = 0; tap < patches.taps; ++tap) {
+    const float* left[kLanes];
+    for (int i = 0; i < kLanes; ++i) left[i] = rows[i] + patches.tapOffsets[tap];
+    int k = 0;
+#pragma GCC unroll 1
+    for (; k < patches.run - tail; k += kLanes) {
+      for (int i = 0; i < kLanes; ++i)
+        sums[i] = multiplyAdd(load(left[i] + k), load(weights[i] + k), sums[i]);
+    }
+    if (tail > 0) {
+      for (int i = 0; i < kLanes; ++i) sums[i] += keep(mask, load(left[i] + k) * load(weights[i] + k));
+    }
+    for (auto& pointer : weights) pointer += patches.run;
+  }
+  transpose(sums[0], sums[1], sums[2], sums[3]);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+/// Any number of rows by one column, or one row by up to four, whichever wastes fewer lanes.
+__attribute__((noinline)) void multiplyNarrow(const Product& product, const Matrices& operands, int begin,
+                                              int end) {
+  const Patches& patches = product.patches;
+  const ptrdiff_t depth = patches.taps * patches.run;
+  const int columns = product.columns;
+  int row = begin;
+  for (; columns < kLanes && row + kLanes <= end; row += kLanes) {
+    const float* rows[kLanes];
+    for (int i = 0; i < kLanes; ++i) rows[i] = operands.left + patches.rowOffsets[row + i];
+    for (int column = 0; column < columns; ++column) {
+      const float* shared = operands.packed + column * depth;
+      const float* weights[kLanes] = {shared, shared, shared, shared};
+      Floats sums = dotProducts(patches, rows, weights);
+      if (operands.bias) sums += splat(operands.bias[column]);
+      if (operands.residual) {
+        const float* residual = operands.residual + column;
+        const int32_t* at = product.residualOffsets + row;
+        sums += Floats{residual[at[0]], residual[at[1]], residual[at[2]], residual[at[3]]};
+      }
+      if (product.relu) sums = atLeast(sums, Floats{});
+      for (int i = 0; i < kLanes; ++i) operands.output[product.outputOffsets[row + i] + column] = sums[i];
+    }
+  }
+  for (; row < end; ++row) {
+    const float* shared = operands.left + patches.rowOffsets[row];
+    const float* weights[kLanes];
+    for (int i = 0; i < kLanes; ++i) weights[i] = operands.packed + std::min(i, columns - 1) * depth;
+    Floats sums = dotProducts(patches, {shared, shared, shared, shared}, weights);
+    if (operands.bias) sums += load(operands.bias);
+    if (operands.residual) sums += load(operands.residual + product.residualOffsets[row]);
+    if (product.relu) sums = atLeast(sums, Floats{});
+    storeUpTo(operands.output + product.outputOffsets[row], sums, columns);
+  }
+}
+
+/// One or two rows take wider tiles, to keep eight sums in flight.
+void multiplyFewRows(const Product& product, const Matrices& operands, int first, int last) {
+  const int columns = (product.columns + kPanelWidth - 1) & -kPanelWidth;
+  const int pairs = columns & -(2 * kPanelWidth);
+  if (first == last) {
+    const int quads = columns & -(4 * kPanelWidth);
+    if (quads > 0) multiplyTiles<1, 4>(product, operands, first, last, 0, quads);
+    if (pairs > quads) multiplyTiles<1, 2>(product, operands, first, last, quads, pairs);
+    if (columns > pairs) multiplyTiles<1, 1>(product, operands, first, last, pairs, columns);
+  } else {
+    if (pairs > 0) multiplyTiles<2, 2>(product, operands, first, last, 0, pairs);
+    if (columns > pairs) multiplyTiles<kTileRows, 1>(product, operands, first, last, pairs, columns);
+  }
+}
+
+void multiplyRows(const Product& product, const Matrices& operands, int begin, int end) {
+  if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands, begin, end);
+  const int spare = (end - begin) % kTileRows;
+  const int tiled = spare <= 2 ? end - spare : end;
+  if (tiled > begin) {
+    const int depth = product.patches.taps * product.patches.run;
+    const int block = std::max(kWeightBlock / depth & -kPanelWidth, kPanelWidth);
+    for (int column = 0; column < product.columns; column += block) {
+      const int stop = std::min(column + block, product.columns);
+      for (int row = begin; row < tiled; row += kTileRows) {
+        multiplyTiles<kTileRows, 1>(product, operands, row, tiled - 1, column, stop);
+      }
+    }
+  }
+  if (tiled < end) multiplyFewRows(product, operands, tiled, end - 1);
+}
+
+/// How many rows stay in cache while the weights pass, and until their activation.
+int rowsPerBlock(const Product& product) {
+  if (product.patches.rows <= kFewestBlockRows) return kFewestBlockRows;
+  const int floatsPerRow = product.patches.taps * product.patches.run + product.columns;
+  return std::max(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows);
+}
+
+void multiplyMatrix(const Product& product, const Matrices& operands) {
+  const int rows = product.patches.rows;
+  const int block = rowsPerBlock(product);
+  for (int begin = 0; begin < rows; begin += block) {
+    const int end = std::min(begin + block, rows);
+    multiplyRows(product, operands, begin, end);
+    if (!product.activation) continue;
+    // Only the rows of a grouped convolution have gaps between them.
+    const int32_t* offsets = product.outputOffsets + begin;
+    const int count = end - begin;
+    const int stride = count > 1 ? offsets[1] - offsets[0] : product.columns;
+    const bool adjacent = stride == product.columns;
+    const Plane output{reinterpret_cast<uint8_t*>(operands.output + offsets[0]), stride * kFloatBytes,
+                       kFloatBytes};
+    const Plane parameter{reinterpret_cast<uint8_t*>(const_cast<float*>(&product.parameter)), 0, 0};
+    product.activation(adjacent ? 1 : count, adjacent ? count * product.columns : product.columns, output,
+                       output, parameter);
+  }
+}
+
+}  // namespace
+
+void multiply(const Product& product, void* const* buffers) {
+  for (int matrix = 0; matrix < product.matrices; ++matrix) {
+    const auto start = [&](const ProductOperand& operand) {
+      return operand.starts ? static_cast<float*>(buffers[operand.buffer]) + operand.starts[matrix] : nullptr;
+    };
+    multiplyMatrix(product, {start(product.left), start(product.packed), start(product.bias),
+                             start(product.residual), start(product.output)});
+  }
+}
+
+}  // namespace reflexarc::kernels

@@ -1,0 +1,159 @@
+#include "kernels/reduce.h"
+
+#include <algorithm>
+
+#include "kernels/simd.h"
+
+namespace reflexarc::kernels {
+namespace {
+
+using namespace simd;
+
+/// Four vectors side by side hide the latency of an addition, and over-read less than the padding.
+constexpr int kStripVectors = 4;
+constexpr int kStrip = kStripVectors * kLanes;
+/// Long sums are taken in parts of this many terms, which keeps their rounding error small.
+constexpr int kPartLength = 1024;
+
+template <Reduction Kind>
+REFLEXARC_INLINE Floats neutral() {
+  return Kind == Reduction::Sum ? Floats{} : constant < Kind == Reduction::Max ? -kInfinity : kInfinity > ();
+}
+
+template <Reduction Kind>
+REFLEXARC_INLINE Floats combine(Floats a, Floats b) {
+  if constexpr (Kind == Reduction::Sum) return a + b;
+  return Kind == Reduction::Max ? maximum(a, b) : minimum(a, b);
+}
+
+__attribute__((noinline)) void writeSome(float* output, int count, Floats a, Floats b, Floats c, Floats d) {
+  int at = 0;
+  for (const Floats& x : {a, b, c, d}) {
+    if (at < count) storeUpTo(output + at, x, count - at);
+    at += kLanes;
+  }
+}
+
+template <Reduction Kind>
+struct Strip {
+  Floats vectors[kStripVectors] = {neutral<Kind>(), neutral<Kind>(), neutral<Kind>(), neutral<Kind>()};
+
+  REFLEXARC_INLINE void add(const float* x) {
+    for (int v = 0; v < kStripVectors; ++v) vectors[v] = combine<Kind>(vectors[v], load(x + v * kLanes));
+  }
+
+  REFLEXARC_INLINE void write(float* output, int count) const {
+    if (count >= kStrip) {
+      for (int v = 0; v < kStripVectors; ++v) store(output + v * kLanes, vectors[v]);
+    } else {
+      writeSome(output, count, vectors[0], vectors[1], vectors[2], vectors[3]);
+    }
+  }
+};
+
+// Both forms keep four totals, of every fourth term, and join them in the same order.
+template <Reduction Kind>
+float reduceRow(const float* x, int length) {
+  Floats total = neutral<Kind>();
+  for (int at = 0; at < length;) {
+    const int end = std::min(at + kPartLength, length);
+    Floats part = neutral<Kind>();
+#pragma GCC unroll 1
+    for (; at + kLanes <= end; at += kLanes) part = combine<Kind>(part, load(x + at));
+    if (at < end) part = combine<Kind>(part, select(firstLanes(end - at), load(x + at), neutral<Kind>()));
+    total = combine<Kind>(total, part);
+    at = end;
+  }
+  total = combine<Kind>(total, swapHalves(total));
+  return combine<Kind>(total, swapNeighbours(total))[0];
+}
+
+template <Reduction Kind>
+Floats reduceColumns(const float* x, int length, ptrdiff_t stride) {
+  Strip<Kind> total;
+  for (int at = 0; at < length;) {
+    const int end = std::min(at + kPartLength, length);
+    Strip<Kind> part;
+#pragma GCC unroll 1
+    for (; at < end; at += kLanes) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kLanes; ++v) {
+        if (at + v < end) part.vectors[v] = combine<Kind>(part.vectors[v], load(x + (at + v) * stride));
+      }
+    }
+    for (int v = 0; v < kLanes; ++v) total.vectors[v] = combine<Kind>(total.vectors[v], part.vectors[v]);
+  }
+  const auto& [a, b, c, d] = total.vectors;
+  return combine<Kind>(combine<Kind>(a, c), combine<Kind>(b, d));
+}
+
+template <Reduction Kind>
+void reduceAxis(const float* x, int outer, int length, int inner, float* output) {
+  for (int i = 0; i < outer; ++i, x += static_cast<ptrdiff_t>(length) * inner, output += inner) {
+    if (inner == 1) {
+      *output = reduceRow<Kind>(x, length);
+      continue;
+    }
+    for (int column = 0; column < inner; column += kLanes) {
+      storeUpTo(output + column, reduceColumns<Kind>(x + column, length, inner), inner - column);
+    }
+  }
+}
+
+template <Reduction Kind, bool IsWeighted>
+void reduceTaps(Patches patches, const float* x, const float* weights, float* output) {
+  for (int row = 0; row < patches.rows; ++row, output += patches.run) {
+    for (int column = 0; column < patches.run; column += kStrip) {
+      const float* start = x + patches.rowOffsets[row] + column;
+      Strip<Kind> strip;
+#pragma GCC unroll 1
+      for (int tap = 0; tap < patches.taps; ++tap) {
+        const float* run = start + patches.tapOffsets[tap];
+        if constexpr (IsWeighted) {
+          const float* weight = weights + static_cast<ptrdiff_t>(tap) * patches.run + column;
+          for (int v = 0; v < kStripVectors; ++v) {
+            strip.vectors[v] =
+                multiplyAdd(load(run + v * kLanes), load(weight + v * kLanes), strip.vectors[v]);
+          }
+        } else {
+          strip.add(run);
+        }
+      }
+      strip.write(output + column, patches.run - column);
+    }
+  }
+}
+
+}  // namespace
+
+void reduce(Reduction reduction, const float* x, int outer, int length, int inner, float* output) {
+  if (reduction == Reduction::Sum) return reduceAxis<Reduction::Sum>(x, outer, length, inner, output);
+  if (reduction == Reduction::Max) return reduceAxis<Reduction::Max>(x, outer, length, inner, output);
+  reduceAxis<Reduction::Min>(x, outer, length, inner, output);
+}
+
+void argBest(const float* x, int rows, int length, bool smallest, int64_t* output) {
+  const float sign = smallest ? -1 : 1;
+  for (int row = 0; row < rows; ++row, x += length) {
+    int found = 0;
+    float best = x[0] * sign;
+#pragma GCC unroll 1
+    for (int i = 1; i < length && !__builtin_isnan(best); ++i) {
+      if (x[i] * sign <= best) continue;
+      best = x[i] * sign;
+      found = i;
+    }
+    output[row] = found;
+  }
+}
+
+void pool(Reduction reduction, const Patches& patches, const float* x, float* output) {
+  if (reduction == Reduction::Sum) return reduceTaps<Reduction::Sum, false>(patches, x, nullptr, output);
+  reduceTaps<Reduction::Max, false>(patches, x, nullptr, output);
+}
+
+void weighTaps(const Patches& patches, const float* x, const float* weights, float* output) {
+  reduceTaps<Reduction::Sum, true>(patches, x, weights, output);
+}
+
+}  // namespace reflexarc::kernels
