@@ -1,0 +1,82 @@
+#include <algorithm>
+
+#include "core/limits.h"
+#include "transforms/fusion/passes.h"
+#include "transforms/optimise.h"
+
+namespace reflexarc {
+namespace fusion {
+namespace {
+
+bool isEmpty(const Value& value) { return elementCount(value.shape()) == 0; }
+
+/// Reduces the middle axis of three, and keeps the others as they lie in memory. The reduced axes keep their
+/// own order, so that the order of a sum does not depend on the layout.
+View lowerReduction(const Node& node, const View& x) {
+  const Dims& axes = node.list();
+  Dims outer;
+  Dims inner;
+  for (const int64_t axis : x.memoryOrder()) {
+    if (!containsDim(axes, axis)) {
+      inner.push_back(axis);
+    } else if (x.shape[axis] > 1) {
+      outer = joinDims(outer, inner);
+      inner.clear();
+    }
+  }
+  const auto count = [&](const Dims& which) { return elementCount(pickDims(x.shape, which)); };
+  const Dims order = joinDims(joinDims(outer, axes), inner);
+  const Value input =
+      x.permuted(order).compacted().reshaped({count(outer), count(axes), count(inner)}).value();
+  return storedInOrder(applyOne(*node.primitive, {input}, {.lists = {{1}}}), node.type().shape, order);
+}
+
+std::optional<View> lowerNode(const Node& node, const Values& inputs, const Sharing& sharing) {
+  if (auto moved = lowerMovement(node, inputs, sharing)) return moved;
+  if (auto mapped = lowerElementwise(node, inputs, sharing)) return mapped;
+  if (node.type().dtype != Dtype::Float32) return std::nullopt;
+  if (node.is(prim::kSum) || node.is(prim::kMax) || node.is(prim::kMin)) {
+    return lowerReduction(node, View::of(inputs[0]));
+  }
+  // Decompositions need up to two more axes.
+  if (node.type().shape.size() + 2 > kMaxRank) return std::nullopt;
+  if (node.is(prim::kMatmul)) return lowerMatmul(inputs[0], inputs[1]);
+  return lowerWindowed(node, inputs);
+}
+
+Value lower(const Node& node, const Values& inputs, const Sharing& sharing) {
+  const std::optional<View> view = lowerNode(node, inputs, sharing);
+  return view ? view->value() : Value();
+}
+
+}  // namespace
+
+Values Sharing::rebuildWith(const Values& roots, Value (*rule)(const Node&, const Values&, const Sharing&)) {
+  const UseCounts uses(roots);
+  Sharing sharing;
+  return rewrite(roots, [&](const Node& node, const Values& inputs) {
+    if (node.types.size() != 1 || inputs.empty()) return rebuild(node, inputs);
+    const Value old(node, 0);
+    Value result;
+    if (!isEmpty(old) && std::none_of(inputs.begin(), inputs.end(), isEmpty))
+      result = rule(node, inputs, sharing);
+    if (!result) result = rebuild(node, inputs)[0];
+    if (uses.of(old) > 1) sharing.shared_.set(View::of(result).source, result);
+    return Values{result};
+  });
+}
+
+std::optional<double> scalarOf(const Value& value) {
+  const Tensor* tensor = constantOf(value->is(prim::kBroadcast) ? value->inputs[0] : value);
+  if (!tensor || tensor->size() != 1) return std::nullopt;
+  return tensor->real(0);
+}
+
+}  // namespace fusion
+
+Values fuse(const Values& roots) {
+  using fusion::Sharing;
+  return Sharing::rebuildWith(Sharing::rebuildWith(roots, fusion::recognisePattern), fusion::lower);
+}
+
+}  // namespace reflexarc

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "graph/walk.h"
+#include "graph/window.h"
+#include "transforms/fusion/operators.h"
+
+// The parts of `fuse`. Each function that gives an optional or a Value may give nothing, to leave a node
+// alone.
+namespace reflexarc::fusion {
+
+/// Knows, while a graph is rebuilt, which new values have several users. Others may be fused into their user.
+class Sharing {
+ public:
+  /// Rebuilds `roots` through `rule`, which sees only nodes with one output and no empty tensors.
+  static Values rebuildWith(const Values& roots, Value (*rule)(const Node&, const Values&, const Sharing&));
+
+  /// Whether `value` can take on work that also reads `other`: a static node must stay static.
+  bool canAbsorb(const Value& value, const Value& other) const {
+    return !shared_.has(value) && (!value->isStatic || other->isStatic);
+  }
+
+ private:
+  ValueMap shared_;
+};
+
+/// Finds layers that an exporter spelled out, and folds scales into the weights of convolutions.
+Value recognisePattern(const Node& node, const Values& inputs, const Sharing& sharing);
+
+// Data movement.
+std::optional<View> lowerMovement(const Node& node, const Values& inputs, const Sharing& sharing);
+/// `parts` copied in turn to `places` in a new tensor.
+Value assemble(Views parts, const Views& places, const Shape& shape);
+/// Dense, with `fill` around it. Negative amounts crop.
+View padded(View x, const Dims& before, const Dims& after, double fill);
+
+// Elementwise operators.
+std::optional<View> lowerElementwise(const Node& node, const Values& inputs, const Sharing& sharing);
+
+// Products.
+View lowerMatmul(const Value& left, const Value& right);
+/// From [batch..., depth..., columns] to [batch..., size].
+View packWeights(const View& weights, size_t batchRank);
+/// `left` is [axes..., taps..., run], and `packed` broadcasts over the axes.
+Value product(const View& left, const View& packed, const Shape& shape);
+/// The product that also applies `operation` to its result and `operand`, a view of its output.
+Value withEpilogue(const Node& product, Operation operation, const View& operand);
+
+// Convolution and pooling.
+std::optional<View> lowerWindowed(const Node& node, const Values& inputs);
+
+/// The number that a constant holds, if it has one element.
+std::optional<double> scalarOf(const Value& value);
+
+}  // namespace reflexarc::fusion

@@ -1,0 +1,105 @@
+#include "graph/ops.h"
+#include "kernels/product.h"
+#include "transforms/fusion/passes.h"
+
+namespace reflexarc::fusion {
+namespace {
+
+using kernels::kPanelWidth;
+
+/// With its last axis moved to `place`.
+View lastAxisAt(const View& view, size_t place) {
+  const auto last = static_cast<int64_t>(view.rank()) - 1;
+  return view.permuted(insertDim(dimRange(0, last), place, last));
+}
+
+View transposed(const View& view) { return lastAxisAt(view, view.rank() - 2); }
+
+bool hasAdjacentColumns(const View& view) { return view.shape.back() == 1 || view.strides.back() == 1; }
+
+View multiplied(View left, const View& right, const Shape& batch) {
+  if (!hasAdjacentColumns(left))
+    left = left.withoutRepeats(left.rank() - 1).compacted().broadcast(left.shape);
+  const size_t rowAxis = batch.size();
+  const Shape axes = joinDims(batch, {left.shape[left.rank() - 2]});
+  left = left.broadcast(joinDims(axes, {left.shape.back()}));
+  View packed = packWeights(right.withoutRepeats(right.rank() - 2), right.rank() - 2);
+  packed = packed.withAxis(packed.rank() - 1, 1, 0).broadcast(joinDims(axes, {packed.shape.back()}));
+
+  // Rows that share their weights end up side by side, as one matrix.
+  Dims order;
+  Dims sharingWeights;
+  for (size_t axis = 0; axis <= rowAxis; ++axis) {
+    (packed.strides[axis] == 0 ? sharingWeights : order).push_back(static_cast<int64_t>(axis));
+  }
+  order = joinDims(joinDims(order, sharingWeights), {static_cast<int64_t>(rowAxis) + 1});
+  const Shape shape = joinDims(axes, {right.shape.back()});
+  return storedInOrder(product(left.permuted(order), packed.permuted(order), pickDims(shape, order)), shape,
+                       order);
+}
+
+}  // namespace
+
+View packWeights(const View& weights, size_t batchRank) {
+  const size_t last = weights.rank() - 1;
+  const Shape batch = subDims(weights.shape, 0, batchRank);
+  const int64_t columns = weights.shape[last];
+  const int64_t depth = elementCount(weights.shape, batchRank, last);
+  if (columns <= kernels::kNarrowColumns) {
+    return lastAxisAt(weights, batchRank).compacted().reshaped(joinDims(batch, {columns * depth}));
+  }
+  const int64_t wholePanels = columns / kPanelWidth;
+  const int64_t spare = columns % kPanelWidth;
+  const int64_t panels = wholePanels + (spare > 0 ? 1 : 0);
+  const View from =
+      weights.sliced(last, 0, kPanelWidth).withAxis(batchRank, panels, kPanelWidth * weights.strides[last]);
+  const View to = View::dense({}, from.shape);
+  Views parts;
+  Views places;
+  if (wholePanels > 0) {
+    parts.push_back(from.sliced(batchRank, 0, wholePanels));
+    places.push_back(to.sliced(batchRank, 0, wholePanels));
+  }
+  if (spare > 0) {
+    const View lastPanel = to.sliced(batchRank, wholePanels, 1);
+    parts.push_back(View::of(ops::scalar(0)).broadcast(lastPanel.shape));
+    places.push_back(lastPanel);
+    parts.push_back(from.sliced(batchRank, wholePanels, 1).sliced(last + 1, 0, spare));
+    places.push_back(lastPanel.sliced(last + 1, 0, spare));
+  }
+  const Value packed = assemble(std::move(parts), places, {elementCount(from.shape)});
+  return View::dense(packed, joinDims(batch, {panels * depth * kPanelWidth}));
+}
+
+Value product(const View& left, const View& packed, const Shape& shape) {
+  Shape weights = shape;
+  weights.back() = packed.shape.back();
+  return applyFused(kProduct, {left, packed.broadcast(weights)}, shape, {asNumber(Operation::Copy), 0});
+}
+
+View lowerMatmul(const Value& left, const Value& right) {
+  const Shape batch =
+      broadcastShapes(subDims(left.shape(), 0, left.rank() - 2), subDims(right.shape(), 0, right.rank() - 2));
+  const View a = View::of(left);
+  const View b = View::of(right);
+  // Weights on the left are packed once too: ab is the transpose of b'a'.
+  if (left->isStatic && !right->isStatic) return transposed(multiplied(transposed(b), transposed(a), batch));
+  return multiplied(a, b, batch);
+}
+
+Value withEpilogue(const Node& product, Operation operation, const View& operand) {
+  if (operationAt(product, 0) != Operation::Copy) return {};
+  Views views = viewsOf(product);
+  const Shape& shape = product.type().shape;
+  if (operation == Operation::Add) {
+    const bool hasRoom = views.size() == 2 || (views.size() == 3 && isBias(views[2], views[1]));
+    if (!hasRoom || !hasAdjacentColumns(operand)) return {};
+    views.push_back(operand);
+    return applyFused(kProduct, views, shape, product.attributes.numbers);
+  }
+  std::optional<double> parameter = 0;
+  if (operation >= Operation::Elu) parameter = scalarOf(operand.source);
+  return parameter ? applyFused(kProduct, views, shape, {asNumber(operation), *parameter}) : Value();
+}
+
+}  // namespace reflexarc::fusion

@@ -1,0 +1,131 @@
+#include <limits>
+#include <numeric>
+
+#include "graph/ops.h"
+#include "kernels/reduce.h"
+#include "transforms/fusion/passes.h"
+
+// Everything here works channels-last, on [N, in..., C]. The change of layout is a view, which elementwise
+// operators keep, so it costs one copy before the first convolution and one after the last.
+namespace reflexarc::fusion {
+namespace {
+
+using kernels::Reduction;
+
+/// Moves axis 1 to the end.
+Dims channelsLast(size_t rank) {
+  return joinDims(joinDims({0}, dimRange(2, static_cast<int64_t>(rank))), {1});
+}
+
+/// [N, out..., taps..., C].
+View patchesOf(const View& x, const Window& window, double fill) {
+  const size_t spatial = window.size.size();
+  const auto around = [](const Dims& amounts) { return joinDims(joinDims({0}, amounts), {0}); };
+  View patches = padded(x, around(window.padBefore), around(window.padAfter), fill);
+  patches.strides = stridesOf(patches.shape);
+  for (size_t axis = 0; axis < spatial; ++axis) {
+    const int64_t positions = (patches.shape[1 + axis] - window.span(axis)) / window.stride[axis] + 1;
+    const int64_t tapStride = window.size[axis] > 1 ? patches.strides[1 + axis] * window.dilation[axis] : 0;
+    patches = patches.withAxis(1 + spatial + axis, window.size[axis], tapStride)
+                  .sliced(1 + axis, 0, positions, window.stride[axis]);
+  }
+  return patches;
+}
+
+View reduceTaps(const Views& views, Reduction reduction) {
+  const View& patches = views[0];
+  const Shape shape = joinDims(subDims(patches.shape, 0, patches.rank() / 2), {patches.shape.back()});
+  return View::dense(applyFused(kTaps, views, shape, {static_cast<double>(static_cast<int>(reduction))}),
+                     shape);
+}
+
+/// `weights` is [groups, taps..., C / groups, M / groups].
+View convolve(const View& x, const View& weights, const Window& window) {
+  const size_t spatial = window.size.size();
+  const int64_t groups = weights.shape[0];
+  const int64_t depth = weights.shape[spatial + 1];
+  const int64_t columns = weights.shape[spatial + 2];
+  if (groups > 1 && depth == 1) {
+    Shape shape = x.shape;
+    shape.back() *= columns;
+    const View repeated = x.withAxis(x.rank(), columns, 0).reshaped(shape);
+    const View perTap =
+        weights.permuted(insertDim(dimRange(1, static_cast<int64_t>(spatial) + 3), spatial, 0));
+    return reduceTaps({patchesOf(repeated, window, 0), perTap.compacted()}, Reduction::Sum);
+  }
+  View patches = patchesOf(x, window, 0);
+  const Shape positions = subDims(patches.shape, 0, 1 + spatial);
+  patches = patches.sliced(patches.rank() - 1, 0, depth).withAxis(1 + spatial, groups, depth);
+  const Value result = product(patches, packWeights(weights, 1), joinDims(positions, {groups, columns}));
+  return View::dense(result, joinDims(positions, {groups * columns}));
+}
+
+/// The outputs that are a stride apart take the same few taps, so each such phase is an ordinary convolution.
+/// Nothing is multiplied by an inserted zero.
+View convolveTransposed(const View& x, const View& weights, const Window& window, const Shape& shape) {
+  const size_t spatial = window.size.size();
+  const View whole = View::dense({}, shape);
+  Views parts{View::of(ops::scalar(0)).broadcast(shape)};
+  Views places{whole};
+  Dims phaseCounts;
+  for (size_t axis = 0; axis < spatial; ++axis) {
+    const int64_t period = window.stride[axis] / std::gcd(window.stride[axis], window.dilation[axis]);
+    phaseCounts.push_back(std::min(period, window.size[axis]));
+  }
+  for (int64_t phase = 0; phase < elementCount(phaseCounts); ++phase) {
+    View taps = weights;
+    View place = whole;
+    Window part = Window{.size = window.size}.completed(spatial);
+    int64_t digits = phase;
+    for (size_t axis = 0; axis < spatial; digits /= phaseCounts[axis++]) {
+      const int64_t stride = window.stride[axis];
+      const int64_t common = std::gcd(stride, window.dilation[axis]);
+      const int64_t tapStep = stride / common;
+      const int64_t firstTap = digits % phaseCounts[axis];
+      part.size[axis] = (window.size[axis] - firstTap + tapStep - 1) / tapStep;
+      part.dilation[axis] = window.dilation[axis] / common;
+      taps = taps.sliced(1 + axis, firstTap + (part.size[axis] - 1) * tapStep, part.size[axis], -tapStep);
+      // Through the first tap, input i reaches output i * stride + shift.
+      const int64_t shift = firstTap * window.dilation[axis] - window.padBefore[axis];
+      const int64_t firstOutput = (shift % stride + stride) % stride;
+      const int64_t firstInput = (firstOutput - shift) / stride;
+      const int64_t count = (shape[1 + axis] - firstOutput + stride - 1) / stride;
+      place = place.sliced(1 + axis, firstOutput, count, stride);
+      part.padBefore[axis] = part.span(axis) - 1 - firstInput;
+      part.padAfter[axis] = firstInput + count - x.shape[1 + axis];
+    }
+    if (elementCount(place.shape) == 0) continue;
+    parts.push_back(convolve(x, taps, part));
+    places.push_back(place);
+    if (place.shape == shape) return parts.back();
+  }
+  return View::dense(assemble(std::move(parts), places, shape), shape);
+}
+
+View lowerConvolution(const Node& node, const View& x, const View& stored, const Window& window) {
+  const int64_t groups = node.integer();
+  const int64_t perGroup = stored.shape[0] / groups;
+  const View grouped = stored.sliced(0, 0, perGroup).withAxis(0, groups, perGroup * stored.strides[0]);
+  const Dims tapsFirst = joinDims({0}, dimRange(3, static_cast<int64_t>(grouped.rank())));
+  if (node.is(prim::kConv)) return convolve(x, grouped.permuted(joinDims(tapsFirst, {2, 1})), window);
+  const Shape shape = pickDims(node.type().shape, channelsLast(x.rank()));
+  return convolveTransposed(x, grouped.permuted(joinDims(tapsFirst, {1, 2})), window, shape);
+}
+
+}  // namespace
+
+std::optional<View> lowerWindowed(const Node& node, const Values& inputs) {
+  const bool isConvolution = node.is(prim::kConv) || node.is(prim::kConvTranspose);
+  const bool isMax = node.is(prim::kMaxPool);
+  if (!isConvolution && !isMax && !node.is(prim::kSumPool)) return std::nullopt;
+  const Dims order = channelsLast(inputs[0].rank());
+  const View x = View::of(inputs[0]).permuted(order);
+  const Window window = Window::of(node);
+  const double fill = isMax ? -std::numeric_limits<double>::infinity() : 0;
+  const View result = isConvolution
+                          ? lowerConvolution(node, x, View::of(inputs[1]), window)
+                          : reduceTaps({patchesOf(x, window, fill)}, isMax ? Reduction::Max : Reduction::Sum);
+  return result.permuted(invertPermutation(order));
+}
+
+}  // namespace reflexarc::fusion
