@@ -110,6 +110,6 @@ module.exports = {
   launchChromium,
   evaluateInFirefox,
   // Under CI a missing browser fails the tests instead of skipping them.
-  describeChromium: chromiumPath || process.env.CI ? describe : describe.skip,
-  describeFirefox: firefoxPath || process.env.CI ? describe : describe.skip,
+  describeChromium: (...args) => (chromiumPath || process.env.CI ? describe : describe.skip)(...args),
+  describeFirefox: (...args) => (firefoxPath || process.env.CI ? describe : describe.skip)(...args),
 };
