@@ -36,4 +36,13 @@ bool gather(std::string& buffer, Bytes& chunk, uint64_t size) {
   return buffer.size() >= size;
 }
 
+Tensor joinBytes(const std::vector<Bytes>& parts) {
+  int64_t size = 0;
+  for (const Bytes part : parts) size += std::ssize(part);
+  Tensor joined(Dtype::Uint8, {size});
+  uint8_t* next = joined.data();
+  for (const Bytes part : parts) next = std::copy(part.begin(), part.end(), next);
+  return joined;
+}
+
 }  // namespace reflexarc

@@ -39,4 +39,7 @@ Bytes takeUpTo(Bytes& bytes, uint64_t count);
 /// Moves bytes from `chunk` to `buffer` until that has `size` of them, and says whether it has.
 bool gather(std::string& buffer, Bytes& chunk, uint64_t size);
 
+/// One uint8 tensor of all the parts.
+Tensor joinBytes(const std::vector<Bytes>& parts);
+
 }  // namespace reflexarc
