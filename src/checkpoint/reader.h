@@ -13,6 +13,8 @@ struct ReadLimits {
   /// For each file, and for what it inflates to.
   int64_t maxBytes = kDefaultMaxFileBytes;
 
+  /// From a user's option, which may be infinite. Throws `structure` for one that is no size.
+  static ReadLimits upTo(double maxBytes);
   /// Throws `limit` if `what`, as in `the header`, is declared to be larger than a file may be.
   void check(uint64_t bytes, std::string_view what) const;
 };

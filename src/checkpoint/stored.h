@@ -57,6 +57,8 @@ struct StoredCheckpoint {
   std::vector<StoredNode> objectGraph;
   /// A map, or Null. safetensors holds strings only.
   Dynamic metadata;
+  /// The file's name, for messages.
+  std::string source;
 
   /// Appends an entry whose path is its key.
   StoredTensor& add(std::string key, TensorType type);

@@ -185,6 +185,7 @@ void ZipReader::emit(Bytes bytes) {
   try {
     entry_->feed(bytes);
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::Limit) throw;
     // Damage is the likelier cause, and the CRC will tell.
     entryError_ = error;
   }

@@ -1,0 +1,103 @@
+import { isPlainObject } from './arrays.js';
+import type { Bridge } from './bridge.js';
+import { ReflexarcError } from './errors.js';
+import { bytesOf, filesFor, has, isBlob, isResponse, tagOf } from './open.js';
+import type { ReadOptions } from './source.js';
+
+/** A file that is not open yet, and the way to its companions. */
+export interface Place {
+  /** Within its folder; empty if it has none. */
+  name: string;
+  /** For messages. It leaves out a URL's query and password, which may be secrets. */
+  label: string;
+  source: unknown;
+  beside(name: string): Place;
+}
+
+function missing(label: string, reason: string): never {
+  throw new ReflexarcError('fetch', `${label}: ${reason}`);
+}
+
+function lonePlace(source: unknown, name: string, label: string): Place {
+  const beside = (companion: string) =>
+    missing(label, `it needs the file "${companion}" too; give a URL, or an object from file name to source`);
+  return { name, label, source, beside };
+}
+
+function decodeLeniently(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+/** Splits by hand, because `URL` takes no relative URL without a base. Companions keep the query. */
+function urlPlace(url: string, source: unknown): Place {
+  if (/^(data|blob):/i.test(url)) return lonePlace(source, '', `the ${url.slice(0, 4)} URL`);
+  const [, folder = '', name = '', query = ''] = /^([^?#]*\/)?([^?#]*)(\?[^#]*)?/.exec(url) ?? [];
+  return {
+    name: decodeLeniently(name),
+    label: decodeLeniently(folder.replace(/\/\/[^/]*@/, '//') + name),
+    source,
+    beside(companion) {
+      const sibling = folder + companion.split('/').map(encodeURIComponent).join('/') + query;
+      return urlPlace(sibling, sibling);
+    },
+  };
+}
+
+function pathPlace(path: string): Place {
+  const start = Math.max(path.lastIndexOf('/'), path.lastIndexOf('\\')) + 1;
+  const beside = (companion: string) => pathPlace((path.slice(0, start) || './') + companion);
+  return { name: path.slice(start), label: path, source: path, beside };
+}
+
+function memberPlace(files: Map<string, unknown>, key: string): Place {
+  if (!files.has(key)) missing(key, `it is not among the files given (${[...files.keys()].join(', ')})`);
+  const folder = key.slice(0, key.lastIndexOf('/') + 1);
+  return {
+    name: key.slice(folder.length),
+    label: key,
+    source: files.get(key),
+    beside(companion) {
+      // Files that were picked one by one have lost their sub-folders.
+      const flat = folder + companion.slice(companion.lastIndexOf('/') + 1);
+      return memberPlace(files, files.has(folder + companion) || !files.has(flat) ? folder + companion : flat);
+    },
+  };
+}
+
+export function textIfUrl(source: unknown): unknown {
+  return tagOf(source) === 'URL' ? (source as URL).href : source;
+}
+
+/** The files of a source that has several. */
+export function filesOf(source: unknown): Map<string, unknown> | undefined {
+  if (tagOf(source) === 'Map') return source as Map<string, unknown>;
+  if (isPlainObject(source)) {
+    const isOneFile = isResponse(source) || 'getReader' in source || Symbol.asyncIterator in source;
+    return isOneFile ? undefined : new Map(Object.entries(source).filter(([, file]) => file !== undefined));
+  }
+  if (bytesOf(source) || !has<Iterable<File>>(source, Symbol.iterator)) return undefined;
+  const files = [...source];
+  return files.every(isBlob) ? new Map(files.map((file) => [file.webkitRelativePath || file.name, file])) : undefined;
+}
+
+/** The files that a source may start from, to try in turn. */
+export function entryPlaces(bridge: Bridge, source: unknown, options: ReadOptions): Place[] {
+  const files = filesOf(source);
+  if (files) {
+    const keys = options.entry ? [options.entry] : (bridge.call('entryFilesAmong', [...files.keys()]) as string[]);
+    return keys.map((key) => memberPlace(files, key));
+  }
+  if (isResponse(source)) return [source.url ? urlPlace(source.url, source) : lonePlace(source, '', 'the response')];
+  if (typeof source !== 'string') {
+    const name = isBlob(source) ? (source as Partial<File>).name : undefined;
+    return [lonePlace(source, name ?? '', name ?? (bytesOf(source) ? 'the bytes given' : 'the source'))];
+  }
+  const isPath = filesFor(source, options) && !/^file:/i.test(source);
+  const place = isPath ? pathPlace(source) : urlPlace(source, source);
+  const names = bridge.call('entryFilesFor', place.name) as string[];
+  return names.map((name) => (name === place.name ? place : place.beside(name)));
+}
