@@ -33,9 +33,7 @@ Download::Download(std::string name, DownloadOptions options)
 Download::~Download() = default;
 
 void Download::failInFile(const Error& error) const {
-  // Whatever has the wrong type or shape here came from the file.
-  const bool isOfArgument = error.code() <= ErrorCode::Index;
-  throw Error(isOfArgument ? ErrorCode::Format : error.code(), error.message()).within(label_);
+  throw Error(isArgumentFault(error) ? ErrorCode::Format : error.code(), error.message()).within(label_);
 }
 
 void Download::begin(std::string label, int64_t size, bool isExact) {

@@ -4,6 +4,7 @@
 
 #include "checkpoint/reader.h"
 #include "checkpoint/stored.h"
+#include "core/error.h"
 
 namespace reflexarc {
 
@@ -97,6 +98,9 @@ class StorageReader : public Reader {
   size_t capacity_ = 0;
   size_t filled_ = 0;
 };
+
+/// Whether it is an error about a wrong type, shape or index. From a file's content, that is a `format` error.
+inline bool isArgumentFault(const Error& error) { return error.code() <= ErrorCode::Index; }
 
 [[noreturn]] void failCutShort(std::string_view place);
 
