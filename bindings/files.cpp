@@ -39,8 +39,10 @@ Dynamic storedEntry(const Dynamic& args) {
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(files) {
-  expose("entryFilesAmong", [](const Dynamic& args) { return Dynamic::fromStrings(entryFilesAmong(args.at(0).asStrings())); });
-  expose("entryFilesFor", [](const Dynamic& args) { return Dynamic::fromStrings(entryFilesFor(args.at(0).asString())); });
+  expose("entryFilesAmong",
+         [](const Dynamic& args) { return Dynamic::fromStrings(entryFilesAmong(args.at(0).asStrings())); });
+  expose("entryFilesFor",
+         [](const Dynamic& args) { return Dynamic::fromStrings(entryFilesFor(args.at(0).asString())); });
   expose("download.start", startDownload);
   expose("download.begin", [](const Dynamic& args) -> Dynamic {
     downloadIn(args).begin(args.at(1).asString(), args.at(2).integerOr(kUnknown), args.at(3).asBool());
@@ -54,12 +56,15 @@ EMSCRIPTEN_BINDINGS(files) {
     const std::optional<std::string> next = downloadIn(args).end();
     return next ? Dynamic(*next) : Dynamic();
   });
-  expose("download.isRecognised", [](const Dynamic& args) -> Dynamic { return downloadIn(args).isRecognised(); });
-  expose("download.bytesInLaterFiles", [](const Dynamic& args) -> Dynamic { return downloadIn(args).bytesInLaterFiles(); });
+  expose("download.isRecognised",
+         [](const Dynamic& args) -> Dynamic { return downloadIn(args).isRecognised(); });
+  expose("download.bytesInLaterFiles",
+         [](const Dynamic& args) -> Dynamic { return downloadIn(args).bytesInLaterFiles(); });
   expose("download.takeCheckpoint", [](const Dynamic& args) -> Dynamic {
     return std::make_shared<StoredCheckpoint>(downloadIn(args).takeCheckpoint());
   });
-  expose("download.takeNetwork", [](const Dynamic& args) -> Dynamic { return downloadIn(args).takeNetwork(context(), args.at(1)); });
+  expose("download.takeNetwork",
+         [](const Dynamic& args) -> Dynamic { return downloadIn(args).takeNetwork(context(), args.at(1)); });
   expose("storedEntry", storedEntry);
 }
 

@@ -26,7 +26,11 @@ export class Transfer {
   #loaded = 0;
 
   constructor(bridge: Bridge, options: ReadOptions, hooks: Hooks = {}) {
-    for (const [name, kind] of [['onProgress', 'function'], ['fetch', 'function'], ['entry', 'string']] as const) {
+    for (const [name, kind] of [
+      ['onProgress', 'function'],
+      ['fetch', 'function'],
+      ['entry', 'string'],
+    ] as const) {
       const value: unknown = options[name];
       if (value !== undefined && value !== null && typeof value !== kind) {
         throw new ReflexarcError('structure', `${name}: expected a ${kind}, got ${tagOf(value)}`);
@@ -86,7 +90,9 @@ export class Transfer {
     const bridge = this.#bridge;
     this.pacer.label = place.label;
     this.pacer.throwIfStopped();
-    const opening = Promise.resolve(place.source).then((source) => openFile(textIfUrl(source), this.#options));
+    const opening = Promise.resolve(place.source).then((source) =>
+      openFile(textIfUrl(source), this.#options),
+    );
     try {
       const file = await this.#io(opening);
       bridge.call('download.begin', download, place.label, file.size, file.isSizeExact ?? false);
@@ -105,7 +111,8 @@ export class Transfer {
     const end = this.#loaded + (file.size ?? NaN);
     for (let chunk = await this.#io(file.read()); chunk !== undefined; chunk = await this.#io(file.read())) {
       const bytes = bytesOf(chunk);
-      if (!bytes) throw new ReflexarcError('structure', `${label}: expected a stream of bytes, got ${tagOf(chunk)}`);
+      if (!bytes)
+        throw new ReflexarcError('structure', `${label}: expected a stream of bytes, got ${tagOf(chunk)}`);
       for (let at = 0; at < bytes.length; at += FEED_BYTES) {
         const piece = bytes.subarray(at, at + FEED_BYTES);
         await this.#work(download, piece);
@@ -113,7 +120,8 @@ export class Transfer {
         // Only the end of a file shows whether others follow, so its last bytes are reported then.
         if (!this.#options.onProgress || this.#loaded === end) continue;
         const later = this.#bridge.call('download.bytesInLaterFiles', download) as number;
-        const isKnown = this.#loaded < end && later >= 0 && this.#bridge.call('download.isRecognised', download);
+        const isKnown =
+          this.#loaded < end && later >= 0 && this.#bridge.call('download.isRecognised', download);
         this.#report(isKnown ? end + later : undefined);
       }
     }

@@ -29,11 +29,20 @@ async function readStored(bridge: Bridge, transfer: Transfer, source: Source): P
 }
 
 /** Gives the handle of a StoredCheckpoint, which the caller must release. Ignores options of other kinds. */
-export async function downloadCheckpoint(bridge: Bridge, source: Source, options: ReadOptions = {}, hooks?: Hooks): Promise<Handle> {
+export async function downloadCheckpoint(
+  bridge: Bridge,
+  source: Source,
+  options: ReadOptions = {},
+  hooks?: Hooks,
+): Promise<Handle> {
   return readStored(bridge, new Transfer(bridge, options, hooks), source);
 }
 
-async function copyOut(bridge: Bridge, transfer: Transfer, [key, dtype, shape, place]: StoredEntry): Promise<unknown> {
+async function copyOut(
+  bridge: Bridge,
+  transfer: Transfer,
+  [key, dtype, shape, place]: StoredEntry,
+): Promise<unknown> {
   if (typeof place !== 'number') return place.map(({ data }) => data);
   let data;
   try {
@@ -49,7 +58,11 @@ async function copyOut(bridge: Bridge, transfer: Transfer, [key, dtype, shape, p
   return data;
 }
 
-export async function readCheckpoint(bridge: Bridge, source: Source, options?: ReadOptions): Promise<Map<string, StoredTensor>> {
+export async function readCheckpoint(
+  bridge: Bridge,
+  source: Source,
+  options?: ReadOptions,
+): Promise<Map<string, StoredTensor>> {
   allowOnly((options ??= {}), READ_OPTIONS);
   const transfer = new Transfer(bridge, options);
   const stored = await readStored(bridge, transfer, source);

@@ -63,7 +63,10 @@ function memberPlace(files: Map<string, unknown>, key: string): Place {
     beside(companion) {
       // Files that were picked one by one have lost their sub-folders.
       const flat = folder + companion.slice(companion.lastIndexOf('/') + 1);
-      return memberPlace(files, files.has(folder + companion) || !files.has(flat) ? folder + companion : flat);
+      return memberPlace(
+        files,
+        files.has(folder + companion) || !files.has(flat) ? folder + companion : flat,
+      );
     },
   };
 }
@@ -81,17 +84,22 @@ export function filesOf(source: unknown): Map<string, unknown> | undefined {
   }
   if (bytesOf(source) || !has<Iterable<File>>(source, Symbol.iterator)) return undefined;
   const files = [...source];
-  return files.every(isBlob) ? new Map(files.map((file) => [file.webkitRelativePath || file.name, file])) : undefined;
+  return files.every(isBlob)
+    ? new Map(files.map((file) => [file.webkitRelativePath || file.name, file]))
+    : undefined;
 }
 
 /** The files that a source may start from, to try in turn. */
 export function entryPlaces(bridge: Bridge, source: unknown, options: ReadOptions): Place[] {
   const files = filesOf(source);
   if (files) {
-    const keys = options.entry ? [options.entry] : (bridge.call('entryFilesAmong', [...files.keys()]) as string[]);
+    const keys = options.entry
+      ? [options.entry]
+      : (bridge.call('entryFilesAmong', [...files.keys()]) as string[]);
     return keys.map((key) => memberPlace(files, key));
   }
-  if (isResponse(source)) return [source.url ? urlPlace(source.url, source) : lonePlace(source, '', 'the response')];
+  if (isResponse(source))
+    return [source.url ? urlPlace(source.url, source) : lonePlace(source, '', 'the response')];
   if (typeof source !== 'string') {
     const name = isBlob(source) ? (source as Partial<File>).name : undefined;
     return [lonePlace(source, name ?? '', name ?? (bytesOf(source) ? 'the bytes given' : 'the source'))];

@@ -85,7 +85,8 @@ function readWithFileReader(blob: Blob): Promise<unknown> {
 
 function openBlob(blob: Blob): OpenFile {
   const { stream, arrayBuffer } = blob as Partial<Blob>;
-  const file = openStream(stream?.call(blob)) ?? openWhole(() => arrayBuffer?.call(blob) ?? readWithFileReader(blob));
+  const file =
+    openStream(stream?.call(blob)) ?? openWhole(() => arrayBuffer?.call(blob) ?? readWithFileReader(blob));
   return { ...file, size: blob.size, isSizeExact: true };
 }
 

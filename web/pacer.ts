@@ -41,7 +41,9 @@ export class Pacer {
 
   throwIfStopped(): void {
     if (this.#signal?.aborted) {
-      throw new ReflexarcError('aborted', `${this.label}: the read was aborted`, { cause: this.#signal.reason });
+      throw new ReflexarcError('aborted', `${this.label}: the read was aborted`, {
+        cause: this.#signal.reason,
+      });
     }
     this.#check?.();
   }

@@ -136,7 +136,8 @@ inline uint32_t Inflater::Code::decode(Bits& bits) const {
   } else {
     const uint32_t symbol = distances_.decode(bits);
     uint32_t repeats = 1;
-    if (symbol >= 16) repeats = symbol == 18 ? 11 + bits.take(7) : 3 + bits.take(static_cast<int>(symbol) - 14);
+    if (symbol >= 16)
+      repeats = symbol == 18 ? 11 + bits.take(7) : 3 + bits.take(static_cast<int>(symbol) - 14);
     if (bits.count < 0) return false;
     addLengths(symbol, repeats);
   }

@@ -22,7 +22,8 @@ constexpr int64_t kInflatedBytesPerTurn = 1 << 19;
 
 [[noreturn]] void failWeightsOnly() {
   fail(ErrorCode::Format,
-       "it is not an ONNX model or a Stable-Baselines3 zip; use restore or readCheckpoint for a file of weights");
+       "it is not an ONNX model or a Stable-Baselines3 zip; use restore or readCheckpoint for a file of "
+       "weights");
 }
 
 }  // namespace
@@ -50,7 +51,8 @@ void Download::begin(std::string label, int64_t size, bool isExact) {
   integrity_.reset();
   if (options_.integrity.is(Dynamic::Kind::Map)) {
     const Dynamic* expected = options_.integrity.find(name_);
-    if (expected == nullptr) failInFile({ErrorCode::Checksum, format("integrity has no hash for \"{}\"", name_)});
+    if (expected == nullptr)
+      failInFile({ErrorCode::Checksum, format("integrity has no hash for \"{}\"", name_)});
     integrity_.emplace(expected->asString());
   } else if (!reader_ && !options_.integrity.stringOr("").empty()) {
     integrity_.emplace(options_.integrity.asString());
@@ -134,7 +136,8 @@ void Download::chooseReader() {
     return;
   }
   if (format == FileFormat::Unknown || format == FileFormat::Gzip) {
-    if (head.empty() || name_.ends_with("saved_model.pb") || !onnx::mayBeOnnx(head)) failUnknownFormat(head, name_);
+    if (head.empty() || name_.ends_with("saved_model.pb") || !onnx::mayBeOnnx(head))
+      failUnknownFormat(head, name_);
     reader_.reset(onnx_ = onnx::makeModelReader(options_.limits).release());
     return;
   }

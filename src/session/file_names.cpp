@@ -9,11 +9,13 @@ namespace reflexarc {
 namespace {
 
 /// Files that name others come first. Names only choose among files: the content tells the format.
-constexpr std::string_view kEntryKinds = "index.json onnx zip index checkpoint safetensors pt pth tar npz npy pkl";
+constexpr std::string_view kEntryKinds =
+    "index.json onnx zip index checkpoint safetensors pt pth tar npz npy pkl";
 
 std::string kindOf(std::string_view name) {
   std::string lower(lastPart(name));
-  for (char& letter : lower) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
+  for (char& letter : lower)
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
   if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
   return std::string(lower.ends_with(".index.json") ? "index.json" : lastPart(lower, '.'));
 }
@@ -54,7 +56,8 @@ std::vector<std::string> entryFilesAmong(const std::vector<std::string>& names) 
     std::vector<std::string> found = ofKind(kind);
     if (found.size() == 1) return found;
     if (found.empty() || (kind == "index" && ofKind("checkpoint").size() == 1)) continue;
-    fail(ErrorCode::Structure, "the source has several files to start from ({}); choose one with the option \"entry\"",
+    fail(ErrorCode::Structure,
+         "the source has several files to start from ({}); choose one with the option \"entry\"",
          join(found));
   }
   return names;
@@ -62,7 +65,8 @@ std::vector<std::string> entryFilesAmong(const std::vector<std::string>& names) 
 
 std::vector<std::string> entryFilesFor(const std::string& name) {
   const std::string kind = kindOf(name);
-  const bool hasExtension = kind.size() < name.size() && (indexOfWord(kEntryKinds, kind) >= 0 || kind == "json");
+  const bool hasExtension =
+      kind.size() < name.size() && (indexOfWord(kEntryKinds, kind) >= 0 || kind == "json");
   if (hasExtension || name.empty()) return {name};
   return {name, name + ".index"};
 }

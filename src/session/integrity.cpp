@@ -25,7 +25,8 @@ IntegrityCheck::IntegrityCheck(std::string_view expected) {
     }
   }
   if (bits_ == 0) {
-    fail(ErrorCode::Structure, R"(integrity: expected "sha256-", "sha384-" or "sha512-" and base64, got "{}")", expected);
+    fail(ErrorCode::Structure,
+         R"(integrity: expected "sha256-", "sha384-" or "sha512-" and base64, got "{}")", expected);
   }
   hash_ = Sha2(bits_);
 }

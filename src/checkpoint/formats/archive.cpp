@@ -33,7 +33,8 @@ class PickleEntryReader : public Reader {
 /// Tells the kinds of zip apart by the names of their entries, in whatever order those come.
 class ArchiveReader : public ZipReader {
  public:
-  ArchiveReader(Collector& collector, bool isNested) : ZipReader(collector), isNested_(isNested), tensors_(collector) {}
+  ArchiveReader(Collector& collector, bool isNested)
+      : ZipReader(collector), isNested_(isNested), tensors_(collector) {}
 
   void finish() override {
     ZipReader::finish();
@@ -48,7 +49,8 @@ class ArchiveReader : public ZipReader {
     tensors_.finish();
     if (hasPolicy_) collector_.agentJson = std::move(agentJson_);
     if (object_ || hasPolicy_ || hasArrays_ || firstName_.empty()) return;
-    fail(ErrorCode::Format, "this zip, which starts with \"{}\", is not from torch.save, NumPy or Stable-Baselines3{}",
+    fail(ErrorCode::Format,
+         "this zip, which starts with \"{}\", is not from torch.save, NumPy or Stable-Baselines3{}",
          firstName_, hint_);
   }
 
@@ -143,9 +145,11 @@ std::unique_ptr<Reader> ArchiveReader::open(const std::string& name, int64_t siz
     hasPolicy_ = true;
     return std::make_unique<PolicyReader>(collector_);
   }
-  if (inner == "model.weights.h5") hint_ = "; save a Keras model with tf.train.Checkpoint, or export it to ONNX";
+  if (inner == "model.weights.h5")
+    hint_ = "; save a Keras model with tf.train.Checkpoint, or export it to ONNX";
   if (inner == "parameter_list") hint_ = "; it is from the earlier Stable Baselines, for TensorFlow";
-  if (inner == "archive_format") hint_ = "; save the state_dict of a torch.export program, or export it to ONNX";
+  if (inner == "archive_format")
+    hint_ = "; save the state_dict of a torch.export program, or export it to ONNX";
   return nullptr;
 }
 

@@ -27,7 +27,8 @@ void failCutShort(std::string_view place) {
 
 int64_t stridedOffset(int64_t index, const Shape& shape, const Dims& strides) {
   int64_t offset = 0;
-  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) offset += index % shape[axis] * strides[axis];
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
+    offset += index % shape[axis] * strides[axis];
   return offset;
 }
 
@@ -51,12 +52,15 @@ size_t Collector::add(std::string key, TensorType type) {
   return index;
 }
 
-bool Collector::wants(size_t index, bool hasObjectGraph) { return !keep_ || keep_(entry(index), hasObjectGraph); }
+bool Collector::wants(size_t index, bool hasObjectGraph) {
+  return !keep_ || keep_(entry(index), hasObjectGraph);
+}
 
 void Collector::expectBytes(uint64_t count, std::string_view what) const {
   limits.check(count, what);
   if (isFileSizeExact && inflating == 0 && count > static_cast<uint64_t>(fileBytes)) {
-    fail(ErrorCode::Truncated, "the file is cut short: it has {} bytes, and {} takes {}", fileBytes, what, count);
+    fail(ErrorCode::Truncated, "the file is cut short: it has {} bytes, and {} takes {}", fileBytes, what,
+         count);
   }
 }
 
@@ -105,7 +109,8 @@ void Collector::setView(size_t index, const Tensor& storage, StridedView view) {
     if (fits) last += (shape[axis] - 1) * stride;
     fits &= last < available;
   }
-  if (!fits) fail(ErrorCode::Format, "\"{}\" reaches outside its storage of {} elements", target.key, available);
+  if (!fits)
+    fail(ErrorCode::Format, "\"{}\" reaches outside its storage of {} elements", target.key, available);
 
   // Views cost a file almost nothing, so their sum needs a bound of its own. Tied weights get some room.
   viewedBytes_ += bytes;
@@ -152,7 +157,8 @@ StorageReader::StorageReader(Collector& collector, int64_t size, Tensor& result)
 StorageReader::~StorageReader() { std::free(grown_); }
 
 void StorageReader::resize(size_t capacity) {
-  void* const moved = capacity <= kMaxTensorBytes ? std::realloc(grown_, capacity + kStoragePadding) : nullptr;
+  void* const moved =
+      capacity <= kMaxTensorBytes ? std::realloc(grown_, capacity + kStoragePadding) : nullptr;
   if (moved == nullptr) fail(ErrorCode::Limit, "out of memory: could not allocate {} bytes", capacity);
   grown_ = static_cast<uint8_t*>(moved);
   capacity_ = capacity;

@@ -99,7 +99,8 @@ class StorageReader : public Reader {
   size_t filled_ = 0;
 };
 
-/// Whether it is an error about a wrong type, shape or index. From a file's content, that is a `format` error.
+/// Whether it is an error about a wrong type, shape or index. From a file's content, that is a `format`
+/// error.
 inline bool isArgumentFault(const Error& error) { return error.code() <= ErrorCode::Index; }
 
 [[noreturn]] void failCutShort(std::string_view place);

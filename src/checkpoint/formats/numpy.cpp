@@ -43,7 +43,8 @@ class NpyReader : public Reader {
     const int64_t unswapped = received_ - received_ % width;
     if (storage_) std::copy(part.begin(), part.end(), storage_.data() + received_);
     received_ += std::ssize(part);
-    if (storage_) type_->fixByteOrder(storage_.data() + unswapped, static_cast<size_t>(received_ - unswapped));
+    if (storage_)
+      type_->fixByteOrder(storage_.data() + unswapped, static_cast<size_t>(received_ - unswapped));
   }
 
   void finish() override {
@@ -139,7 +140,8 @@ void NumpyType::fixByteOrder(uint8_t* items, size_t bytes) const {
 std::optional<PickledArray> PickledArray::of(const Pickled& object) {
   if (object.kind != Pickled::Kind::Call || !object.name().starts_with("numpy.")) return std::nullopt;
   const std::string_view maker = lastPart(object.name(), '.');
-  if (maker == "scalar") return PickledArray{NumpyType(object.argument(0)), {}, false, true, &object.argument(1)};
+  if (maker == "scalar")
+    return PickledArray{NumpyType(object.argument(0)), {}, false, true, &object.argument(1)};
   if (maker == "_frombuffer") {
     // NumPy 2.3 adds the order "K", for an array with its axes permuted.
     const std::string& order = object.argument(3).text;
@@ -157,7 +159,8 @@ Tensor PickledArray::storage() const {
   const Bytes source = asBytes(isLatin1 ? data->argument(0).text : data->text);
   Tensor bytes;
   if (isLatin1) {
-    bytes = Tensor(Dtype::Uint8, {std::count_if(source.begin(), source.end(), [](uint8_t byte) { return byte < 0xc0; })});
+    bytes = Tensor(Dtype::Uint8,
+                   {std::count_if(source.begin(), source.end(), [](uint8_t byte) { return byte < 0xc0; })});
     uint8_t* next = bytes.data();
     uint8_t high = 0;
     for (const uint8_t byte : source) {
@@ -171,7 +174,8 @@ Tensor PickledArray::storage() const {
   return bytes;
 }
 
-void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bool isFortran, const Tensor& storage) {
+void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bool isFortran,
+                   const Tensor& storage) {
   StoredTensor& entry = collector.entry(index);
   const Shape& shape = entry.type.shape;
   const int64_t count = elementCount(shape);
@@ -179,7 +183,8 @@ void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bo
     fail(ErrorCode::Format, "\"{}\" is {} but has {} bytes", entry.key, entry.type.text(), storage.size());
   }
   Dims strides = stridesOf(shape);
-  for (size_t axis = 0; isFortran && axis < shape.size(); ++axis) strides[axis] = elementCount(shape, 0, axis);
+  for (size_t axis = 0; isFortran && axis < shape.size(); ++axis)
+    strides[axis] = elementCount(shape, 0, axis);
   if (entry.type.dtype != Dtype::String) return collector.setView(index, storage, {0, std::move(strides)});
   if (count > kMaxStrings) fail(ErrorCode::Limit, "\"{}\" has over {} strings", entry.key, kMaxStrings);
   const auto width = static_cast<size_t>(type.itemBytes);

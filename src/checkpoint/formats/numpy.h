@@ -38,7 +38,8 @@ struct PickledArray {
 };
 
 /// Gives an entry the items in `storage`, which must be as many as its shape has.
-void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bool isFortran, const Tensor& storage);
+void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bool isFortran,
+                   const Tensor& storage);
 
 /// A pickled number, NumPy scalar or numeric array. Throws `format` for anything else.
 Tensor pickledNumbers(const Pickled& object);

@@ -17,14 +17,63 @@ constexpr size_t kMaxName = 512;
 
 // The names are those of Python's pickletools.
 enum Opcode : uint8_t {
-  kMark = '(', kStop = '.', kPop = '0', kPopMark = '1', kDup = '2', kInt = 'I', kBinInt = 'J', kBinInt1 = 'K',
-  kLong = 'L', kBinInt2 = 'M', kNone = 'N', kBinPersId = 'Q', kReduce = 'R', kBinString = 'T',
-  kShortBinString = 'U', kBinUnicode = 'X', kAppend = 'a', kBuild = 'b', kGlobal = 'c', kDict = 'd',
-  kEmptyDict = '}', kAppends = 'e', kBinGet = 'h', kLongBinGet = 'j', kList = 'l', kEmptyList = ']', kObj = 'o',
-  kBinPut = 'q', kLongBinPut = 'r', kSetItem = 's', kTuple = 't', kEmptyTuple = ')', kSetItems = 'u',
-  kBinFloat = 'G', kBinBytes = 'B', kShortBinBytes = 'C', kProto = 0x80, kNewObj, kTuple1 = 0x85, kTuple2,
-  kTuple3, kNewTrue, kNewFalse, kLong1, kLong4, kShortBinUnicode, kBinUnicode8, kBinBytes8, kEmptySet,
-  kAddItems, kFrozenSet, kNewObjEx, kStackGlobal, kMemoize, kFrame, kByteArray8, kReadOnlyBuffer = 0x98,
+  kMark = '(',
+  kStop = '.',
+  kPop = '0',
+  kPopMark = '1',
+  kDup = '2',
+  kInt = 'I',
+  kBinInt = 'J',
+  kBinInt1 = 'K',
+  kLong = 'L',
+  kBinInt2 = 'M',
+  kNone = 'N',
+  kBinPersId = 'Q',
+  kReduce = 'R',
+  kBinString = 'T',
+  kShortBinString = 'U',
+  kBinUnicode = 'X',
+  kAppend = 'a',
+  kBuild = 'b',
+  kGlobal = 'c',
+  kDict = 'd',
+  kEmptyDict = '}',
+  kAppends = 'e',
+  kBinGet = 'h',
+  kLongBinGet = 'j',
+  kList = 'l',
+  kEmptyList = ']',
+  kObj = 'o',
+  kBinPut = 'q',
+  kLongBinPut = 'r',
+  kSetItem = 's',
+  kTuple = 't',
+  kEmptyTuple = ')',
+  kSetItems = 'u',
+  kBinFloat = 'G',
+  kBinBytes = 'B',
+  kShortBinBytes = 'C',
+  kProto = 0x80,
+  kNewObj,
+  kTuple1 = 0x85,
+  kTuple2,
+  kTuple3,
+  kNewTrue,
+  kNewFalse,
+  kLong1,
+  kLong4,
+  kShortBinUnicode,
+  kBinUnicode8,
+  kBinBytes8,
+  kEmptySet,
+  kAddItems,
+  kFrozenSet,
+  kNewObjEx,
+  kStackGlobal,
+  kMemoize,
+  kFrame,
+  kByteArray8,
+  kReadOnlyBuffer = 0x98,
 };
 
 struct OperandForm {
@@ -35,20 +84,47 @@ struct OperandForm {
 
 OperandForm operandForm(int opcode) {
   switch (opcode) {
-    case kProto: case kBinInt1: case kBinGet: case kBinPut: return {1};
-    case kBinInt2: return {2};
-    case kBinInt: case kLongBinGet: case kLongBinPut: return {4};
-    case kBinFloat: case kFrame: return {8};
-    case kShortBinString: case kShortBinBytes: case kShortBinUnicode: case kLong1: return {0, 1};
-    case kBinString: case kBinBytes: case kBinUnicode: case kLong4: return {0, 4};
-    case kBinUnicode8: case kBinBytes8: case kByteArray8: return {0, 8};
-    case kInt: case kLong: return {0, 0, 1};
-    case kGlobal: return {0, 0, 2};
-    default: return {};
+    case kProto:
+    case kBinInt1:
+    case kBinGet:
+    case kBinPut:
+      return {1};
+    case kBinInt2:
+      return {2};
+    case kBinInt:
+    case kLongBinGet:
+    case kLongBinPut:
+      return {4};
+    case kBinFloat:
+    case kFrame:
+      return {8};
+    case kShortBinString:
+    case kShortBinBytes:
+    case kShortBinUnicode:
+    case kLong1:
+      return {0, 1};
+    case kBinString:
+    case kBinBytes:
+    case kBinUnicode:
+    case kLong4:
+      return {0, 4};
+    case kBinUnicode8:
+    case kBinBytes8:
+    case kByteArray8:
+      return {0, 8};
+    case kInt:
+    case kLong:
+      return {0, 0, 1};
+    case kGlobal:
+      return {0, 0, 2};
+    default:
+      return {};
   }
 }
 
-[[noreturn]] void failDamaged(const char* cause) { fail(ErrorCode::Format, "the pickle is damaged: {}", cause); }
+[[noreturn]] void failDamaged(const char* cause) {
+  fail(ErrorCode::Format, "the pickle is damaged: {}", cause);
+}
 
 [[noreturn]] void failTooLarge() { fail(ErrorCode::Limit, "the pickle has over {} objects", kMaxObjects); }
 
@@ -61,14 +137,17 @@ const Pickled& orNone(const Pickled* object) {
 double signedNumber(std::string_view bytes) {
   double value = 0;
   for (size_t at = bytes.size(); at-- > 0;) {
-    value = value * 256 + (at + 1 == bytes.size() ? static_cast<int8_t>(bytes[at]) : static_cast<uint8_t>(bytes[at]));
+    value = value * 256 +
+            (at + 1 == bytes.size() ? static_cast<int8_t>(bytes[at]) : static_cast<uint8_t>(bytes[at]));
   }
   return value;
 }
 
 }  // namespace
 
-const Pickled& Pickled::operator[](size_t index) const { return orNone(index < items.size() ? items[index] : nullptr); }
+const Pickled& Pickled::operator[](size_t index) const {
+  return orNone(index < items.size() ? items[index] : nullptr);
+}
 const Pickled& Pickled::argument(size_t index) const { return orNone(arguments)[index]; }
 const Pickled& Pickled::state() const { return orNone(builtState); }
 const Pickled& Pickled::attribute(std::string_view name) const { return state().field(name); }
@@ -203,11 +282,24 @@ void Pickle::call(const Pickled& callee, const Pickled& arguments) {
 bool Pickle::runValue() {
   std::string_view text = operand_;
   switch (opcode_) {
-    case kNone: push(Kind::None); break;
-    case kNewTrue: case kNewFalse: push(Kind::Bool).number = opcode_ == kNewTrue; break;
-    case kBinInt1: case kBinInt2: push(Kind::Integer).number = static_cast<double>(littleEndian(asBytes(text))); break;
-    case kBinInt: case kLong1: case kLong4: push(Kind::Integer).number = signedNumber(text); break;
-    case kInt: case kLong: {
+    case kNone:
+      push(Kind::None);
+      break;
+    case kNewTrue:
+    case kNewFalse:
+      push(Kind::Bool).number = opcode_ == kNewTrue;
+      break;
+    case kBinInt1:
+    case kBinInt2:
+      push(Kind::Integer).number = static_cast<double>(littleEndian(asBytes(text)));
+      break;
+    case kBinInt:
+    case kLong1:
+    case kLong4:
+      push(Kind::Integer).number = signedNumber(text);
+      break;
+    case kInt:
+    case kLong: {
       const double sign = takePrefix(text, "-") ? -1 : 1;
       push(Kind::Integer).number = sign * static_cast<double>(takeDigits(text));
       break;
@@ -216,43 +308,80 @@ bool Pickle::runValue() {
       std::reverse(operand_.begin(), operand_.end());
       push(Kind::Real).number = loadAs<double>(asBytes(text).data());
       break;
-    case kBinUnicode: case kShortBinUnicode: case kBinUnicode8: case kBinString: case kShortBinString:
+    case kBinUnicode:
+    case kShortBinUnicode:
+    case kBinUnicode8:
+    case kBinString:
+    case kShortBinString:
       push(Kind::Text).text = std::move(operand_);
       break;
-    case kBinBytes: case kShortBinBytes: case kBinBytes8: case kByteArray8:
+    case kBinBytes:
+    case kShortBinBytes:
+    case kBinBytes8:
+    case kByteArray8:
       push(Kind::Binary).text = std::move(operand_);
       break;
     case kGlobal:
       push(Kind::Global).text = joinPath(textBefore(text, "\n"), textBefore(textAfter(text, "\n"), "\n"));
       break;
-    default: return false;
+    default:
+      return false;
   }
   return true;
 }
 
 void Pickle::run() {
   switch (opcode_) {
-    case kProto: case kFrame: case kReadOnlyBuffer: return;
-    case kStop: root_ = &pop(); return;
-    case kMark: return marks_.push_back(std::ssize(stack_));
-    case kPop: pop(); return;
-    case kPopMark: return stack_.resize(stack_.size() - popMark());
-    case kDup: return stack_.push_back(&top());
-    case kEmptyTuple: case kEmptyList: case kEmptySet: return collect(Kind::Sequence, 0);
-    case kEmptyDict: return collect(Kind::Dict, 0);
-    case kTuple1: case kTuple2: case kTuple3: return collect(Kind::Sequence, opcode_ - kTuple1 + 1);
-    case kTuple: case kList: case kFrozenSet: return collect(Kind::Sequence, popMark());
-    case kDict: return collect(Kind::Dict, popMark());
-    case kAppend: return fill(1, false);
-    case kAppends: case kAddItems: return fill(popMark(), false);
-    case kSetItem: return fill(2, true);
-    case kSetItems: return fill(popMark(), true);
-    case kBinPut: case kLongBinPut: case kMemoize: {
+    case kProto:
+    case kFrame:
+    case kReadOnlyBuffer:
+      return;
+    case kStop:
+      root_ = &pop();
+      return;
+    case kMark:
+      return marks_.push_back(std::ssize(stack_));
+    case kPop:
+      pop();
+      return;
+    case kPopMark:
+      return stack_.resize(stack_.size() - popMark());
+    case kDup:
+      return stack_.push_back(&top());
+    case kEmptyTuple:
+    case kEmptyList:
+    case kEmptySet:
+      return collect(Kind::Sequence, 0);
+    case kEmptyDict:
+      return collect(Kind::Dict, 0);
+    case kTuple1:
+    case kTuple2:
+    case kTuple3:
+      return collect(Kind::Sequence, opcode_ - kTuple1 + 1);
+    case kTuple:
+    case kList:
+    case kFrozenSet:
+      return collect(Kind::Sequence, popMark());
+    case kDict:
+      return collect(Kind::Dict, popMark());
+    case kAppend:
+      return fill(1, false);
+    case kAppends:
+    case kAddItems:
+      return fill(popMark(), false);
+    case kSetItem:
+      return fill(2, true);
+    case kSetItems:
+      return fill(popMark(), true);
+    case kBinPut:
+    case kLongBinPut:
+    case kMemoize: {
       const uint64_t slot = opcode_ == kMemoize ? memo_.size() : littleEndian(asBytes(operand_));
       memo_[slot] = &top();
       return;
     }
-    case kBinGet: case kLongBinGet: {
+    case kBinGet:
+    case kLongBinGet: {
       const auto found = memo_.find(littleEndian(asBytes(operand_)));
       if (found == memo_.end()) failDamaged("it refers to an object that it lacks");
       return stack_.push_back(found->second);
@@ -269,8 +398,12 @@ void Pickle::run() {
       collect(Kind::Sequence, count - (count > 0));
       break;
     }
-    case kNewObjEx: pop(); break;
-    case kReduce: case kNewObj: break;
+    case kNewObjEx:
+      pop();
+      break;
+    case kReduce:
+    case kNewObj:
+      break;
     case kBuild: {
       const Pickled& state = pop();
       top().builtState = &state;
@@ -281,7 +414,8 @@ void Pickle::run() {
       push(Kind::Persistent).arguments = &id;
       return;
     }
-    default: fail(ErrorCode::Format, "the pickle has the unknown opcode {}", opcode_);
+    default:
+      fail(ErrorCode::Format, "the pickle has the unknown opcode {}", opcode_);
   }
   const Pickled& arguments = pop();
   call(pop(), arguments);

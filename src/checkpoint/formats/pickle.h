@@ -9,7 +9,19 @@ namespace reflexarc {
 
 /// One object of a pickle. Nothing is ever looked up or called: a call only leaves a record of itself.
 struct Pickled {
-  enum class Kind : uint8_t { None, Bool, Integer, Real, Text, Binary, Global, Sequence, Dict, Call, Persistent };
+  enum class Kind : uint8_t {
+    None,
+    Bool,
+    Integer,
+    Real,
+    Text,
+    Binary,
+    Global,
+    Sequence,
+    Dict,
+    Call,
+    Persistent
+  };
 
   Kind kind = Kind::None;
   /// Whether `items` are keys and values in turn.

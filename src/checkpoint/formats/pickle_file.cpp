@@ -59,7 +59,8 @@ class PickleFileReader : public Reader {
       if (!gather(count_, chunk, 8)) return false;
       PickledTensors::Storage& storage = tensors_.storages[keys[nextKey_].text];
       left_ = storage.bytes;
-      if (left_ == kUnknown || littleEndian(asBytes(count_)) != static_cast<uint64_t>(left_ / storage.itemBytes)) {
+      if (left_ == kUnknown ||
+          littleEndian(asBytes(count_)) != static_cast<uint64_t>(left_ / storage.itemBytes)) {
         fail(ErrorCode::Format, "storage \"{}\" has another size than its pickle gives", keys[nextKey_].text);
       }
       if (storage.isWanted) data_ = std::make_unique<StorageReader>(collector_, left_, storage.data);

@@ -110,7 +110,8 @@ void PickledTensors::visitCall(const Pickled& call, const std::string& path, siz
   const std::string_view name = call.name();
   if (name.starts_with("torch.") && name.find("._rebuild_") != std::string_view::npos) {
     // A subclass of Tensor wraps the usual call.
-    if (name.find("_from_type") == std::string_view::npos) return addTorchTensor(*call.callee, *call.arguments, path, depth);
+    if (name.find("_from_type") == std::string_view::npos)
+      return addTorchTensor(*call.callee, *call.arguments, path, depth);
     return addTorchTensor(call.argument(0), call.argument(2), path, depth);
   }
   if (name.starts_with("torch.jit._pickle.") || name == "torch.nn.parameter.Parameter") {
@@ -127,7 +128,8 @@ void PickledTensors::visitCall(const Pickled& call, const std::string& path, siz
     if (array->isScalar) return;
     if (!array->type.dtype) return collector_.noteUnsupported(path, "NumPy dtype " + array->type.text);
     const size_t entry = collector_.add(path, {*array->type.dtype, array->shape});
-    if (collector_.wants(entry)) setNumpyEntry(collector_, entry, array->type, array->isFortran, array->storage());
+    if (collector_.wants(entry))
+      setNumpyEntry(collector_, entry, array->type, array->isFortran, array->storage());
     return;
   }
 
@@ -135,7 +137,8 @@ void PickledTensors::visitCall(const Pickled& call, const std::string& path, siz
     // Before protocol 4 a set is a call on a list.
     const Pickled& transient = call.attribute("_non_persistent_buffers_set");
     visitItems(call.attribute("_parameters"), path, depth);
-    visitItems(call.attribute("_buffers"), path, depth, transient.kind == Kind::Call ? &transient.argument(0) : &transient);
+    visitItems(call.attribute("_buffers"), path, depth,
+               transient.kind == Kind::Call ? &transient.argument(0) : &transient);
     return visitItems(call.attribute("_modules"), path, depth);
   }
   // Any other object: its attributes, or the fields of a named tuple.
@@ -153,31 +156,35 @@ void PickledTensors::visitScriptModule(const Pickled& module, const std::string&
   }
   // Old files do not list their buffers, so there every tensor counts.
   const std::string_view buffers = textAfter(definition, "__buffers__ = ");
-  const std::string listed = format("{}{}", textBefore(textAfter(definition, "__parameters__ = "), "\n"),
-                                    textBefore(buffers, "\n"));
+  const std::string listed =
+      format("{}{}", textBefore(textAfter(definition, "__parameters__ = "), "\n"), textBefore(buffers, "\n"));
   const Pickled& state = module.state();
   if (!state.hasPairs) return visit(state, path, depth + 1);
   for (size_t at = 0; at < state.items.size(); at += 2) {
     const std::string& key = state[at].text;
     const std::string_view maker = state[at + 1].name();
     spend(listed.size() / 256);
-    const bool isListed = buffers.empty() ? maker.starts_with("torch._") : listed.find('"' + key + '"') != std::string::npos;
+    const bool isListed =
+        buffers.empty() ? maker.starts_with("torch._") : listed.find('"' + key + '"') != std::string::npos;
     if (isListed || maker.starts_with("__torch__.")) visit(state[at + 1], joinPath(path, key), depth + 1);
   }
 }
 
-void PickledTensors::addTorchTensor(const Pickled& function, const Pickled& arguments, const std::string& path,
-                                    size_t depth) {
+void PickledTensors::addTorchTensor(const Pickled& function, const Pickled& arguments,
+                                    const std::string& path, size_t depth) {
   const std::string_view form = textAfter(function.name(), "._rebuild_");
-  if (form.starts_with("parameter") || form.starts_with("device_tensor")) return visit(arguments[0], path, depth + 1);
+  if (form.starts_with("parameter") || form.starts_with("device_tensor"))
+    return visit(arguments[0], path, depth + 1);
   const Pickled& stored = arguments[0];
   if (!form.starts_with("tensor")) return collector_.noteUnsupported(path, function.name());
   if (!isStorage(stored)) return collector_.noteUnsupported(path, "a tensor that torch.save did not write");
   const bool namesDtype = form == "tensor_v3";
   const int dtype = namesDtype ? indexOfWord(kTorchDtypes, lastPart(arguments[6].name(), '.'))
                                : indexOfWord(kStorageClasses, storageClass(stored));
-  if (dtype < 0) return collector_.noteUnsupported(path, (namesDtype ? arguments[6] : stored.argument(1)).name());
-  if (arguments[namesDtype ? 7 : 6].field("neg").number != 0) return collector_.noteUnsupported(path, "a negated view");
+  if (dtype < 0)
+    return collector_.noteUnsupported(path, (namesDtype ? arguments[6] : stored.argument(1)).name());
+  if (arguments[namesDtype ? 7 : 6].field("neg").number != 0)
+    return collector_.noteUnsupported(path, "a negated view");
 
   const size_t entry = collector_.add(path, {static_cast<Dtype>(dtype), arguments[2].integers()});
   if (!collector_.wants(entry)) return;

@@ -38,9 +38,11 @@ class PickledTensors {
 
   void visit(const Pickled& object, const std::string& path, size_t depth);
   void visitCall(const Pickled& call, const std::string& path, size_t depth);
-  void visitItems(const Pickled& container, const std::string& path, size_t depth, const Pickled* skipped = nullptr);
+  void visitItems(const Pickled& container, const std::string& path, size_t depth,
+                  const Pickled* skipped = nullptr);
   void visitScriptModule(const Pickled& module, const std::string& path, size_t depth);
-  void addTorchTensor(const Pickled& function, const Pickled& arguments, const std::string& path, size_t depth);
+  void addTorchTensor(const Pickled& function, const Pickled& arguments, const std::string& path,
+                      size_t depth);
   void spend(size_t steps);
 
   Collector& collector_;

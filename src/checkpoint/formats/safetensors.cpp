@@ -100,7 +100,8 @@ class ShardIndexReader : public Reader {
     // PyTorch's sharded files have the same index.
     if (!shard_) {
       if (!gather(text_, chunk, kLengthBytes)) return;
-      shard_ = text_.starts_with("PK\3\4") ? makeArchiveReader(collector_) : makeSafetensorsReader(collector_);
+      shard_ =
+          text_.starts_with("PK\3\4") ? makeArchiveReader(collector_) : makeSafetensorsReader(collector_);
       shard_->feed(asBytes(text_));
     }
     shard_->feed(chunk);
@@ -179,8 +180,9 @@ Dynamic writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& 
       }
       if (itemSize(entry.type.dtype) != width) continue;
       parts.push_back(entry.tensor.bytes());
-      const std::string record = format(R"("dtype":"{}","shape":{},"data_offsets":[{},{}])", nameOf(entry.type.dtype),
-                                        entry.type.shape, offset, offset + parts.back().size());
+      const std::string record =
+          format(R"("dtype":"{}","shape":{},"data_offsets":[{},{}])", nameOf(entry.type.dtype),
+                 entry.type.shape, offset, offset + parts.back().size());
       fields.push_back(format("{}:{}", quoteJson(entry.key), '{' + record + '}'));
       offset += parts.back().size();
     }

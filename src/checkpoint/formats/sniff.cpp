@@ -34,7 +34,8 @@ FileFormat sniffFormat(Bytes head) {
   if (head.size() > 1 && head[0] == 0x80 && head[1] >= 2 && head[1] <= 5) return FileFormat::Pickle;
   if (start.starts_with("\x1f\x8b\x08")) return FileFormat::Gzip;
   const std::string text = leadingText(head);
-  if (text.find("model_checkpoint_path") != std::string::npos && !text.starts_with('{')) return FileFormat::TensorFlowState;
+  if (text.find("model_checkpoint_path") != std::string::npos && !text.starts_with('{'))
+    return FileFormat::TensorFlowState;
   // A safetensors header of 123 bytes also starts with a brace, but zeros follow that.
   return text.starts_with('{') && text.size() > 1 ? FileFormat::ShardIndex : FileFormat::Unknown;
 }
@@ -42,13 +43,18 @@ FileFormat sniffFormat(Bytes head) {
 void refuseStandIn(Bytes head) {
   const std::string text = leadingText(head);
   if (text.starts_with("version https://git-lfs") || text.starts_with("version https://hawser")) {
-    fail(ErrorCode::Format, "this is a Git LFS pointer, not the file itself; run \"git lfs pull\", or link to the real file");
+    fail(ErrorCode::Format,
+         "this is a Git LFS pointer, not the file itself; run \"git lfs pull\", or link to the real file");
   }
   // Raw weights can start with any few bytes, so one tag alone is not enough.
   if (!text.starts_with('<') || text.size() < 12) return;
   const std::string_view tag = std::string_view(text).substr(1, text.find_first_of(" >\t\r\n") - 1);
-  if (tag.starts_with("!--") || indexOfWord("!doctype ?xml html head body meta title script link style div h1 p pre a center", tag) >= 0) {
-    fail(ErrorCode::Format, "this is an {} page, not the file itself; check the URL, since servers often answer a wrong one with a page",
+  if (tag.starts_with("!--") ||
+      indexOfWord("!doctype ?xml html head body meta title script link style div h1 p pre a center", tag) >=
+          0) {
+    fail(ErrorCode::Format,
+         "this is an {} page, not the file itself; check the URL, since servers often answer a wrong one "
+         "with a page",
          tag == "?xml" ? "XML or HTML" : "HTML");
   }
 }
@@ -66,9 +72,11 @@ void failUnknownFormat(Bytes head, std::string_view name) {
   if (start.starts_with("\x89HDF")) known = "HDF5";
   if (start.starts_with("GGUF")) known = "GGUF";
   if (start.size() > 8 && start.substr(4).starts_with("TFL3")) known = "TFLite";
-  if (known != nullptr) fail(ErrorCode::Format, "{} files are not read; export to ONNX or safetensors", known);
+  if (known != nullptr)
+    fail(ErrorCode::Format, "{} files are not read; export to ONNX or safetensors", known);
   // No file of any format is this short.
-  if (head.size() < 10) fail(ErrorCode::Truncated, "the file is cut short: it has only {} bytes", head.size());
+  if (head.size() < 10)
+    fail(ErrorCode::Truncated, "the file is cut short: it has only {} bytes", head.size());
   fail(ErrorCode::Format, "not an ONNX, safetensors, PyTorch, TensorFlow, NumPy or Stable-Baselines3 file");
 }
 

@@ -50,7 +50,8 @@ uint64_t readBlock(Bytes file, Bytes& handle, uint64_t earliest, Collector& coll
   if (maskCrc(crc32c(compression, crc32c(block))) != takeLittleEndian(file, 4)) {
     fail(ErrorCode::Checksum, "the index block at byte {} fails its CRC32C check", offset);
   }
-  if (compression[0] > 1) fail(ErrorCode::Unsupported, "index compression {} is not supported", compression[0]);
+  if (compression[0] > 1)
+    fail(ErrorCode::Unsupported, "index compression {} is not supported", compression[0]);
   std::string inflated;
   if (compression[0] == 1) {
     inflated = decodeSnappy(block, collector);
@@ -106,7 +107,8 @@ bool startsLikeTensorFlowIndex(Bytes head) {
   // The first row has the empty key, and a value that starts with the shard count. Snappy puts a length of
   // 1 to 3 bytes and a literal's tag of 1 to 3 bytes in front.
   const auto hasFirstRow = [&](size_t at) {
-    return head.size() > at + 3 && head[at] == 0 && head[at + 1] == 0 && head[at + 2] >= 2 && head[at + 3] == 8;
+    return head.size() > at + 3 && head[at] == 0 && head[at + 1] == 0 && head[at + 2] >= 2 &&
+           head[at + 3] == 8;
   };
   if (hasFirstRow(0)) return true;
   size_t at = 0;

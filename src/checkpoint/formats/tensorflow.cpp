@@ -82,7 +82,8 @@ class TensorFlowReader : public Reader {
     const auto* code = std::find(std::begin(kTensorFlowDtypes), std::end(kTensorFlowDtypes), stored.dtype);
     if (code == std::end(kTensorFlowDtypes)) {
       const bool isComplex = stored.dtype == 8 || stored.dtype == 18;
-      return collector_.noteUnsupported(key, isComplex ? "complex numbers" : format("dtype {}", stored.dtype));
+      return collector_.noteUnsupported(key,
+                                        isComplex ? "complex numbers" : format("dtype {}", stored.dtype));
     }
     const auto dtype = static_cast<Dtype>(code - kTensorFlowDtypes);
     const size_t index = collector_.add(key, {dtype, stored.shape});
@@ -102,7 +103,8 @@ class TensorFlowReader : public Reader {
 
   void addSlices(const SortedTable& rows, size_t index, const BundleEntry& whole, bool isWanted) {
     const std::string& key = collector_.entry(index).key;
-    if (whole.slices.size() > kMaxSlices) fail(ErrorCode::Limit, "\"{}\" has over {} slices", key, kMaxSlices);
+    if (whole.slices.size() > kMaxSlices)
+      fail(ErrorCode::Limit, "\"{}\" has over {} slices", key, kMaxSlices);
     const size_t rank = whole.shape.size();
     const size_t firstBox = boxes_.size();
     int64_t missing = elementCount(whole.shape);
@@ -114,7 +116,8 @@ class TensorFlowReader : public Reader {
       Dims start;
       for (size_t axis = 0; fits && axis < rank; ++axis) {
         start.push_back(slice[2 * axis]);
-        fits = start[axis] >= 0 && piece.shape[axis] >= 0 && piece.shape[axis] <= whole.shape[axis] - start[axis];
+        fits = start[axis] >= 0 && piece.shape[axis] >= 0 &&
+               piece.shape[axis] <= whole.shape[axis] - start[axis];
       }
       for (size_t other = firstBox; fits && other < boxes_.size(); ++other) {
         fits = !overlaps(boxes_[other], start, piece.shape);
@@ -206,9 +209,10 @@ std::string unquote(std::string_view text) {
   std::string value;
   for (size_t at = 1; at < text.size(); ++at) {
     if (text[at] == quote) return value;
-    if (text[at] == '\\' && at + 3 < text.size() && digitValue(text[at + 1]) < 4 && digitValue(text[at + 2]) < 8 &&
-        digitValue(text[at + 3]) < 8) {
-      value += static_cast<char>(digitValue(text[at + 1]) * 64 + digitValue(text[at + 2]) * 8 + digitValue(text[at + 3]));
+    if (text[at] == '\\' && at + 3 < text.size() && digitValue(text[at + 1]) < 4 &&
+        digitValue(text[at + 2]) < 8 && digitValue(text[at + 3]) < 8) {
+      value += static_cast<char>(digitValue(text[at + 1]) * 64 + digitValue(text[at + 2]) * 8 +
+                                 digitValue(text[at + 3]));
       at += 3;
       continue;
     }
@@ -221,7 +225,9 @@ std::string unquote(std::string_view text) {
 
 class StateReader : public Reader {
  public:
-  explicit StateReader(Collector& collector) : collector_(collector) { collector.bytesInLaterFiles = kUnknown; }
+  explicit StateReader(Collector& collector) : collector_(collector) {
+    collector.bytesInLaterFiles = kUnknown;
+  }
 
   void feed(Bytes chunk) override {
     if (bundle_) return bundle_->feed(chunk);

@@ -114,7 +114,8 @@ std::vector<StoredNode> decodeObjectGraph(Bytes record) {
   std::vector<StoredNode> nodes;
   for (const Bytes source : records) {
     StoredNode& node = nodes.emplace_back();
-    for (const Bytes child : repeatedField(source, 1)) node.children.push_back({textField(child, 2), nodeIn(child, 1)});
+    for (const Bytes child : repeatedField(source, 1))
+      node.children.push_back({textField(child, 2), nodeIn(child, 1)});
     for (const Bytes attribute : repeatedField(source, 2)) {
       if (textField(attribute, 1) == kVariableAttribute) node.variableKey = textField(attribute, 3);
     }
@@ -144,7 +145,8 @@ std::string encodeObjectGraph(const std::vector<StoredNode>& nodes) {
       putSizedField(attribute, 3, node.variableKey);
       putSizedField(record, 2, attribute);
     }
-    for (const auto& slot : node.slots) putSizedField(record, 3, reference(slot.variable, slot.name, slot.node));
+    for (const auto& slot : node.slots)
+      putSizedField(record, 3, reference(slot.variable, slot.name, slot.node));
     putSizedField(graph, 1, record);
   }
   return graph;
@@ -159,7 +161,8 @@ std::vector<std::string> decodeStrings(Bytes data, int64_t count, uint32_t& crc)
   }
   const uint32_t lengthsCrc = maskCrc(crc);
   crc = crc32c(data, crc);
-  if (takeLittleEndian(data, 4) != lengthsCrc) fail(ErrorCode::Checksum, "string lengths fail their CRC32C check");
+  if (takeLittleEndian(data, 4) != lengthsCrc)
+    fail(ErrorCode::Checksum, "string lengths fail their CRC32C check");
   std::vector<std::string> strings;
   for (const int64_t length : lengths) strings.emplace_back(asText(takeBytes(data, length)));
   return strings;

@@ -67,7 +67,8 @@ class JsonParser {
         text += next;
       } else if (takePrefix(rest_, "u")) {
         const uint32_t unit = codeUnit();
-        putUtf8(text, isHighSurrogate(unit) && takePrefix(rest_, "\\u") ? joinSurrogates(unit, codeUnit()) : unit);
+        putUtf8(text,
+                isHighSurrogate(unit) && takePrefix(rest_, "\\u") ? joinSurrogates(unit, codeUnit()) : unit);
       } else {
         const size_t escape = kEscapeLetters.find(letter());
         if (escape == std::string_view::npos) failExpecting("an escape");
@@ -149,7 +150,8 @@ std::string quoteJson(std::string_view text) {
 void putUtf8(std::string& out, uint32_t codePoint) {
   const int more = (codePoint >= 0x80) + (codePoint >= 0x800) + (codePoint >= 0x10000);
   out += static_cast<char>((more == 0 ? 0 : 0xff80 >> more) | codePoint >> 6 * more);
-  for (int part = more - 1; part >= 0; --part) out += static_cast<char>(0x80 | (codePoint >> 6 * part & 0x3f));
+  for (int part = more - 1; part >= 0; --part)
+    out += static_cast<char>(0x80 | (codePoint >> 6 * part & 0x3f));
 }
 
 std::string decodeTextFile(std::string_view bytes) {
@@ -163,7 +165,8 @@ std::string decodeTextFile(std::string_view bytes) {
   for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
     const uint32_t unit =
         static_cast<uint8_t>(bytes[at + isBigEndian]) + 256U * static_cast<uint8_t>(bytes[at + !isBigEndian]);
-    if (!isHighSurrogate(unit)) putUtf8(text, isHighSurrogate(previous) ? joinSurrogates(previous, unit) : unit);
+    if (!isHighSurrogate(unit))
+      putUtf8(text, isHighSurrogate(previous) ? joinSurrogates(previous, unit) : unit);
     previous = unit;
   }
   return text;

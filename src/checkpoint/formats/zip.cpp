@@ -37,7 +37,8 @@ class GzipReader : public Reader {
 
   void finish() override {
     if (trailer_.size() < 8) failCutShort("its gzip stream");
-    if (littleEndian(asBytes(trailer_).first(4)) != crc_) fail(ErrorCode::Checksum, "it fails its gzip CRC-32 check");
+    if (littleEndian(asBytes(trailer_).first(4)) != crc_)
+      fail(ErrorCode::Checksum, "it fails its gzip CRC-32 check");
     inner_.finish();
   }
 
@@ -75,7 +76,8 @@ std::unique_ptr<Reader> makeGzipReader(Collector& collector, Reader& inner) {
   return std::make_unique<GzipReader>(collector, inner);
 }
 
-DeflateStream::DeflateStream(Collector& collector) : collector_(collector), inflater_(std::make_unique<Inflater>()) {
+DeflateStream::DeflateStream(Collector& collector)
+    : collector_(collector), inflater_(std::make_unique<Inflater>()) {
   ++collector_.inflating;
 }
 
@@ -117,14 +119,16 @@ bool ZipReader::takeRecord(Bytes& chunk) {
   if (!has(4)) return false;
   switch (recordField(0, 4)) {
     case kLocalHeader:
-      if (!has(kLocalHeaderBytes) || !has(kLocalHeaderBytes + recordField(26, 2) + recordField(28, 2))) return false;
+      if (!has(kLocalHeaderBytes) || !has(kLocalHeaderBytes + recordField(26, 2) + recordField(28, 2)))
+        return false;
       startEntry();
       break;
     case kDirectoryEntry: {
       if (!has(kDirectoryEntryBytes)) return false;
       const auto nameBytes = static_cast<size_t>(recordField(28, 2));
       if (!has(kDirectoryEntryBytes + nameBytes + recordField(30, 2) + recordField(32, 2))) return false;
-      balance_ -= crc32(asBytes(record_).subspan(kDirectoryEntryBytes, nameBytes), static_cast<uint32_t>(recordField(16, 4)));
+      balance_ -= crc32(asBytes(record_).subspan(kDirectoryEntryBytes, nameBytes),
+                        static_cast<uint32_t>(recordField(16, 4)));
       break;
     }
     case kZip64End:
@@ -196,7 +200,8 @@ bool ZipReader::takeEntry(Bytes& chunk) {
     emit(takeUpTo(chunk, declaredSize_ - size_));
     if (size_ < declaredSize_) return false;
   } else if (part_ == Part::Deflated) {
-    for (Bytes output = deflated_->next(chunk); !output.empty(); output = deflated_->next(chunk)) emit(output);
+    for (Bytes output = deflated_->next(chunk); !output.empty(); output = deflated_->next(chunk))
+      emit(output);
     if (!deflated_->hasEnded()) return false;
     if (hasDescriptor_) part_ = Part::Descriptor;
   } else if (part_ == Part::StoredToDescriptor) {
@@ -224,7 +229,8 @@ bool ZipReader::takeUntilDescriptor(Bytes& chunk) {
     while (!record_.empty()) {
       const bool isWhole = gather(record_, chunk, descriptorBytes());
       size_t start = 0;
-      while (start < record_.size() && !mayBeDescriptor(asBytes(record_).subspan(start), size_ + start)) ++start;
+      while (start < record_.size() && !mayBeDescriptor(asBytes(record_).subspan(start), size_ + start))
+        ++start;
       if (start == 0) return isWhole;
       emit(asBytes(record_).first(start));
       record_.erase(0, start);
@@ -253,7 +259,8 @@ bool ZipReader::takeDescriptor(Bytes& chunk) {
 void ZipReader::endEntry() {
   // PyTorch can be told to leave the CRC out, and then writes zero.
   const bool hasCrc = declaredCrc_ != 0 || !hasDescriptor_;
-  if ((hasCrc && crc_ != declaredCrc_) || size_ != declaredSize_) fail(ErrorCode::Checksum, "it fails its CRC-32 check");
+  if ((hasCrc && crc_ != declaredCrc_) || size_ != declaredSize_)
+    fail(ErrorCode::Checksum, "it fails its CRC-32 check");
   if (entryError_) throw Error(*entryError_);
   if (entry_) entry_->finish();
   entry_.reset();

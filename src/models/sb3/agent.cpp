@@ -66,11 +66,13 @@ Space readSpace(const Pickled& object, Problems& problems) {
     const Tensor counts = pickledNumbers(object.attribute(isSingle ? "n" : "nvec"));
     space.counts = counts.integers();
     space.type = {isSingle ? Dtype::Int64 : computedDtypeFor(counts.dtype()), counts.shape()};
-    if (counts.shape().size() != (isSingle ? 0 : 1)) problems.push_back(format("a discrete space of shape {}", counts.shape()));
+    if (counts.shape().size() != (isSingle ? 0 : 1))
+      problems.push_back(format("a discrete space of shape {}", counts.shape()));
     int64_t total = 0;
     for (const int64_t count : space.counts) {
       if (count < 1) fail(ErrorCode::Format, "a discrete space has {} values", count);
-      if (count > kMaxChoices - total) fail(ErrorCode::Limit, "a discrete space has over {} values", kMaxChoices);
+      if (count > kMaxChoices - total)
+        fail(ErrorCode::Limit, "a discrete space has over {} values", kMaxChoices);
       total += count;
     }
   }
@@ -80,7 +82,8 @@ Space readSpace(const Pickled& object, Problems& problems) {
 }
 
 bool isImage(const Space& space) {
-  if (space.kind != Space::Kind::Box || space.type.dtype != Dtype::Uint8 || space.type.shape.size() != 3) return false;
+  if (space.kind != Space::Kind::Box || space.type.dtype != Dtype::Uint8 || space.type.shape.size() != 3)
+    return false;
   for (size_t at = 0; at < space.low.size(); ++at) {
     if (space.low.real(at) != 0 || space.high.real(at) != 255) return false;
   }
@@ -105,7 +108,8 @@ void readPolicyClass(Agent& agent, const Dynamic& data, const Pickled& policy, P
   // A class from the training script is pickled whole, as a call that builds it.
   const bool isImported = policy.kind == Pickled::Kind::Global;
   const std::string name = isImported ? policy.text
-                                      : joinPath(data["policy_class"]["__module__"].stringOr(""), policy.argument(0).argument(1).text);
+                                      : joinPath(data["policy_class"]["__module__"].stringOr(""),
+                                                 policy.argument(0).argument(1).text);
   const int module = isImported ? indexOfWord(kPolicyModules, name.substr(0, name.rfind('.'))) : -1;
   if (module < 0) problems.push_back("the policy class " + name);
   if (module > 0 && module <= static_cast<int>(Family::Td3)) agent.family = static_cast<Family>(module);
@@ -128,8 +132,11 @@ void readSettings(Agent& agent, Problems& problems) {
 }
 
 void readNormalizer(Agent& agent, const Pickled& normalizer) {
-  if (normalizer.attribute("clip_obs").isNone()) fail(ErrorCode::Format, "not a pickle from VecNormalize.save");
-  const auto number = [&](const char* name) { return pickledNumbers(normalizer.attribute(name)).reshaped({}).real(0); };
+  if (normalizer.attribute("clip_obs").isNone())
+    fail(ErrorCode::Format, "not a pickle from VecNormalize.save");
+  const auto number = [&](const char* name) {
+    return pickledNumbers(normalizer.attribute(name)).reshaped({}).real(0);
+  };
   if (number("norm_obs") == 0) return;
   agent.observationClip = number("clip_obs");
   const double epsilon = number("epsilon");
@@ -146,8 +153,8 @@ void readNormalizer(Agent& agent, const Pickled& normalizer) {
     const Shape& shape = observation.space.type.shape;
     observation.mean = pickledNumbers(statistics.attribute("mean")).converted(Dtype::Float64);
     if (observation.mean.shape() != shape) {
-      fail(ErrorCode::Mismatch, "its statistics have shape {}, but the agent's \"{}\" has {}", observation.mean.shape(),
-           observation.key, shape);
+      fail(ErrorCode::Mismatch, "its statistics have shape {}, but the agent's \"{}\" has {}",
+           observation.mean.shape(), observation.key, shape);
     }
     std::vector<double> scales = pickledNumbers(statistics.attribute("var")).reals();
     for (double& scale : scales) scale = 1 / std::sqrt(scale + epsilon);
@@ -171,9 +178,11 @@ Agent describeAgent(std::string_view json, const LoadOptions& options) {
   readSettings(agent, problems);
   readObservations(agent, unpickle(data, "observation_space", bounds)->root(), problems);
   agent.action = readSpace(unpickle(data, "action_space", bounds)->root(), problems);
-  if (!problems.empty()) fail(ErrorCode::Unsupported, "not supported: {}; export this policy to ONNX", join(problems));
+  if (!problems.empty())
+    fail(ErrorCode::Unsupported, "not supported: {}; export this policy to ONNX", join(problems));
 
-  if (const Dynamic rate = data["exploration_rate"]; rate.is(Dynamic::Kind::Number)) agent.explorationRate = rate.asNumber();
+  if (const Dynamic rate = data["exploration_rate"]; rate.is(Dynamic::Kind::Number))
+    agent.explorationRate = rate.asNumber();
   for (const char* key : {"num_timesteps", "seed", "gamma"}) {
     if (data[key].is(Dynamic::Kind::Number)) agent.metadata.set(key, format("{}", data[key].asNumber()));
   }

@@ -37,7 +37,8 @@ Value oneHots(const Value& x, const Dims& counts) {
 }
 
 Value choose(const Value& logits, bool isSampling) {
-  return ops::cast(isSampling ? ops::categorical(ops::randomKey(), logits) : ops::argMax(logits, -1), Dtype::Int32);
+  return ops::cast(isSampling ? ops::categorical(ops::randomKey(), logits) : ops::argMax(logits, -1),
+                   Dtype::Int32);
 }
 
 Value noiseLike(const Value& x) { return ops::normalLike(ops::randomKey(), x); }
@@ -66,7 +67,8 @@ class Policy : public nn::Network {
     if (has("lstm_actor.weight_hr_l0") || has("lstm_actor.weight_hh_l0_reverse")) {
       fail(ErrorCode::Unsupported, "not supported: an LSTM with projections or two directions");
     }
-    const Spec state(Dtype::Float32, {layers, elementCount(subDims(variable("lstm_actor.weight_hh_l0")->type().shape, 1))});
+    const Spec state(Dtype::Float32,
+                     {layers, elementCount(subDims(variable("lstm_actor.weight_hh_l0")->type().shape, 1))});
     signature_.state = Nest<Spec>::list({state, state});
   }
 
@@ -76,10 +78,18 @@ class Policy : public nn::Network {
     Value x = features(input);
     if (isRnn()) x = recur(x, state, step.state);
     switch (agent_->family) {
-      case Family::ActorCritic: x = actorCritic(x); break;
-      case Family::Dqn: x = epsilonGreedy(mlp("q_net.q_net.", x, true)); break;
-      case Family::Sac: x = softActor(mlp("actor.latent_pi.", x, false)); break;
-      case Family::Td3: x = toBox(ops::tanh(mlp("actor.mu.", x, true)), true); break;
+      case Family::ActorCritic:
+        x = actorCritic(x);
+        break;
+      case Family::Dqn:
+        x = epsilonGreedy(mlp("q_net.q_net.", x, true));
+        break;
+      case Family::Sac:
+        x = softActor(mlp("actor.latent_pi.", x, false));
+        break;
+      case Family::Td3:
+        x = toBox(ops::tanh(mlp("actor.mu.", x, true)), true);
+        break;
     }
     step.output = Nest<Value>::map({{"action", x}});
     return step;
@@ -97,7 +107,8 @@ class Policy : public nn::Network {
     std::map<std::string, VariablePtr> seen;
     for (StoredTensor& weight : weights) {
       if (!isFloat(weight.type.dtype)) continue;
-      VariablePtr& variable = seen[format("{} {}", reinterpret_cast<uintptr_t>(weight.tensor.data()), weight.type.text())];
+      VariablePtr& variable =
+          seen[format("{} {}", reinterpret_cast<uintptr_t>(weight.tensor.data()), weight.type.text())];
       if (!variable) {
         const Tensor values = weight.tensor.converted(Dtype::Float32);
         const bool isShared = values.storage().use_count() > 2;
@@ -122,8 +133,9 @@ class Policy : public nn::Network {
 
   Value activate(const Value& x, const std::string& layer) const {
     using Plain = Value (*)(const Value&);
-    static constexpr Plain kPlain[] = {ops::tanh, ops::relu, ops::sigmoid, ops::selu, ops::silu, ops::mish,
-                                       ops::softplus, ops::softsign, ops::logSigmoid, ops::hardSwish, ops::identity};
+    static constexpr Plain kPlain[] = {ops::tanh,       ops::relu,      ops::sigmoid,  ops::selu,
+                                       ops::silu,       ops::mish,      ops::softplus, ops::softsign,
+                                       ops::logSigmoid, ops::hardSwish, ops::identity};
     const std::string& name = agent_->activation;
     const auto index = static_cast<size_t>(indexOfWord(kActivations, name));
     if (index < std::size(kPlain)) return kPlain[index](x);
@@ -146,7 +158,8 @@ class Policy : public nn::Network {
       std::string_view rest = field.name;
       if (!takePrefix(rest, prefix)) continue;
       const int64_t index = takeDigits(rest);
-      if (index >= end || (index % 2 == 1 && agent_->activation != "PReLU") || indexOfWord(".weight .bias", rest) < 0) {
+      if (index >= end || (index % 2 == 1 && agent_->activation != "PReLU") ||
+          indexOfWord(".weight .bias", rest) < 0) {
         fail(ErrorCode::Unsupported, "not supported: the custom layer of \"{}\"", field.name);
       }
     }
@@ -187,7 +200,8 @@ class Policy : public nn::Network {
     if (cnn.empty()) return x.rank() == 1 ? ops::unsqueeze(x, 1) : ops::flatten(x, 1);
     for (int64_t index = 0, stride = 4; stride > 0; index += 2, stride /= 2) {
       const std::string layer = format("{}cnn.{}.", cnn, index);
-      x = ops::relu(ops::conv(x, weight(layer + "weight"), weight(layer + "bias"), {.stride = {stride, stride}}));
+      x = ops::relu(
+          ops::conv(x, weight(layer + "weight"), weight(layer + "bias"), {.stride = {stride, stride}}));
     }
     return ops::relu(linear(cnn + "linear.0", ops::flatten(x, 1)));
   }
@@ -221,16 +235,19 @@ class Policy : public nn::Network {
 
   Value actorCritic(const Value& features) {
     // Before version 1.8 the actor and the critic could share their first layers.
-    const Value latent = mlp("mlp_extractor.policy_net.", mlp("mlp_extractor.shared_net.", features, false), false);
+    const Value latent =
+        mlp("mlp_extractor.policy_net.", mlp("mlp_extractor.shared_net.", features, false), false);
     const Value x = linear("action_net", latent);
     const Space& space = agent_->action;
     const bool isSampling = nn::wantsSamples();
     if (space.kind == Kind::MultiBinary) {
-      return ops::cast(isSampling ? ops::lt(uniformLike(x), ops::sigmoid(x)) : ops::gt(x, 0.0), Dtype::Float32);
+      return ops::cast(isSampling ? ops::lt(uniformLike(x), ops::sigmoid(x)) : ops::gt(x, 0.0),
+                       Dtype::Float32);
     }
     if (space.kind != Kind::Box) {
       Values choices;
-      for (const Value& logits : ops::split(x, space.counts, 1)) choices.push_back(choose(logits, isSampling));
+      for (const Value& logits : ops::split(x, space.counts, 1))
+        choices.push_back(choose(logits, isSampling));
       return space.kind == Kind::Discrete ? choices[0] : ops::stack(choices, 1);
     }
     const bool isSquashed = agent_->settings["squash_output"].boolOr(false);
@@ -242,10 +259,12 @@ class Policy : public nn::Network {
   Value deviation(const Value& logDeviation, const Value& latent) const {
     Value scale = ops::exp(logDeviation);
     if (logDeviation.rank() != 2) return scale;
-    if (!agent_->settings["sde_net_arch"].isNull()) fail(ErrorCode::Unsupported, "not supported: sampling with sde_net_arch");
+    if (!agent_->settings["sde_net_arch"].isNull())
+      fail(ErrorCode::Unsupported, "not supported: sampling with sde_net_arch");
     constexpr double kEpsilon = 1e-6;
     if (agent_->settings["use_expln"].boolOr(false)) {
-      scale = ops::where(ops::gt(logDeviation, 0.0), ops::log1p(ops::relu(logDeviation) + kEpsilon) + 1.0, scale);
+      scale =
+          ops::where(ops::gt(logDeviation, 0.0), ops::log1p(ops::relu(logDeviation) + kEpsilon) + 1.0, scale);
     }
     return ops::sqrt(ops::matmul(ops::square(latent), ops::square(scale)) + kEpsilon);
   }
@@ -263,8 +282,9 @@ class Policy : public nn::Network {
     const double clip = agent_->settings["clip_mean"].numberOr(2);
     if (isClipped) x = ops::clamp(x, -clip, clip);
     if (nn::wantsSamples()) {
-      const Value scale = has("actor.log_std") ? deviation(weight("actor.log_std"), latent)
-                                               : ops::exp(ops::clamp(linear("actor.log_std", latent), -20.0, 2.0));
+      const Value scale = has("actor.log_std")
+                              ? deviation(weight("actor.log_std"), latent)
+                              : ops::exp(ops::clamp(linear("actor.log_std", latent), -20.0, 2.0));
       x = x + noiseLike(x) * scale;
     }
     return toBox(ops::tanh(x), true);
@@ -287,7 +307,8 @@ class Policy : public nn::Network {
 
 }  // namespace
 
-nn::NetworkPtr loadAgent(Context& context, std::string_view json, StoredCheckpoint weights, const LoadOptions& options) {
+nn::NetworkPtr loadAgent(Context& context, std::string_view json, StoredCheckpoint weights,
+                         const LoadOptions& options) {
   try {
     const auto agent = std::make_shared<const Agent>(describeAgent(json, options));
     auto policy = std::make_shared<Policy>(context, agent, std::move(weights.tensors));

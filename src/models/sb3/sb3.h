@@ -14,6 +14,7 @@ struct LoadOptions {
 };
 
 /// The policy of an agent, from the `data` and the `policy.pth` of its zip.
-nn::NetworkPtr loadAgent(Context& context, std::string_view json, StoredCheckpoint weights, const LoadOptions& options);
+nn::NetworkPtr loadAgent(Context& context, std::string_view json, StoredCheckpoint weights,
+                         const LoadOptions& options);
 
 }  // namespace reflexarc::sb3
