@@ -1,0 +1,43 @@
+// Usage: node tests/fuzz/run.mjs [--seconds N] [TARGET...]
+// Without --seconds, a brief run from a fixed seed. With it, what each run finds is kept for the next.
+import { spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { parseArgs } from 'node:util';
+
+import { buildTargets } from '../../scripts/lib/cmake.mjs';
+import { seedsOf, TARGETS } from './seeds.mjs';
+
+const BRIEF_RUNS = 1000;
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { seconds: { type: 'string' } },
+});
+const folder = buildTargets('fuzz', ['fuzz']);
+
+for (const target of positionals.length > 0 ? positionals : TARGETS) {
+  const corpus = path.join(folder, values.seconds ? 'corpus' : 'brief', target);
+  if (!values.seconds) fs.rmSync(corpus, { recursive: true, force: true });
+  fs.mkdirSync(corpus, { recursive: true });
+  const seeds = seedsOf(target);
+  if (seeds.length === 0) throw new Error(`${target} has no seeds`);
+  seeds.forEach((seed, index) => fs.writeFileSync(path.join(corpus, `seed-${index}`), seed));
+
+  const length = values.seconds ? [`-max_total_time=${values.seconds}`] : ['-seed=1', `-runs=${BRIEF_RUNS}`];
+  const { status, stderr } = spawnSync(
+    path.join(folder, 'fuzz'),
+    [
+      corpus,
+      ...length,
+      '-timeout=60',
+      '-verbosity=0',
+      '-print_final_stats=1',
+      `-artifact_prefix=${folder}/${target}-`,
+    ],
+    { env: { ...process.env, REFLEXARC_FUZZ_TARGET: target }, encoding: 'utf8', maxBuffer: Infinity },
+  );
+  const runs = /executed_units: (\d+)/.exec(stderr)?.[1];
+  console.log(status === 0 ? `${target}: ${runs} inputs, no fault` : `${target} FAILED\n${stderr}`);
+  if (status !== 0) process.exitCode = 1;
+}
