@@ -61,6 +61,8 @@ class Variable : public std::enable_shared_from_this<Variable> {
 
   /// Counts the cached values derived from it. While there are none, a change disturbs no plan.
   int dependents = 0;
+  /// The serial number of the newest restore that gave it a value, which an older one must not undo.
+  uint64_t lastRestore = 0;
 
  private:
   Value write(const char* name, Values inputs, std::function<Value(const Values&)> combine);

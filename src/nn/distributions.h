@@ -12,7 +12,8 @@ using Distribution = Nest<Value>;
 
 Distribution normal(const Value& loc, const Value& scale);
 /// tanh of a normal, moved from [-1, 1] to [min, max] if those are given.
-Distribution squashedNormal(const Value& loc, const Value& scale, const Value& min = {}, const Value& max = {});
+Distribution squashedNormal(const Value& loc, const Value& scale, const Value& min = {},
+                            const Value& max = {});
 /// Over the last axis of `logits`, in which -infinity masks a class. Classes count from `min`, or from 0.
 Distribution categorical(const Value& logits, Dtype dtype = Dtype::Int64, const Value& min = {});
 /// Moved from [0, 1] to [min, max] if those are given.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@ namespace reflexarc::nn {
 
 class Module;
 class Network;
+class Optimizer;
 using ModulePtr = std::shared_ptr<Module>;
 
 /// A variable or a module under a name, which may hold any characters, dots included.
@@ -32,6 +34,7 @@ class Module : public std::enable_shared_from_this<Module> {
   Context& context() const { return context_; }
   /// Null unless this is a network.
   virtual Network* asNetwork() { return nullptr; }
+  virtual Optimizer* asOptimizer() { return nullptr; }
 
   // Each throws `structure` for a name that is taken, and `session` for another context's object.
   VariablePtr addVariable(std::string name, VariablePtr variable);
@@ -58,6 +61,7 @@ class Module : public std::enable_shared_from_this<Module> {
 
   Context& context_;
   std::vector<Field> fields_;
+  std::map<std::string, size_t> indexOf_;
 };
 
 /// The root for `restore` and `save`.

@@ -28,6 +28,8 @@ struct StateLayout {
 struct Signature {
   /// Absent for one that takes whatever comes, as an activation does.
   std::optional<Nest<Spec>> input{};
+  /// Whether `input` only says what a callable takes, while `forward` takes other shapes too.
+  bool inputIsDefault = false;
   Nest<Spec> state{};
   /// 0 for a model whose specs are the full shapes of its file.
   size_t batchRank = 1;
@@ -42,7 +44,8 @@ struct Signature {
 /// A module that maps (input, state) to (output, next state).
 class Network : public Module {
  public:
-  /// `kind` is the name of the class, and must outlive the network; `savedArgs.name` overrides it as the name.
+  /// `kind` is the name of the class, and must outlive the network; `savedArgs.name` overrides it as the
+  /// name.
   Network(Context& context, const char* kind, Dynamic savedArgs = {});
   ~Network() override;
 
@@ -88,14 +91,31 @@ class Network : public Module {
   Dynamic metadata_;
 
  private:
+  void checkInput(const Nest<Value>& input) const;
+
   const char* kind_;
   Dynamic savedArgs_;
   std::optional<Nest<Spec>> outputSpec_;
   bool singleton_ = false;
 };
 
+/// During its life, `copy` forgets the copy under way: for a constructor that needs several of one network.
+class FreshCopies {
+ public:
+  FreshCopies();
+  FreshCopies(const FreshCopies&) = delete;
+  FreshCopies& operator=(const FreshCopies&) = delete;
+  ~FreshCopies();
+
+ private:
+  std::vector<NetworkPtr>* outer_;
+};
+
 /// Throws `structure` for anything but a network.
 NetworkPtr networkFrom(const Dynamic& value);
+
+/// Placeholders for `specs` behind the leading axes `batch`.
+Nest<Value> placeholdersFor(const Context& context, const Nest<Spec>& specs, const Shape& batch);
 
 /// Whether the step being recorded is for `action: 'sample'`. A network that gives actions, and not
 /// distributions, asks this in `compute`; the answer reaches it through any container.

@@ -1,0 +1,277 @@
+#include "checkpoint/restore.h"
+
+#include <algorithm>
+
+namespace reflexarc {
+namespace {
+
+constexpr size_t kListedProblems = 5;
+
+uint64_t nextSerial() {
+  static uint64_t last = 0;
+  return ++last;
+}
+
+std::string joinFirst(std::vector<std::string> items, const char* separator = ", ") {
+  if (const size_t count = items.size(); count > kListedProblems) {
+    items.resize(kListedProblems);
+    items.push_back(format("and {} more", count - kListedProblems));
+  }
+  return join(items, separator);
+}
+
+bool converts(Dtype stored, Dtype live) {
+  if (isFloat(stored)) return isFloat(live);
+  return stored == live ||
+         (!isComputed(stored) && isInteger(stored) && isInteger(live) && widens(stored, live));
+}
+
+std::optional<std::string> afterPrefix(const std::string& path, const std::string& prefix) {
+  if (path.starts_with(prefix)) return path.substr(prefix.size());
+  return std::nullopt;
+}
+
+}  // namespace
+
+Restoration::Restoration(const Dynamic& options, std::string source)
+    : source_(std::move(source)),
+      prefix_(options["prefix"].stringOr("")),
+      rename_(options["rename"]),
+      allowMissing_(options["allowMissing"].boolOr(false)),
+      defer_(options["defer"].boolOr(true)),
+      serial_(nextSerial()) {
+  options.allowOnly("prefix rename allowMissing defer");
+  if (!rename_.isNull() && !rename_.is(Dynamic::Kind::Function) && !rename_.is(Dynamic::Kind::Object)) {
+    fail(ErrorCode::Structure, "rename: expected a function, got {}", rename_.describe());
+  }
+}
+
+std::optional<std::string> Restoration::renamed(const std::string& path) const {
+  if (rename_.isNull()) return path;
+  const Dynamic result = rename_.call({path});
+  if (result.isNull()) return std::nullopt;
+  if (!result.is(Dynamic::Kind::String)) {
+    fail(ErrorCode::Structure, "rename(\"{}\"): expected a string or null, got {}", path, result.describe());
+  }
+  return result.asString();
+}
+
+const Restoration::Target& Restoration::targetOf(const std::string& storedPath) {
+  if (const auto known = targets_.find(storedPath); known != targets_.end()) return known->second;
+  std::optional<std::string> rest = afterPrefix(storedPath, prefix_);
+  if (!rest) rest = afterPrefix(withoutWrappers(storedPath), prefix_);
+  Target target;
+  if (rest) {
+    if (!prefix_.empty() && !prefix_.ends_with('.') && rest->starts_with('.')) rest->erase(0, 1);
+    target.path = renamed(*rest);
+    if (const std::string plain = withoutWrappers(*rest); plain != *rest && !rename_.isNull()) {
+      target.unwrapped = renamed(plain);
+      if (!target.path) target.path = target.unwrapped;
+    }
+  }
+  return targets_[storedPath] = std::move(target);
+}
+
+KeyFilter Restoration::filter(ObjectGraph graph) {
+  struct Live {
+    ObjectGraph graph;
+    PathIndex index{graph};
+  };
+  const std::shared_ptr<const Live> live(defer_ ? nullptr : new Live{std::move(graph)});
+  return [this, live](const StoredTensor& entry, bool hasObjectGraph) {
+    // In a graph, a shared variable may be stored under a path outside the prefix.
+    if (entry.isBookkeeping || (hasObjectGraph && rename_.isNull())) return true;
+    const Target& target = targetOf(entry.path);
+    if (!target.path || !live) return target.path.has_value();
+    return !live->index.find(*target.path, false).empty() || !live->index.find(*target.path, true).empty() ||
+           (target.unwrapped && !live->index.find(*target.unwrapped, true).empty());
+  };
+}
+
+void Restoration::select() {
+  std::vector<StoredTensor>& tensors = stored_.tensors;
+  // `actor` means the sub-tree `actor.` where there is one, and not `actor_target` as well.
+  const std::string subTree = prefix_ + '.';
+  const auto inSubTree = [&](const StoredTensor& entry) {
+    return entry.path.starts_with(subTree) || withoutWrappers(entry.path).starts_with(subTree);
+  };
+  const bool namesSubTree = !prefix_.empty() && std::ranges::any_of(tensors, inSubTree);
+
+  if (!stored_.objectGraph.empty() && rename_.isNull())
+    storedRoot_ = storedNodeAt(stored_.objectGraph, 0, prefix_);
+  entries_.resize(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (!tensors[i].isBookkeeping && (!namesSubTree || inSubTree(tensors[i]))) {
+      entries_[i].target = targetOf(tensors[i].path);
+    }
+    if (!entries_[i].target.path && !storedRoot_) tensors[i].tensor = {};
+    tensors[i].strings = {};
+  }
+  targets_.clear();
+  rename_ = {};
+}
+
+std::vector<NodePair> Restoration::match(const ObjectGraph& graph) const {
+  std::vector<NodePair> matches;
+  if (storedRoot_) {
+    std::map<std::string, size_t> indexOf;
+    for (size_t i = 0; i < entries_.size(); ++i) indexOf.emplace(stored_.tensors[i].key, i);
+    for (const NodePair& pair : pairNodes(graph, stored_.objectGraph, *storedRoot_)) {
+      const auto found = indexOf.find(stored_.objectGraph[pair.stored].variableKey);
+      if (graph[pair.live].variable && found != indexOf.end()) matches.push_back({pair.live, found->second});
+    }
+    return matches;
+  }
+  const PathIndex index(graph);
+  std::vector<size_t> exactEntries(graph.nodes().size());
+  std::vector<size_t> left;
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    if (!entries_[i].target.path || entries_[i].isTaken) continue;
+    const std::vector<size_t> nodes = index.find(*entries_[i].target.path, false);
+    if (nodes.empty()) left.push_back(i);
+    for (const size_t node : nodes) {
+      matches.push_back({node, i});
+      ++exactEntries[node];
+    }
+  }
+  for (const size_t i : left) {
+    const Target& target = entries_[i].target;
+    std::vector<size_t> nodes = index.find(target.path.value_or(""), true);
+    if (nodes.empty() && target.unwrapped) nodes = index.find(*target.unwrapped, true);
+    for (const size_t node : nodes) {
+      if (exactEntries[node] == 0 && !filled_.contains(graph[node].variable->id()))
+        matches.push_back({node, i});
+    }
+  }
+  return matches;
+}
+
+std::string Restoration::nearestKeys(const std::string& path) const {
+  constexpr size_t kComparedLetters = 200;
+  const std::string wanted = (prefix_ + path).substr(0, kComparedLetters);
+  const std::string ending = '.' + path;
+  std::vector<size_t> distances;
+  for (const StoredTensor& entry : stored_.tensors) {
+    // The same path under another prefix is the likeliest thing meant.
+    distances.push_back(entry.isBookkeeping    ? SIZE_MAX
+                        : entry.path == wanted ? 0
+                        : entry.path.ends_with(ending)
+                            ? 1
+                            : 1 + editDistance(wanted, entry.path.substr(0, kComparedLetters)));
+  }
+  std::vector<std::string> keys;
+  while (keys.size() < 3) {
+    const auto nearest = std::ranges::min_element(distances);
+    if (nearest == distances.end() || *nearest == SIZE_MAX) break;
+    const StoredTensor& entry = stored_.tensors[nearest - distances.begin()];
+    keys.push_back(format("\"{}\" {}", entry.path, entry.type.shape));
+    *nearest = SIZE_MAX;
+  }
+  return keys.empty() ? "nothing is stored" : "nearest stored keys: " + join(keys);
+}
+
+void Restoration::apply(const ObjectGraph& graph, bool strict) {
+  constexpr size_t kNone = SIZE_MAX;
+  const std::vector<NodePair> matches = match(graph);
+  std::vector<size_t> entryOf(graph.nodes().size(), kNone);
+  std::vector<size_t> takers(entries_.size());
+  for (const auto [node, entry] : matches) {
+    const Variable& variable = *graph[node].variable;
+    const StoredTensor& stored = stored_.tensors[entry];
+    const bool isOffered = stored.tensor || (stored.type.dtype == Dtype::String && filled_.empty());
+    if (entryOf[node] != kNone || !isOffered || filled_.contains(variable.id())) continue;
+    entryOf[node] = entry;
+    ++takers[entry];
+  }
+
+  std::vector<std::string> problems;
+  for (const size_t node : graph.variables()) {
+    const TensorType& type = graph[node].variable->type();
+    const StoredTensor* stored = entryOf[node] == kNone ? nullptr : &stored_.tensors[entryOf[node]];
+    if (stored ? stored->type.shape == type.shape && converts(stored->type.dtype, type.dtype) : !strict)
+      continue;
+    std::string& problem = problems.emplace_back();
+    if (problems.size() > kListedProblems) continue;
+    const std::string found =
+        stored ? format("\"{}\" is {}", stored->path, stored->type.text()) : "has no stored value";
+    problem = format("variable \"{}\" is {} but {} ({})", graph[node].path, type.text(), found,
+                     nearestKeys(graph[node].path));
+  }
+  if (!problems.empty()) fail(ErrorCode::Mismatch, "{} does not fit: {}", source_, joinFirst(problems, "; "));
+
+  // Everything that can run out of memory comes before the first change.
+  std::vector<Tensor> values(graph.nodes().size());
+  for (const size_t node : graph.variables()) {
+    if (entryOf[node] == kNone) continue;
+    Tensor& stored = stored_.tensors[entryOf[node]].tensor;
+    const bool isShared = stored.storage().use_count() > 1;
+    const Dtype dtype = graph[node].variable->type().dtype;
+    values[node] = isShared && dtype == stored.dtype() ? stored.clone() : stored.converted(dtype);
+    if (--takers[entryOf[node]] == 0) stored = {};
+  }
+  for (const size_t node : graph.variables()) {
+    Variable& variable = *graph[node].variable;
+    if (!values[node] || variable.lastRestore > serial_) continue;
+    variable.adopt(std::move(values[node]));
+    variable.lastRestore = serial_;
+  }
+
+  missing_.clear();
+  for (const size_t node : graph.variables()) {
+    const uint64_t id = graph[node].variable->id();
+    if (entryOf[node] != kNone) {
+      filled_[id] = entryOf[node];
+      restored_.push_back(graph[node].path);
+    } else if (!filled_.contains(id)) {
+      missing_.push_back(graph[node].path);
+    }
+  }
+  for (const auto [node, entry] : matches) {
+    if (!filled_.contains(graph[node].variable->id())) continue;
+    entries_[entry].isTaken = true;
+    stored_.tensors[entry].tensor = {};
+  }
+}
+
+void Restoration::commit(const ObjectGraph& graph, StoredCheckpoint checkpoint) {
+  stored_ = std::move(checkpoint);
+  try {
+    select();
+    apply(graph, !allowMissing_);
+  } catch (...) {
+    discardUnused();
+    throw;
+  }
+  if (!defer_) discardUnused();
+}
+
+void Restoration::resume(const ObjectGraph& graph) { apply(graph, false); }
+
+void Restoration::discardUnused() {
+  for (StoredTensor& entry : stored_.tensors) entry.tensor = {};
+}
+
+bool Restoration::hasWaitingValues() const {
+  return std::ranges::any_of(stored_.tensors, [](const StoredTensor& entry) { return !!entry.tensor; });
+}
+
+std::vector<std::string> Restoration::unused() const {
+  std::vector<std::string> paths;
+  for (const Entry& entry : entries_) {
+    if (entry.target.path && !entry.isTaken) paths.push_back(*entry.target.path);
+  }
+  return paths;
+}
+
+void Restoration::assertExistingObjectsMatched() const {
+  if (!missing_.empty()) fail(ErrorCode::Mismatch, "{} gave no value to {}", source_, joinFirst(missing_));
+}
+
+void Restoration::assertConsumed() const {
+  assertExistingObjectsMatched();
+  if (const std::vector<std::string> paths = unused(); !paths.empty()) {
+    fail(ErrorCode::Mismatch, "{} has values that no variable took: {}", source_, joinFirst(paths));
+  }
+}
+
+}  // namespace reflexarc

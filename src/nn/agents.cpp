@@ -1,0 +1,340 @@
+#include <algorithm>
+#include <cmath>
+
+#include "graph/ops.h"
+#include "nn/distributions.h"
+#include "nn/layer.h"
+#include "nn/nests.h"
+
+// The ready networks: an encoder, and heads on top of one.
+namespace reflexarc::nn {
+namespace {
+
+constexpr const char* kEncoderKeys[] = {"preprocessor", "conv", "hiddenSizes", "activation", "rnn"};
+
+/// How many values each element of a bounded integer takes.
+std::vector<double> classCounts(const Spec& spec) {
+  if (!spec.isBounded()) fail(ErrorCode::Structure, "a discrete action needs a bounded spec");
+  const auto at = [&](const Tensor& bound, int64_t element) {
+    const Dims strides = broadcastStrides(bound.shape(), spec.shape);
+    int64_t offset = 0;
+    for (size_t axis = spec.shape.size(); axis-- > 0; element /= spec.shape[axis]) {
+      offset += element % spec.shape[axis] * strides[axis];
+    }
+    return bound.real(offset);
+  };
+  std::vector<double> counts;
+  for (int64_t i = 0; i < elementCount(spec.shape); ++i)
+    counts.push_back(at(spec.maximum, i) - at(spec.minimum, i) + 1);
+  return counts;
+}
+
+/// The largest of `classCounts`.
+int64_t classCount(const Spec& spec) {
+  double count = 1;
+  for (const double each : classCounts(spec)) count = std::max(count, each);
+  if (count > INT32_MAX) fail(ErrorCode::Limit, "a discrete spec has too many values");
+  return static_cast<int64_t>(count);
+}
+
+/// Masks the classes that an element with a narrower range than the others does not have.
+Value withinBounds(const Spec& spec, const Value& logits) {
+  const std::vector<double> counts = classCounts(spec);
+  if (counts == std::vector(counts.size(), static_cast<double>(logits.dim(-1)))) return logits;
+  const Value limits = constant(Tensor::fromReals(Dtype::Int64, joinDims(spec.shape, {1}), counts));
+  return ops::where(ops::lt(ops::arange(logits.dim(-1)), limits), logits, -INFINITY);
+}
+
+bool hasFiniteBounds(const Spec& spec) {
+  const auto isFinite = [](const Tensor& bound) {
+    return std::ranges::all_of(bound.reals(), [](double value) { return std::isfinite(value); });
+  };
+  return spec.isBounded() && isFinite(spec.minimum) && isFinite(spec.maximum);
+}
+
+Value boundOf(const Tensor& bound, Dtype dtype) { return constant(bound.converted(dtype)); }
+
+/// A linear layer whose weights start near zero, so that the first actions and values do.
+class Head final : public Layer {
+ public:
+  Head(Context& context, int64_t in, Shape shape, double width, double bias)
+      : Layer(context, "Linear", Dynamic::map({{"inFeatures", in}, {"outFeatures", elementCount(shape)}}),
+              "inFeatures outFeatures"),
+        shape_(std::move(shape)) {
+    if (!isKnown(shape_)) fail(ErrorCode::Shape, "an action needs known sizes, got {}", shape_);
+    addWeight("weight", {elementCount(shape_), in}, Initializer::uniform(width));
+    addWeight("bias", {elementCount(shape_)}, Initializer::constant(bias));
+  }
+
+  Value apply(const Value& features) const {
+    return ops::reshape(ops::linear(features, read("weight"), read("bias")), joinDims({-1}, shape_));
+  }
+
+ private:
+  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+    return {apply(input.leaf())};
+  }
+
+  Shape shape_;
+};
+
+/// Preprocessor, convolutions on each image, one vector of all leaves, linear layers, recurrent layers.
+class Encoder final : public Network {
+ public:
+  Encoder(Context& context, const char* kind, const Dynamic& args) : Network(context, kind, args) {
+    args.allowOnly("name inputSpec preprocessor conv hiddenSizes activation rnn");
+    signature_.input = specArgument(args, "inputSpec");
+    Nest<Spec> specs = inputSpec();
+    if (!args["preprocessor"].isNull()) {
+      preprocessor_ = stepFrom(context, args["preprocessor"]);
+      addModule("preprocessor", preprocessor_);
+      specs =
+          preprocessor_->forward(placeholdersFor(context, specs, {2})).output.transform([](const Value& x) {
+            return Spec(x.dtype(), subDims(x.shape(), 1));
+          });
+    }
+    const Dynamic activation = args["activation"].isNull() ? "relu" : args["activation"];
+    specs_ = specs.leaves;
+    addConvolutions(specs, args["conv"], activation);
+    width_ = joined(placeholdersFor(context, specs, {2}).leaves).dim(1);
+    if (width_ == kUnknown) fail(ErrorCode::Shape, "inputSpec needs known sizes");
+
+    Dynamic::List steps;
+    for (const int64_t size : args["hiddenSizes"].isNull() ? Dims() : args["hiddenSizes"].asDims()) {
+      steps.push_back(
+          makeNetwork(context, "Linear", Dynamic::map({{"inFeatures", width_}, {"outFeatures", size}})));
+      steps.push_back(activation);
+      width_ = size;
+    }
+    hidden_ = makeNetwork(context, "Sequential", Dynamic::map({{"steps", steps}}));
+    addModule("hidden", hidden_);
+    if (!args["rnn"].isNull()) addRecurrent(args["rnn"]);
+  }
+
+  int64_t width() const { return width_; }
+
+ private:
+  void addConvolutions(const Nest<Spec>& specs, const Dynamic& layers, const Dynamic& activation) {
+    convolutions_.resize(specs_.size());
+    if (layers.isNull() || layers.asList().empty()) return;
+    const std::vector<std::string> names = specs.structure.paths("conv");
+    bool hasImage = false;
+    for (size_t leaf = 0; leaf < specs_.size(); ++leaf) {
+      if (specs_[leaf].shape.size() != 3) continue;
+      Dynamic::List steps;
+      Dynamic channels = specs_[leaf].shape[0];
+      for (Dynamic layer : layers.asList()) {
+        layer.allowOnly("outChannels kernelSize stride padding");
+        layer.set("inChannels", channels);
+        channels = layer["outChannels"];
+        steps.push_back(makeNetwork(context(), "Conv2d", layer));
+        steps.push_back(activation);
+      }
+      convolutions_[leaf] = makeNetwork(context(), "Sequential", Dynamic::map({{"steps", steps}}));
+      addModule(names[leaf], convolutions_[leaf]);
+      hasImage = true;
+    }
+    if (!hasImage) fail(ErrorCode::Shape, "conv needs an input of [channels, height, width]");
+  }
+
+  void addRecurrent(const Dynamic& rnn) {
+    const Dynamic options = rnn.is(Dynamic::Kind::String) ? Dynamic::map({{"type", rnn}}) : rnn;
+    options.allowOnly("type hiddenSize numLayers");
+    const int64_t size = sizeArgument(options, "hiddenSize", 100);
+    rnn_ = makeNetwork(
+        context(), choiceArgument(options, "type", "lstm gru") == 0 ? "LSTM" : "GRU",
+        Dynamic::map({{"inputSize", width_}, {"hiddenSize", size}, {"numLayers", options["numLayers"]}}));
+    addModule("rnn", rnn_);
+    signature_.state = rnn_->stateSpec();
+    width_ = size;
+  }
+
+  Value joined(const Values& leaves) const {
+    Values parts;
+    for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+      const Spec& spec = specs_[leaf];
+      Value x = leaves[leaf];
+      if (x.rank() != spec.shape.size() + 1) {
+        fail(ErrorCode::Shape, "expected one batch axis before {}, got {}: use BatchSquash for more",
+             spec.shape, x.shape());
+      }
+      if (convolutions_[leaf]) {
+        x = convolutions_[leaf]->forward(x).output.leaf();
+      } else if (spec.isBounded() && (spec.dtype == Dtype::Int32 || spec.dtype == Dtype::Int64)) {
+        x = ops::oneHot(ops::cast(x, Dtype::Int64) - boundOf(spec.minimum, Dtype::Int64), classCount(spec));
+      }
+      parts.push_back(ops::cast(x.rank() == 1 ? ops::unsqueeze(x, 1) : ops::flatten(x, 1), Dtype::Float32));
+    }
+    if (parts.empty()) fail(ErrorCode::Structure, "inputSpec has no tensor");
+    return parts.size() == 1 ? parts[0] : ops::concat(parts, 1);
+  }
+
+  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+    const Nest<Value> prepared = preprocessor_ ? preprocessor_->forward(input).output : input;
+    if (prepared.leaves.size() != specs_.size())
+      fail(ErrorCode::Structure, "the preprocessor changed its output");
+    const Step step = hidden_->forward(joined(prepared.leaves));
+    return rnn_ ? rnn_->forward(step.output, state) : step;
+  }
+
+  NetworkPtr preprocessor_;
+  /// Of the leaves after the preprocessor.
+  std::vector<Spec> specs_;
+  /// Null for a leaf that is no image.
+  std::vector<NetworkPtr> convolutions_;
+  NetworkPtr hidden_;
+  NetworkPtr rnn_;
+  int64_t width_;
+};
+
+class EncodedNetwork : public Network {
+ protected:
+  EncodedNetwork(Context& context, const char* kind, const Dynamic& args, const Dynamic& inputSpec,
+                 const char* keys)
+      : Network(context, kind, args) {
+    args.allowOnly(format("{} name inputSpec preprocessor conv hiddenSizes activation rnn", keys));
+    Dynamic encoderArgs = Dynamic::map({{"inputSpec", inputSpec}});
+    for (const char* key : kEncoderKeys) encoderArgs.set(key, args[key]);
+    encoder_ = makeEncoder(context, "Encoder", encoderArgs);
+    addModule("encoder", encoder_);
+    signature_ = encoder_->signature();
+  }
+
+  const Head* addHead(std::string name, Shape shape, double width = 0.003, double bias = 0) {
+    auto* head =
+        new Head(context(), static_cast<const Encoder&>(*encoder_).width(), std::move(shape), width, bias);
+    addModule(std::move(name), own(head));
+    return head;
+  }
+
+  virtual Nest<Value> outputFor(const Value& features) const = 0;
+
+ private:
+  Step compute(const Nest<Value>& input, const Nest<Value>& state) final {
+    const Step step = encoder_->forward(input, state);
+    return {outputFor(step.output.leaf()), step.state};
+  }
+
+  NetworkPtr encoder_;
+};
+
+/// `Actor` and `ActorDistribution`: a head for each leaf of the action.
+class Actor final : public EncodedNetwork {
+ public:
+  Actor(Context& context, const char* kind, const Dynamic& args)
+      : EncodedNetwork(
+            context, kind, args, args["inputSpec"],
+            std::string_view(kind) == "Actor" ? "actionSpec" : "actionSpec distribution stateDependentScale"),
+        actions_(specArgument(args, "actionSpec")),
+        form_(std::string_view(kind) == "Actor"
+                  ? Form::Deterministic
+                  : static_cast<Form>(choiceArgument(args, "distribution", "normal squashedNormal beta"))) {
+    const std::vector<std::string> headNames = actions_.structure.paths("head");
+    const std::vector<std::string> scaleNames = actions_.structure.paths("scale");
+    for (size_t leaf = 0; leaf < actions_.leaves.size(); ++leaf) {
+      const Spec& spec = actions_.leaves[leaf];
+      Output& output = outputs_.emplace_back();
+      if (!isFloat(spec.dtype)) {
+        if (form_ == Form::Deterministic)
+          fail(ErrorCode::Dtype, "expected float actions, got {}", spec.dtype);
+        output.head = addHead(headNames[leaf], joinDims(spec.shape, {classCount(spec)}));
+      } else if (form_ == Form::Beta) {
+        // softplus gives 1 there, so the first actions are uniform.
+        output.head = addHead(headNames[leaf], joinDims({2}, spec.shape), 0.003, std::log(std::expm1(1)));
+      } else {
+        output.head = addHead(headNames[leaf], spec.shape);
+        if (args["stateDependentScale"].boolOr(false)) {
+          output.scaleHead = addHead(scaleNames[leaf], spec.shape);
+        } else if (form_ != Form::Deterministic) {
+          output.scale = addVariable(
+              scaleNames[leaf], makeVariable(context, scaleNames[leaf], {Dtype::Float32, spec.shape}, {}));
+        }
+      }
+    }
+  }
+
+ private:
+  enum class Form : uint8_t { Normal, SquashedNormal, Beta, Deterministic };
+
+  struct Output {
+    const Head* head = nullptr;
+    const Head* scaleHead = nullptr;
+    VariablePtr scale;
+  };
+
+  static Distribution discrete(const Spec& spec, const Value& logits) {
+    const std::vector<double> lows = spec.minimum.reals();
+    const bool startsAtZero = lows == std::vector<double>(lows.size());
+    return categorical(withinBounds(spec, logits), spec.dtype,
+                       startsAtZero ? Value() : boundOf(spec.minimum, Dtype::Int64));
+  }
+
+  Nest<Value> actionFor(const Spec& spec, const Output& output, const Value& features) const {
+    if (!isFloat(spec.dtype)) return discrete(spec, output.head->apply(features));
+    const Value raw = ops::cast(output.head->apply(features), spec.dtype);
+    const bool isBounded = hasFiniteBounds(spec);
+    const Value min = isBounded ? boundOf(spec.minimum, spec.dtype) : Value();
+    const Value max = isBounded ? boundOf(spec.maximum, spec.dtype) : Value();
+    if (form_ == Form::Beta) {
+      const Value both = ops::softplus(raw);
+      return beta(ops::select(both, 1, 0), ops::select(both, 1, 1), min, max);
+    }
+    const Value inside = isBounded ? mode(squashedNormal(raw, raw, min, max)) : raw;
+    if (form_ == Form::Deterministic) return inside;
+    const Value scale =
+        ops::softplus(output.scale ? output.scale->read() : output.scaleHead->apply(features));
+    return form_ == Form::Normal ? normal(inside, scale) : squashedNormal(raw, scale, min, max);
+  }
+
+  Nest<Value> outputFor(const Value& features) const override {
+    std::vector<Nest<Value>> parts;
+    for (const Output& output : outputs_)
+      parts.push_back(actionFor(actions_.leaves[parts.size()], output, features));
+    return graft(actions_.structure, parts);
+  }
+
+  Nest<Spec> actions_;
+  Form form_;
+  std::vector<Output> outputs_;
+};
+
+/// `Critic`, `Value` and `Q`: one head.
+class Critic final : public EncodedNetwork {
+ public:
+  Critic(Context& context, const char* kind, const Dynamic& args)
+      : EncodedNetwork(context, kind, args, inputSpecOf(kind, args), kind[0] == 'V' ? "" : "actionSpec") {
+    if (kind[0] != 'Q') {
+      head_ = addHead("head", {}, kind[0] == 'V' ? 0.03 : 0.003);
+      return;
+    }
+    const Spec action = specArgument(args, "actionSpec").leaf();
+    if (isFloat(action.dtype)) fail(ErrorCode::Dtype, "expected a discrete action, got {}", action.dtype);
+    head_ = addHead("head", joinDims(action.shape, {classCount(action)}), 0.003, -0.2);
+  }
+
+ private:
+  static Dynamic inputSpecOf(const char* kind, const Dynamic& args) {
+    if (kind[0] != 'C' || args["actionSpec"].isNull() || args["inputSpec"].isNull()) return args["inputSpec"];
+    return Dynamic::list({args["inputSpec"], args["actionSpec"]});
+  }
+
+  Nest<Value> outputFor(const Value& features) const override { return head_->apply(features); }
+
+  const Head* head_;
+};
+
+}  // namespace
+
+NetworkPtr makeEncoder(Context& context, const char* kind, const Dynamic& args) {
+  return own(new Encoder(context, kind, args));
+}
+
+NetworkPtr makeActor(Context& context, const char* kind, const Dynamic& args) {
+  return own(new Actor(context, kind, args));
+}
+
+NetworkPtr makeCritic(Context& context, const char* kind, const Dynamic& args) {
+  return own(new Critic(context, kind, args));
+}
+
+}  // namespace reflexarc::nn

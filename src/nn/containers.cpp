@@ -1,0 +1,141 @@
+#include "nn/layer.h"
+#include "nn/nests.h"
+#include "nn/parallel.h"
+
+namespace reflexarc::nn {
+namespace {
+
+/// Holds members in a nest, and state in the same nest unless none of them has any.
+class Container : public Network {
+ protected:
+  Container(Context& context, const char* kind, const Dynamic& args, const char* key)
+      : Network(context, kind, args) {
+    args.allowOnly(format("{} name inputSpec", key));
+    if (args[key].isNull()) fail(ErrorCode::Structure, "needs \"{}\"", key);
+    Dynamic::List leaves;
+    structure_ = Structure::of(
+        args[key], [](const Dynamic&) { return false; }, leaves);
+    std::vector<Nest<Spec>> states;
+    for (const Dynamic& leaf : leaves) {
+      members_.push_back(batched(stepFrom(context, leaf)));
+      // A loaded model's own batch axis is 1 under the container's.
+      states.push_back(members_.back()->stateSpec().transform([](Spec spec) {
+        for (int64_t& size : spec.shape) size = size == kUnknown ? 1 : size;
+        return spec;
+      }));
+    }
+    if (const Nest<Spec> all = graft(structure_, states); !all.leaves.empty()) signature_.state = all;
+    size_t next = 0;
+    addMembers(*this, structure_, next);
+    if (!args["inputSpec"].isNull()) signature_.input = specArgument(args, "inputSpec");
+  }
+
+  void takeInputFrom(const Network& member) {
+    if (signature_.input) return;
+    signature_.input = member.signature().input;
+    signature_.inputIsDefault = member.signature().inputIsDefault;
+  }
+
+  /// Runs each member on the input or, if `chained`, on the output of the one before.
+  std::vector<Nest<Value>> run(const Nest<Value>& input, Nest<Value>& state, bool chained) const {
+    std::vector<Nest<Value>> outputs;
+    Value* carried = state.leaves.data();
+    for (const NetworkPtr& member : members_) {
+      const Structure& part = member->stateSpec().structure;
+      Step step = member->forward(chained && !outputs.empty() ? outputs.back() : input,
+                                  {part, Values(carried, carried + part.leafCount())});
+      for (const Value& leaf : step.state.leaves) *carried++ = leaf;
+      outputs.push_back(std::move(step.output));
+    }
+    return outputs;
+  }
+
+  Structure structure_;
+  std::vector<NetworkPtr> members_;
+
+ private:
+  void addMembers(Module& parent, const Structure& structure, size_t& next) {
+    if (structure.isLeaf()) fail(ErrorCode::Structure, "expected an array or an object of networks");
+    for (size_t i = 0; i < structure.children().size(); ++i) {
+      const Structure& child = structure.children()[i];
+      const ModulePtr module = child.isLeaf() ? members_[next++] : ModulePtr(new Module(context()));
+      if (!child.isLeaf()) addMembers(*module, child, next);
+      parent.addModule(structure.keys().empty() ? format("{}", i) : structure.keys()[i], module);
+    }
+  }
+};
+
+class Sequential final : public Container {
+ public:
+  Sequential(Context& context, const char* kind, const Dynamic& args)
+      : Container(context, kind, args, "steps") {
+    if (structure_ != Structure::list(std::vector<Structure>(members_.size()))) {
+      fail(ErrorCode::Structure, "steps: expected a flat array, got {}", structure_.text());
+    }
+    if (!members_.empty()) takeInputFrom(*members_[0]);
+  }
+
+ private:
+  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+    Nest<Value> next = state;
+    const std::vector<Nest<Value>> outputs = run(input, next, true);
+    return {outputs.empty() ? input : outputs.back(), next};
+  }
+};
+
+class Branch final : public Container {
+ public:
+  Branch(Context& context, const char* kind, const Dynamic& args)
+      : Container(context, kind, args, "branches") {
+    for (const NetworkPtr& member : members_) takeInputFrom(*member);
+  }
+
+ private:
+  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+    Nest<Value> next = state;
+    const std::vector<Nest<Value>> outputs = run(input, next, false);
+    return {graft(structure_, outputs), next};
+  }
+};
+
+/// A layer as a network of its own, with the layer's variables under the same paths.
+class Wrapped final : public Network {
+ public:
+  Wrapped(Context& context, const char* kind, const Dynamic& args)
+      : Network(context, kind, args), layer_(stepFrom(context, args["layer"])) {
+    args.allowOnly("layer name inputSpec stateSpec");
+    if (!args["stateSpec"].isNull() && !specArgument(args, "stateSpec").leaves.empty()) {
+      fail(ErrorCode::Structure, "{} keeps no state, so it takes no stateSpec", layer_->name());
+    }
+    name_ = args["name"].stringOr(layer_->name().c_str());
+    signature_ = layer_->signature();
+    if (args["inputSpec"].isNull()) return;
+    signature_.input = specArgument(args, "inputSpec");
+    signature_.inputIsDefault = false;
+  }
+
+  ModulePtr wrapped() const override { return layer_; }
+
+ private:
+  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+    return layer_->forward(input, state);
+  }
+
+  NetworkPtr layer_;
+};
+
+}  // namespace
+
+NetworkPtr makeSequential(Context& context, const char* kind, const Dynamic& args) {
+  return own(new Sequential(context, kind, args));
+}
+
+NetworkPtr makeBranch(Context& context, const char* kind, const Dynamic& args) {
+  return own(new Branch(context, kind, args));
+}
+
+NetworkPtr makeWrapped(Context& context, const char* kind, const Dynamic& args) {
+  return own(new Wrapped(context, kind, args));
+}
+
+}  // namespace reflexarc::nn

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "graph/variable.h"
+
+namespace reflexarc::nn {
+
+/// How a variable gets its first value: `offset`, plus noise of this width.
+struct Initializer {
+  enum class Noise : uint8_t { None, Uniform, Normal };
+
+  static Initializer constant(double value) { return {Noise::None, 0, value}; }
+  /// In [-bound, bound).
+  static Initializer uniform(double bound) { return {Noise::Uniform, bound, 0}; }
+  /// PyTorch's default for a layer with this many inputs to each unit.
+  static Initializer forFanIn(int64_t fanIn);
+  /// The last two axes are the fans; the others multiply both.
+  static Initializer glorot(const Shape& shape);
+
+  Noise noise = Noise::None;
+  double width = 0;
+  double offset = 0;
+};
+
+/// The seed is drawn now, and the values at the first read: a variable that is restored never draws any.
+VariablePtr makeVariable(Context& context, std::string name, const TensorType& type, Initializer initializer,
+                         bool trainable = true);
+
+/// From the options of `addVariable`: `shape`, `dtype`, `initializer` and `trainable`.
+VariablePtr variableFrom(Context& context, std::string name, const Dynamic& options);
+
+}  // namespace reflexarc::nn

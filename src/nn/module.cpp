@@ -1,0 +1,96 @@
+#include "nn/module.h"
+
+namespace reflexarc::nn {
+namespace {
+
+void describe(Module& module, ObjectGraph::Node& node) {
+  node.slots = module.slots();
+  for (ObjectGraph::Edge& edge : node.children) edge.aliases = module.aliasesOf(edge.name);
+}
+
+}  // namespace
+
+Module::~Module() = default;
+
+VariablePtr Module::addVariable(std::string name, VariablePtr variable) {
+  add({std::move(name), variable});
+  return variable;
+}
+
+void Module::addModule(std::string name, ModulePtr module) {
+  add({std::move(name), nullptr, std::move(module)});
+}
+
+void Module::add(Field field) {
+  if (&(field.variable ? field.variable->context() : field.module->context()) != &context_) {
+    fail(ErrorCode::Session, "\"{}\" belongs to another session", field.name);
+  }
+  if (!indexOf_.emplace(field.name, fields_.size()).second) {
+    fail(ErrorCode::Structure, "the name \"{}\" is taken", field.name);
+  }
+  fields_.push_back(std::move(field));
+}
+
+VariablePtr Module::variable(std::string_view name) const {
+  const auto found = indexOf_.find(std::string(name));
+  return found == indexOf_.end() ? nullptr : fields_[found->second].variable;
+}
+
+void Module::replaceVariable(std::string_view name, const Dynamic& replacement) {
+  const VariablePtr present = variable(name);
+  if (!present || !findsVariablesByName() || !replacement.holds<Variable>()) {
+    fail(ErrorCode::Structure, "\"{}\" is built in: only a layer's variable can be replaced, by a variable",
+         name);
+  }
+  const VariablePtr next = replacement.as<Variable>();
+  present->checkAssignable(next->type());
+  fields_[indexOf_[std::string(name)]].variable = next;
+}
+
+ObjectGraph objectGraphOf(Module& root) {
+  std::vector<Field> objects{{"", nullptr, root.shared_from_this()}};
+  std::unordered_map<uint64_t, size_t> indexOf{{reinterpret_cast<uintptr_t>(&root), 0}};
+  const auto visit = [&](const Field& field) {
+    const void* address = field.variable ? static_cast<void*>(field.variable.get()) : field.module.get();
+    const auto [entry, isNew] = indexOf.emplace(reinterpret_cast<uintptr_t>(address), objects.size());
+    if (isNew) objects.push_back(field);
+    return entry->second;
+  };
+  std::vector<ObjectGraph::Node> nodes;
+  while (nodes.size() < objects.size()) {
+    const Field object = objects[nodes.size()];
+    ObjectGraph::Node& node = nodes.emplace_back();
+    node.variable = object.variable;
+    if (!object.module) continue;
+    for (const Field& field : object.module->fields()) node.children.push_back({field.name, visit(field)});
+    if (const ModulePtr inner = object.module->wrapped()) node.wrapped = visit({"", nullptr, inner});
+    describe(*object.module, node);
+  }
+  return ObjectGraph(std::move(nodes));
+}
+
+ObjectGraph objectGraphFrom(const Dynamic& walk) {
+  std::vector<ObjectGraph::Node> nodes;
+  for (const Dynamic& item : walk.asList()) {
+    ObjectGraph::Node& node = nodes.emplace_back();
+    const Dynamic object = item.at(0);
+    const Dynamic names = item.at(1);
+    const Dynamic children = item.at(2);
+    for (size_t i = 0; i < names.asList().size(); ++i) {
+      node.children.push_back({names.at(i).asString(), static_cast<size_t>(children.at(i).asInteger())});
+    }
+    node.wrapped = static_cast<size_t>(item.at(3).integerOr(0));
+    if (object.holds<Variable>()) node.variable = object.as<Variable>();
+    if (object.holds<Module>()) describe(*object.as<Module>(), node);
+  }
+  return ObjectGraph(std::move(nodes));
+}
+
+std::vector<Field> namedVariables(Module& root) {
+  const ObjectGraph graph = objectGraphOf(root);
+  std::vector<Field> named;
+  for (const size_t node : graph.variables()) named.push_back({graph[node].path, graph[node].variable});
+  return named;
+}
+
+}  // namespace reflexarc::nn
