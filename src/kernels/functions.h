@@ -47,56 +47,56 @@ struct Exponential {
 
 /// For x up to 88. Gives zero in place of most subnormal results.
 REFLEXARC_INLINE Floats boundedExp(Floats x) {
-  const Exponential e(atLeast(x, constant<-88>()));
+  const Exponential e(atLeast(x, constant<-88.0F>()));
   const Floats scale = powerOfTwo(e.biased);
   return multiplyAdd(scale, e.fraction, scale);
 }
 
 REFLEXARC_INLINE Floats exp(Floats x) {
-  const Exponential e(clamp<-104, 89>(x));
+  const Exponential e(clamp<-104.0F, 89.0F>(x));
   // Two factors reach the subnormal numbers and infinity.
   const Bits twice = e.biased + 127;
   const Bits half = twice >> 1;
-  return (e.fraction + constant<1>()) * powerOfTwo(half) * powerOfTwo(twice - half);
+  return (e.fraction + constant<1.0F>()) * powerOfTwo(half) * powerOfTwo(twice - half);
 }
 
 REFLEXARC_INLINE Floats expm1(Floats x) {
-  const Exponential e(clamp<-20, 89>(x));
+  const Exponential e(clamp<-20.0F, 89.0F>(x));
   const Floats halfScale = powerOfTwo(e.biased - 1);
   const Floats half = multiplyAdd(halfScale, e.fraction, halfScale - constant<0.5F>());
   return half + half;
 }
 
 REFLEXARC_INLINE Floats elu(Floats x, Floats alpha) {
-  const Exponential e(atLeast(x, constant<-20>()));
+  const Exponential e(atLeast(x, constant<-20.0F>()));
   const Floats scale = powerOfTwo(e.biased);
-  return select(x > Floats{}, x, alpha * multiplyAdd(scale, e.fraction, scale - constant<1>()));
+  return select(x > Floats{}, x, alpha * multiplyAdd(scale, e.fraction, scale - constant<1.0F>()));
 }
 
 REFLEXARC_INLINE Floats sigmoid(Floats x) {
-  const Exponential e(clamp<-20, 89>(-x));
-  const Floats one = constant<1>();
+  const Exponential e(clamp<-20.0F, 89.0F>(-x));
+  const Floats one = constant<1.0F>();
   return one / multiplyAdd(powerOfTwo(e.biased), e.fraction + one, one);
 }
 
 // The two fractions below are above 1 at the ends of their ranges, so they saturate at exactly 1.
 REFLEXARC_INLINE Floats tanh(Floats x) {
-  x = clamp<-12, 12>(x);
+  x = clamp<-12.0F, 12.0F>(x);
   const Floats square = x * x;
   const Floats above = polynomial<1.0F, 0.133774574F, 0.00349124159F, 2.05333451e-5F, 1.32419288e-8F>(square);
   const Floats below = polynomial<1.0F, 0.467107776F, 0.0258607248F, 3.27834357e-4F, 7.73206096e-7F>(square);
-  return clamp<-1, 1>(x * above / below);
+  return clamp<-1.0F, 1.0F>(x * above / below);
 }
 
 REFLEXARC_INLINE Floats erf(Floats x) {
-  x = clamp<-5, 5>(x);
+  x = clamp<-5.0F, 5.0F>(x);
   const Floats square = x * x;
   const Floats above =
       polynomial<1.12837914F, 0.193546839F, 0.0531019699F, 0.00388341788F, 2.84567163e-4F, 1.98676311e-6F>(
           square);
   const Floats below =
       polynomial<1.0F, 0.504858975F, 0.115350725F, 0.0152073985F, 0.00118558837F, 3.74200424e-5F>(square);
-  return clamp<-1, 1>(x * above / below);
+  return clamp<-1.0F, 1.0F>(x * above / below);
 }
 
 /// For a positive normal x: log(x * 2^shift).
@@ -104,7 +104,7 @@ REFLEXARC_INLINE Floats normalLog(Floats x, Floats shift) {
   constexpr uint32_t kRootOfHalf = 0x3f3504f3;
   const Ints exponent = __builtin_bit_cast(Ints, bitsOf(x) - kRootOfHalf) >> 23;
   const Floats mantissa = fromBits(bitsOf(x) - (__builtin_bit_cast(Bits, exponent) << 23));
-  const Floats s = (mantissa - constant<1>()) / (mantissa + constant<1>());
+  const Floats s = (mantissa - constant<1.0F>()) / (mantissa + constant<1.0F>());
   const Floats series = s * polynomial<2.0F, 0.666667765F, 0.399775252F, 0.298722073F>(s * s);
   return multiplyAdd(toFloats(exponent) + shift, constant<0.693147181F>(), series);
 }
@@ -112,21 +112,21 @@ REFLEXARC_INLINE Floats normalLog(Floats x, Floats shift) {
 REFLEXARC_INLINE Floats log(Floats x) {
   const Ints subnormal = x < constant<0x1p-126F>();
   const Floats result =
-      normalLog(select(subnormal, x * constant<0x1p23F>(), x), keep(subnormal, constant<-23>()));
+      normalLog(select(subnormal, x * constant<0x1p23F>(), x), keep(subnormal, constant<-23.0F>()));
   const Floats finite = select(x < constant<kInfinity>(), result, x);
   return nanWhere(x < Floats{}, select(x == Floats{}, constant<-kInfinity>(), finite));
 }
 
 REFLEXARC_INLINE Floats log1p(Floats x) {
-  const Floats sum = x + constant<1>();
-  const Floats roundedAway = (x - (sum - constant<1>())) / sum;
+  const Floats sum = x + constant<1.0F>();
+  const Floats roundedAway = (x - (sum - constant<1.0F>())) / sum;
   return log(sum) + keep(~isNan(roundedAway), roundedAway);
 }
 
 REFLEXARC_INLINE Floats softplus(Floats x) {
   const Floats small = boundedExp(-absolute(x));
-  const Floats sum = small + constant<1>();
-  return atLeast(x, Floats{}) + (normalLog(sum, Floats{}) + (small - (sum - constant<1>())) / sum);
+  const Floats sum = small + constant<1.0F>();
+  return atLeast(x, Floats{}) + (normalLog(sum, Floats{}) + (small - (sum - constant<1.0F>())) / sum);
 }
 
 /// Zero for what is about to become subnormal: most processors take far longer over such numbers.
