@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/limits.h"
+
 namespace reflexarc {
 
 Structure Structure::list(std::vector<Structure> children) {
@@ -79,21 +81,22 @@ void Structure::expect(const Structure& actual, std::string_view what) const {
 }
 
 Structure Structure::of(const Dynamic& value, const std::function<bool(const Dynamic&)>& isLeaf,
-                        Dynamic::List& leaves) {
+                        Dynamic::List& leaves, size_t depth) {
   if ((!value.is(Dynamic::Kind::List) && !value.is(Dynamic::Kind::Map)) || isLeaf(value)) {
     leaves.push_back(value);
     return {};
   }
+  if (depth >= kMaxNesting) fail(ErrorCode::Limit, "nesting is past the limit of {}", kMaxNesting);
   if (value.is(Dynamic::Kind::List)) {
     std::vector<Structure> children;
-    for (const Dynamic& item : value.asList()) children.push_back(of(item, isLeaf, leaves));
+    for (const Dynamic& item : value.asList()) children.push_back(of(item, isLeaf, leaves, depth + 1));
     return list(std::move(children));
   }
   std::map<std::string, size_t> order;
   for (size_t i = 0; i < value.asMap().size(); ++i) order.emplace(value.asMap()[i].first, i);
   Entries entries;
   for (const auto& [key, index] : order) {
-    if (key != kTagKey) entries.emplace_back(key, of(value.asMap()[index].second, isLeaf, leaves));
+    if (key != kTagKey) entries.emplace_back(key, of(value.asMap()[index].second, isLeaf, leaves, depth + 1));
   }
   return map(std::move(entries), value[kTagKey].stringOr(""));
 }

@@ -44,7 +44,7 @@ class Structure {
   /// Splits a value into structure and leaves. Only lists and maps that `isLeaf` turns down are opened.
   /// A map's entry under kTagKey is its tag.
   static Structure of(const Dynamic& value, const std::function<bool(const Dynamic&)>& isLeaf,
-                      Dynamic::List& leaves);
+                      Dynamic::List& leaves, size_t depth = 0);
   /// The parts of `value` that stand where this has leaves, Null for a missing one. Throws `structure` for
   /// a surplus key or another kind or length, naming its path under `root`.
   Dynamic::List match(const Dynamic& value, const std::string& root) const;

@@ -60,7 +60,8 @@ struct Body {
   Values parameters;
   Values outputs;
   /// Recorded assigns that run although no output needs them.
-  Values effects;
+  Values effects{};
+  uint32_t region = 0;
 };
 
 /// What a recorded node becomes once its inputs' shapes are known.
@@ -105,6 +106,10 @@ class Node {
   /// Depends only on constants and on variables that the plan does not write. Such a node is not a step:
   /// it is computed when those variables change, and shared between plans.
   bool isStatic = false;
+  /// Depends on constants alone.
+  bool isConstant = false;
+  /// The longest chain of static nodes that ends here.
+  uint8_t staticDepth = 0;
 
   bool is(const Primitive& other) const { return primitive == &other; }
   const TensorType& type() const { return types[0]; }
@@ -123,10 +128,13 @@ class Node {
 /// Adds a node. While lowering, small nodes of constants fold to constants.
 Values applyAll(const Primitive& primitive, Values inputs, Attributes attributes = {});
 Value applyOne(const Primitive& primitive, Values inputs, Attributes attributes = {});
-/// Adds a node whose output types the caller knows. A node with no outputs still gives one handle.
-Value applyTyped(const Primitive& primitive, Values inputs, Attributes attributes, Types types);
+/// Adds a node whose output types the caller knows.
+Values applyTyped(const Primitive& primitive, Values inputs, Attributes attributes, Types types);
 /// The same operation on other inputs; the node's own outputs if the inputs are its own.
 Values rebuild(const Node& node, const Values& inputs);
+
+/// A recorded node again on other inputs, in the same place and order of effects.
+Values rebuildRecorded(const Node& node, Values inputs, Values control, std::vector<Body> bodies);
 
 Value constant(Tensor tensor);
 Value placeholder(TensorType type, const Context* context = nullptr);

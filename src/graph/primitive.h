@@ -24,6 +24,8 @@ struct Backward {
   /// One for each output; empty where none arrives.
   Values gradients;
   std::vector<bool> wanted;
+  /// Reverse mode itself, for rules that hold graphs.
+  Values (*backpropagate)(const Values& outputs, const Values& seeds, const Values& targets, bool stopAtTargets);
 
   const Value& gradient() const { return gradients[0]; }
   const Value& input(size_t index = 0) const { return node.inputs[index]; }
@@ -37,11 +39,15 @@ struct Batched {
   Values inputs;
   std::vector<bool> isBatched;
   int64_t size;
+  /// The transform itself, for rules that hold graphs.
+  Values (*batchOver)(const Values& outputs, const Values& examples, const Values& batches, int64_t size);
 
   /// The input with the batch axis, repeated if it had none.
   Value withBatch(size_t index) const;
   /// If batched, the input with axes of 1 after the batch axis, so that one example has `rank` axes.
   Value aligned(size_t index, size_t rank) const;
+  /// `build` for every row, given one row of each of `values` that `batched` marks.
+  Values mapRows(const Values& values, const std::vector<bool>& batched, const Builder& build) const;
 };
 
 /// Everything about one operation.
@@ -49,12 +55,14 @@ struct Primitive {
   enum Flag : uint8_t {
     /// No gradient flows through it, by definition.
     kPiecewiseConstant = 1,
-    /// Neither folded nor static: it marks a place, or may fail at run time.
+    /// Neither folded nor static: it marks a place, or runs only when its turn comes.
     kPinned = 2,
     /// Exists only until the graph is specialised, so it has no rules.
     kRecordedOnly = 4,
     /// Its output is its first input's bytes.
     kView = 8,
+    /// Fails on a bad index in its second input, so it is static only if that input is constant.
+    kChecksIndices = 16,
   };
 
   const char* name;

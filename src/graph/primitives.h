@@ -17,7 +17,8 @@ extern const Primitive kNeg, kAbs, kSign, kFloor, kCeil, kRound, kSqrt, kExp, kE
     kAtan, kErf, kTanh, kSigmoid, kRelu, kElu, kSoftplus, kCast;
 
 // Elementwise, two inputs of one dtype that broadcast. On integers kDiv truncates, and on bools kMaximum is
-// "or" and kMinimum "and". kWhere: (condition, a, b), all broadcasting.
+// "or" and kMinimum "and"; with numbers {1}, a tie sends their whole gradient to the first input.
+// kWhere: (condition, a, b), all broadcasting.
 extern const Primitive kAdd, kSub, kMul, kDiv, kPow, kMaximum, kMinimum, kFmod, kEqual, kLess, kLessEqual,
     kWhere;
 

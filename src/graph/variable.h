@@ -56,7 +56,7 @@ class Variable : public std::enable_shared_from_this<Variable> {
   void checkAssignable(const TensorType& type) const;
 
   /// Applied after each call that reads the variable; may be empty.
-  Value defaultUpdate() const;
+  const Value& defaultUpdate() const { return defaultUpdate_; }
   void setDefaultUpdate(const Value& value);
 
   /// Counts the cached values derived from it. While there are none, a change disturbs no plan.
@@ -75,9 +75,7 @@ class Variable : public std::enable_shared_from_this<Variable> {
   uint64_t version_ = 1;
   Tensor value_;
   Initializer initializer_;
-  /// Holds `defaultUpdateSelf_` where it reads this variable, which would otherwise keep itself alive.
   Value defaultUpdate_;
-  Value defaultUpdateSelf_;
 };
 
 using VariablePtr = std::shared_ptr<Variable>;

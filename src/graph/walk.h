@@ -11,6 +11,9 @@ using Nodes = std::vector<const Node*>;
 /// first. Leaves out `boundary` and what only it needs, and nodes with an id below `minimumId`.
 Nodes sortedNodes(const Values& roots, const Values& boundary = {}, uint64_t minimumId = 0);
 
+/// The same, leaving out the values that `isBoundary` picks.
+Nodes sortedNodesUntil(const Values& roots, const std::function<bool(const Value&)>& isBoundary);
+
 /// Like `sortedNodes`, with the nodes inside bodies too, each before its `cond` or `loop`.
 Nodes sortedNodesDeep(const Values& roots);
 

@@ -55,6 +55,14 @@ struct CallableDefinition {
   Values effects;
   Nest<CarriedState> state;
   CallableOptions options;
+
+  /// From `{ inputs, outputs, ...options }`.
+  static CallableDefinition from(const Dynamic& definition);
+
+  using TracedFunction = std::function<Nest<Value>(const Nest<Value>&)>;
+  /// Records a function of a list of arguments, with all its assigns in program order.
+  static CallableDefinition traced(const Context& context, const Nest<Spec>& arguments,
+                                   const TracedFunction& function, bool mayCreateVariables);
 };
 
 }  // namespace reflexarc

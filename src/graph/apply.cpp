@@ -1,0 +1,162 @@
+// Makes nodes: the functions of node.h that add to a graph.
+#include <algorithm>
+
+#include "graph/evaluate.h"
+#include "graph/primitives.h"
+#include "graph/scope.h"
+#include "graph/variable.h"
+
+namespace reflexarc {
+namespace {
+
+/// Larger results stay static nodes, which plans share and compute with the fast kernels.
+constexpr int64_t kLargestFold = 1024;
+/// Bounds the work of one cached value, so that a long chain with many readers is not quadratic.
+constexpr int kDeepestStatic = 48;
+
+uint64_t nextId() {
+  static thread_local uint64_t last = 0;
+  return ++last;
+}
+
+std::unique_ptr<Node> newNode(const Primitive& primitive, Values inputs, Attributes attributes) {
+  auto node = std::make_unique<Node>();
+  node->primitive = &primitive;
+  node->inputs = std::move(inputs);
+  node->attributes = std::move(attributes);
+  node->label = scope().label;
+  return node;
+}
+
+void adoptContext(Node& node, const Context* context) {
+  if (context == nullptr) return;
+  if (node.context != nullptr && node.context != context) {
+    fail(ErrorCode::Session, "the operands belong to different sessions");
+  }
+  node.context = context;
+}
+
+void classify(Node& node) {
+  const bool isLeaf = node.inputs.empty();
+  node.isConstant = isLeaf ? node.is(prim::kConstant) : !node.is(prim::kExample);
+  node.isStatic = isLeaf ? node.is(prim::kConstant) || node.is(prim::kVariable)
+                         : !node.primitive->has(Primitive::kPinned);
+  if (node.attributes.variable) adoptContext(node, &node.attributes.variable->context());
+  for (const Value& input : node.inputs) {
+    adoptContext(node, input->context);
+    node.isConstant &= input->isConstant;
+    node.isStatic &= input->isStatic && input->staticDepth < kDeepestStatic;
+    if (node.isStatic) node.staticDepth = std::max<uint8_t>(node.staticDepth, input->staticDepth + 1);
+  }
+  if (node.primitive->has(Primitive::kChecksIndices)) node.isStatic &= node.inputs[1]->isConstant;
+  for (const Value& first : node.control) adoptContext(node, first->context);
+}
+
+void checkVisible(const Values& values) {
+  const std::vector<uint32_t>& open = scope().regions;
+  for (const Value& value : values) {
+    if (value->region != 0 && std::find(open.begin(), open.end(), value->region) == open.end()) {
+      fail(ErrorCode::Structure, "a value built inside a branch of cond is used outside it; return it instead");
+    }
+  }
+}
+
+void placeInScope(Node& node) {
+  const Scope& around = scope();
+  if (node.is(prim::kConstant) || node.is(prim::kVariable) || node.is(prim::kPlaceholder)) return;
+  node.region = around.regions.empty() ? 0 : around.regions.back();
+  if (around.stage != Stage::Recording) return;
+  node.control = around.control;
+  checkVisible(node.inputs);
+  checkVisible(node.control);
+}
+
+bool folds(const Node& node) {
+  if (!isLowering() || node.inputs.empty() || node.primitive->has(Primitive::kPinned)) return false;
+  for (const Value& input : node.inputs) {
+    if (!input->is(prim::kConstant)) return false;
+  }
+  return node.primitive->has(Primitive::kView) || elementCount(node.type().shape) <= kLargestFold;
+}
+
+Values publish(std::unique_ptr<Node> owned) {
+  owned->id = nextId();
+  if (owned->origin == 0) owned->origin = owned->id;
+  classify(*owned);
+  const Node& node = *owned.release();
+  Values outputs = node.outputs();
+  if (!folds(node)) return outputs;
+  if (node.primitive->has(Primitive::kView)) {
+    return {constant(constantOf(node.inputs[0])->reshaped(node.type().shape))};
+  }
+  try {
+    Values folded;
+    for (const Value& output : outputs) folded.push_back(constant(evaluate(output, {})));
+    return folded;
+  } catch (const Error& error) {
+    // A bad index in a branch that is never taken is no error.
+    if (error.code() != ErrorCode::Index || scope().regions.empty()) throw;
+    const_cast<Node&>(node).isStatic = false;
+    return outputs;
+  }
+}
+
+}  // namespace
+
+Values applyAll(const Primitive& primitive, Values inputs, Attributes attributes) {
+  std::unique_ptr<Node> node = newNode(primitive, std::move(inputs), std::move(attributes));
+  node->types = primitive.infer(*node);
+  placeInScope(*node);
+  return publish(std::move(node));
+}
+
+Value applyOne(const Primitive& primitive, Values inputs, Attributes attributes) {
+  return applyAll(primitive, std::move(inputs), std::move(attributes))[0];
+}
+
+Values applyTyped(const Primitive& primitive, Values inputs, Attributes attributes, Types types) {
+  std::unique_ptr<Node> node = newNode(primitive, std::move(inputs), std::move(attributes));
+  node->types = std::move(types);
+  placeInScope(*node);
+  return publish(std::move(node));
+}
+
+Values rebuild(const Node& node, const Values& inputs) {
+  if (inputs == node.inputs) return node.outputs();
+  std::unique_ptr<Node> again = newNode(*node.primitive, inputs, node.attributes);
+  if (node.label) again->label = node.label;
+  again->types = node.types;
+  if (node.primitive->infer != nullptr) again->types = node.primitive->infer(*again);
+  placeInScope(*again);
+  return publish(std::move(again));
+}
+
+Values rebuildRecorded(const Node& node, Values inputs, Values control, std::vector<Body> bodies) {
+  std::unique_ptr<Node> again = newNode(*node.primitive, std::move(inputs), node.attributes);
+  again->attributes.bodies = std::move(bodies);
+  again->control = std::move(control);
+  again->label = node.label;
+  again->origin = node.origin;
+  again->region = node.region;
+  again->types = node.types;
+  if (node.primitive->infer != nullptr) again->types = node.primitive->infer(*again);
+  return publish(std::move(again));
+}
+
+Value constant(Tensor tensor) {
+  Types types{tensor.type()};
+  return applyTyped(prim::kConstant, {}, {.tensor = std::move(tensor)}, std::move(types))[0];
+}
+
+Value placeholder(TensorType type, const Context* context) {
+  std::unique_ptr<Node> node = newNode(prim::kPlaceholder, {}, {});
+  node->types = {std::move(type)};
+  node->context = context;
+  return publish(std::move(node))[0];
+}
+
+const Tensor* constantOf(const Value& value) {
+  return value->is(prim::kConstant) ? &value->attributes.tensor : nullptr;
+}
+
+}  // namespace reflexarc

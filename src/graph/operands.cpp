@@ -1,0 +1,44 @@
+#include "graph/operands.h"
+
+#include "core/tensor_input.h"
+
+namespace reflexarc {
+
+Value valueFrom(const Dynamic& operand, std::optional<Dtype> dtype) {
+  if (operand.holds<Value>()) return *operand.as<Value>();
+  if (operand.holds<Variable>()) return operand.as<Variable>()->read();
+  return constant(tensorFrom(operand, dtype));
+}
+
+Nest<Value> valuesFrom(const Dynamic& nest) {
+  Dynamic::List leaves;
+  Structure structure = Structure::of(nest, looksLikeTensor, leaves);
+  Values values;
+  for (const Dynamic& leaf : leaves) values.push_back(leaf.isNull() ? Value() : valueFrom(leaf));
+  return {std::move(structure), std::move(values)};
+}
+
+Value targetFrom(const Dynamic& operand) {
+  if (operand.holds<Variable>()) return operand.as<Variable>()->reference();
+  if (operand.holds<Value>()) return *operand.as<Value>();
+  fail(ErrorCode::Structure, "expected a symbolic value or a variable, got {}", operand.describe());
+}
+
+Value valueFor(const Variable& variable, const Dynamic& operand) {
+  if (operand.is(Dynamic::Kind::Object)) return valueFrom(operand);
+  try {
+    return constant(tensorFrom(operand, variable.type()));
+  } catch (const Error& error) {
+    throw error.within(variable.description());
+  }
+}
+
+Dynamic toDynamic(const Value& value) { return value ? Dynamic(std::make_shared<Value>(value)) : Dynamic(); }
+
+Dynamic toDynamic(const Nest<Value>& values) {
+  Dynamic::List leaves;
+  for (const Value& value : values.leaves) leaves.push_back(toDynamic(value));
+  return values.structure.pack(leaves);
+}
+
+}  // namespace reflexarc

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+
+#include "graph/node.h"
+
+// What surrounds the building of a node. Only the graph's own machinery and the transforms use this.
+namespace reflexarc {
+
+enum class Stage : uint8_t {
+  Recording,
+  /// Running a composite's builder for its types alone.
+  Inferring,
+  Lowering,
+};
+
+/// A value that decided a shape, and what it was.
+struct Guard {
+  Value value;
+  Tensor expected;
+};
+
+/// One lowering, for one call.
+struct Lowering {
+  /// By key: the call's inputs, and what has been demanded from them.
+  std::unordered_map<uint64_t, Tensor> known;
+  std::vector<Guard> guards;
+};
+
+/// The effects of a traced function so far.
+struct TraceEffects {
+  std::map<uint64_t, Value> lastWriteOfVariable;
+  Values writes;
+};
+
+struct Scope {
+  Stage stage = Stage::Recording;
+  Values control;
+  /// The bodies being built, outermost first.
+  std::vector<uint32_t> regions;
+  /// The row number in each enclosing `vectorize`.
+  Values rowNumbers;
+  TraceEffects* trace = nullptr;
+  bool forbidsVariables = false;
+  Lowering* lowering = nullptr;
+  std::shared_ptr<const std::string> label;
+};
+
+Scope& scope();
+inline bool isLowering() { return scope().stage == Stage::Lowering; }
+
+/// Puts the scope back as it was.
+class ScopeChange {
+ public:
+  ScopeChange();
+  /// Starts from an empty scope.
+  explicit ScopeChange(Stage stage);
+  ScopeChange(const ScopeChange&) = delete;
+  ScopeChange& operator=(const ScopeChange&) = delete;
+  ~ScopeChange();
+
+ private:
+  Scope outer_;
+};
+
+}  // namespace reflexarc

@@ -1,0 +1,214 @@
+#include "runtime/callable.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/tensor_input.h"
+#include "graph/evaluate.h"
+#include "runtime/step_checks.h"
+
+namespace reflexarc {
+namespace {
+
+std::vector<std::string> namesOfInputs(const CallableDefinition& definition) {
+  std::vector<std::string> names = definition.inputs.structure.paths();
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Value& input = definition.inputs.leaves[i];
+    const bool hasOwnName = input && input->inputs.empty() && input->label;
+    if (definition.inputs.isLeaf()) {
+      names[i] = hasOwnName ? format("input \"{}\"", *input->label) : "the input";
+    } else {
+      names[i] = format("input \"{}\"", names[i]);
+      if (hasOwnName && definition.positional) names[i] += format(" ({})", *input->label);
+    }
+  }
+  return names;
+}
+
+/// True if the buffer moved. What it held is lost.
+bool growTo(Tensor& buffer, size_t bytes) {
+  if (buffer && buffer.size() >= bytes) return false;
+  buffer = Tensor(Dtype::Uint8, {static_cast<int64_t>(bytes)});
+  return true;
+}
+
+}  // namespace
+
+Callable::Callable(Context& context, CallableDefinition definition)
+    : context_(context),
+      options_(definition.options),
+      arguments_(definition.inputs.structure),
+      positional_(definition.positional),
+      inputNames_(namesOfInputs(definition)),
+      optionalInputs_(definition.optionalInputs),
+      results_(definition.outputs.structure),
+      state_(definition.state) {
+  try {
+    graph_ = resolveGraph(context, definition, inputNames_);
+  } catch (const Error& error) {
+    throw error.within(options_.name);
+  }
+  options_.updates.clear();
+  options_.givens.clear();
+  for (const Value& output : definition.outputs.leaves) isNullResult_.push_back(!output);
+}
+
+Callable::~Callable() = default;
+
+Nest<Tensor> Callable::call(const Dynamic::List& arguments) {
+  run(prepare(arguments));
+  std::vector<Tensor> results(isNullResult_.size());
+  for (size_t i = 0, next = 0; i < results.size(); ++i) {
+    if (isNullResult_[i]) continue;
+    const TensorType& type = lastPlan_->outputType(next);
+    results[i] = Tensor(type.dtype, type.shape);
+    std::memcpy(results[i].data(), lastPlan_->output(next++), results[i].byteCount());
+  }
+  return {results_, std::move(results)};
+}
+
+std::vector<Tensor> Callable::readArguments(const Dynamic::List& arguments) const {
+  const size_t expected = positional_ ? arguments_.children().size() : 1;
+  const bool needsNone = !positional_ && arguments.empty() && optionalInputs_.size() == inputNames_.size();
+  if (arguments.size() != expected && !needsNone) {
+    fail(ErrorCode::Structure, "expected {} argument{}, as in {}, got {}", expected, expected == 1 ? "" : "s",
+         arguments_.text(), arguments.size());
+  }
+  const Dynamic all = arguments;
+  const Dynamic::List leaves = arguments_.match(positional_ ? all : all.at(0), "");
+  std::vector<Tensor> inputs(leaves.size());
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    const TensorType& type = graph_.body.parameters[i].type();
+    if (leaves[i].isNull()) {
+      if (containsDim(optionalInputs_, static_cast<int64_t>(i))) continue;
+      fail(ErrorCode::Structure, "{} is missing: expected {}", inputNames_[i], type.text());
+    }
+    try {
+      inputs[i] = tensorFrom(leaves[i], type, options_.allowInputDowncast);
+    } catch (const Error& error) {
+      throw error.within(inputNames_[i]);
+    }
+  }
+  return inputs;
+}
+
+size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
+  Signature wanted;
+  size_t bytes = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    TensorType type = inputs[i] ? inputs[i].type() : graph_.body.parameters[i].type();
+    for (int64_t& size : type.shape) size = size == kUnknown ? 1 : size;
+    wanted.shapes.push_back(type.shape);
+    wanted.isGiven.push_back(static_cast<bool>(inputs[i]));
+    wanted.offsets.push_back(reserveBytes(bytes, type.byteCount()));
+  }
+  size_t oldest = 0;
+  for (size_t i = 0; i < signatures_.size(); ++i) {
+    if (signatures_[i].shapes == wanted.shapes && signatures_[i].isGiven == wanted.isGiven) return i;
+    if (signatures_[i].lastUse < signatures_[oldest].lastUse) oldest = i;
+  }
+  if (growTo(inputs_, bytes)) ++generation_;
+  fitted_ = SIZE_MAX;
+  if (signatures_.size() < kMostSignatures) {
+    oldest = signatures_.size();
+    signatures_.emplace_back();
+  }
+  signatures_[oldest] = std::move(wanted);
+  return oldest;
+}
+
+size_t Callable::prepare(const Dynamic::List& arguments) {
+  try {
+    const std::vector<Tensor> inputs = readArguments(arguments);
+    const size_t signature = signatureFor(inputs);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) std::memcpy(inputs_.data() + signatures_[signature].offsets[i], inputs[i].data(), inputs[i].byteCount());
+    }
+    return signature;
+  } catch (const Error& error) {
+    throw error.within(options_.name);
+  }
+}
+
+int Callable::run(size_t signature) {
+  Signature& chosen = signatures_[signature];
+  const double start = options_.profile ? nowInMilliseconds() : 0;
+  try {
+    if (fitted_ != signature) {
+      if (state_.count() > 0 && state_.fit(chosen.shapes)) ++generation_;
+      fitted_ = signature;
+    }
+    chosen.lastUse = ++uses_;
+    runSignature(chosen);
+  } catch (const Error& error) {
+    throw error.within(options_.name);
+  }
+  const BoundPlan& used = chosen.plans[0];
+  lastPlan_ = used.plan.get();
+  for (size_t i = 0; i < state_.count(); ++i) state_.store(i, lastPlan_->output(graph_.resultCount + i));
+  ++calls_;
+  if (options_.profile) totalMilliseconds_ += nowInMilliseconds() - start;
+  return used.layout;
+}
+
+void Callable::runSignature(Signature& signature) {
+  std::vector<BoundPlan>& plans = signature.plans;
+  size_t index = 0;
+  while (index < plans.size() && !tryPlan(signature, plans[index])) ++index;
+  if (index == plans.size()) {
+    BoundPlan compiled = compile(signature);
+    if (plans.size() == kMostPlansForSignature) plans.pop_back();
+    index = plans.size();
+    plans.push_back(std::move(compiled));
+    if (!tryPlan(signature, plans.back())) {
+      fail(ErrorCode::Unsupported, "a shape depends on float arithmetic whose rounding cannot be foreseen");
+    }
+  }
+  for (; index > 0; --index) std::swap(plans[index], plans[index - 1]);
+}
+
+bool Callable::tryPlan(const Signature& signature, BoundPlan& bound) {
+  if (bound.generation != generation_) bind(signature, bound);
+  return bound.plan->run();
+}
+
+void Callable::bind(const Signature& signature, BoundPlan& bound) {
+  if (growTo(arena_, bound.plan->arenaBytes())) ++generation_;
+  std::vector<void*> arguments;
+  for (const size_t offset : signature.offsets) arguments.push_back(inputs_.data() + offset);
+  for (const Tensor& tensor : state_.tensors()) arguments.push_back(tensor.data());
+  bound.plan->bind(std::move(arguments), arena_.data());
+  bound.generation = generation_;
+  bound.layout = lastLayout_ = lastLayout_ % INT32_MAX + 1;
+}
+
+Callable::BoundPlan Callable::compile(const Signature& signature) {
+  const double start = options_.profile ? nowInMilliseconds() : 0;
+  std::vector<Tensor> arguments;
+  for (size_t i = 0; i < signature.shapes.size(); ++i) {
+    arguments.emplace_back(graph_.body.parameters[i].dtype(), signature.shapes[i],
+                           Storage(inputs_.storage(), inputs_.data() + signature.offsets[i]));
+  }
+  for (const Tensor& tensor : state_.tensors()) arguments.push_back(tensor);
+  BoundPlan bound{std::make_unique<Plan>(context_, graph_, arguments, options_)};
+  for (size_t i = 0; i < state_.count(); ++i) state_.checkNext(i, bound.plan->outputType(graph_.resultCount + i));
+  ++compilations_;
+  if (options_.profile) compileMilliseconds_ += nowInMilliseconds() - start;
+  return bound;
+}
+
+void Callable::reset(const Dynamic& rows) {
+  if (rows.isNull()) {
+    state_.reset();
+  } else {
+    state_.reset(rows);
+  }
+}
+
+void Callable::setState(const Dynamic& values) {
+  state_.set(values, options_.allowInputDowncast);
+  fitted_ = SIZE_MAX;
+  ++generation_;
+}
+
+}  // namespace reflexarc

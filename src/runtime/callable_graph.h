@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/callable_definition.h"
+
+namespace reflexarc {
+
+/// A definition once it is checked and its givens and default updates are worked in.
+struct CallableGraph {
+  /// Parameters: the inputs, then the state, all placeholders. Outputs: the results that are not null, then
+  /// the next state, then the new values of `updated`.
+  Body body;
+  std::vector<VariablePtr> updated;
+  size_t resultCount = 0;
+  std::vector<std::string> warnings;
+};
+
+CallableGraph resolveGraph(const Context& context, const CallableDefinition& definition,
+                           const std::vector<std::string>& inputNames);
+
+}  // namespace reflexarc

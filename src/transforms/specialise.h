@@ -1,0 +1,21 @@
+#pragma once
+
+#include "graph/scope.h"
+#include "graph/variable.h"
+
+namespace reflexarc {
+
+/// A graph of primitives with concrete shapes and no effects.
+struct Specialised {
+  /// Placeholders, one for each argument.
+  Values parameters;
+  Values outputs;
+  /// The value that each written variable has after the call.
+  std::vector<std::pair<VariablePtr, Value>> writes;
+  std::vector<Guard> guards;
+};
+
+/// Lowers a recorded graph for one call's arguments, which stand for the placeholders in `body.parameters`.
+Specialised specialise(Context& context, const Body& body, const std::vector<Tensor>& arguments);
+
+}  // namespace reflexarc
