@@ -36,6 +36,8 @@ interface Bound {
   takeError(): [ErrorCode, string] | undefined;
   release(id: number): void;
   run(callable: number, signature: number): number;
+  compute(callable: number, signature: number): number;
+  commit(callable: number): void;
 }
 
 const FAILED = Object.freeze({});
@@ -57,6 +59,9 @@ export class Handle {
 
 /** One session's way into its wasm instance; bindings/bridge.h is the other half. */
 export class Bridge {
+  /** The bridge whose core is calling back into a traced function, a branch or a `forward`. */
+  static calling: Bridge | undefined;
+
   /** Views of the whole memory by dtype. Call `refresh` before each use. */
   heap: Record<string, TypedArray> = {};
   #bytes = new Uint8Array(0);
@@ -89,12 +94,16 @@ export class Bridge {
       },
       wrap: (className: string, id: number, address: number) => this.#wrap(className, id, address),
       callBack: (callback: Callback, args: unknown[]) => {
+        const outer = Bridge.calling;
+        Bridge.calling = this;
         try {
           this.#push(callback(...args), 0);
           return true;
         } catch (error) {
           this.#thrown = error;
           return false;
+        } finally {
+          Bridge.calling = outer;
         }
       },
     });
@@ -259,8 +268,13 @@ export function handleOf(owner: unknown): Handle | undefined {
 }
 
 /** The bridge of a session, or of anything attached to one of its handles. */
-export function bridgeOf(owner: unknown): Bridge {
+export function findBridge(owner: unknown): Bridge | undefined {
   const inner = owners.get(owner as object);
-  if (!inner) throw new ReflexarcError('session', 'expected a session from createSession()');
   return inner instanceof Handle ? inner.bridge : inner;
+}
+
+export function bridgeOf(owner: unknown): Bridge {
+  const bridge = findBridge(owner);
+  if (!bridge) throw new ReflexarcError('session', 'expected a session from createSession()');
+  return bridge;
 }

@@ -3,6 +3,17 @@
 #include "core/tensor_input.h"
 
 namespace reflexarc {
+namespace {
+
+Tensor tensorFor(const Variable& variable, const Dynamic& tensor) {
+  try {
+    return tensorFrom(tensor, variable.type());
+  } catch (const Error& error) {
+    throw error.within(variable.description());
+  }
+}
+
+}  // namespace
 
 Value valueFrom(const Dynamic& operand, std::optional<Dtype> dtype) {
   if (operand.holds<Value>()) return *operand.as<Value>();
@@ -25,13 +36,10 @@ Value targetFrom(const Dynamic& operand) {
 }
 
 Value valueFor(const Variable& variable, const Dynamic& operand) {
-  if (operand.is(Dynamic::Kind::Object)) return valueFrom(operand);
-  try {
-    return constant(tensorFrom(operand, variable.type()));
-  } catch (const Error& error) {
-    throw error.within(variable.description());
-  }
+  return operand.is(Dynamic::Kind::Object) ? valueFrom(operand) : constant(tensorFor(variable, operand));
 }
+
+void setFrom(Variable& variable, const Dynamic& tensor) { variable.set(tensorFor(variable, tensor)); }
 
 Dynamic toDynamic(const Value& value) { return value ? Dynamic(std::make_shared<Value>(value)) : Dynamic(); }
 

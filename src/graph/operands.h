@@ -16,6 +16,8 @@ Nest<Value> valuesFrom(const Dynamic& nest);
 Value targetFrom(const Dynamic& operand);
 /// A constant takes the variable's dtype, and a flat one its shape.
 Value valueFor(const Variable& variable, const Dynamic& operand);
+/// Sets a variable from any form of tensor.
+void setFrom(Variable& variable, const Dynamic& tensor);
 
 Dynamic toDynamic(const Value& value);
 Dynamic toDynamic(const Nest<Value>& values);

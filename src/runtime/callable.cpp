@@ -131,6 +131,18 @@ size_t Callable::prepare(const Dynamic::List& arguments) {
 }
 
 int Callable::run(size_t signature) {
+  const int layout = compute(signature);
+  commit();
+  return layout;
+}
+
+void Callable::commit() {
+  lastPlan_->commit();
+  for (size_t i = 0; i < state_.count(); ++i) state_.store(i, lastPlan_->output(graph_.resultCount + i));
+  ++calls_;
+}
+
+int Callable::compute(size_t signature) {
   Signature& chosen = signatures_[signature];
   const double start = options_.profile ? nowInMilliseconds() : 0;
   try {
@@ -145,8 +157,6 @@ int Callable::run(size_t signature) {
   }
   const BoundPlan& used = chosen.plans[0];
   lastPlan_ = used.plan.get();
-  for (size_t i = 0; i < state_.count(); ++i) state_.store(i, lastPlan_->output(graph_.resultCount + i));
-  ++calls_;
   if (options_.profile) totalMilliseconds_ += nowInMilliseconds() - start;
   return used.layout;
 }

@@ -26,6 +26,9 @@ class Callable {
   size_t prepare(const Dynamic::List& arguments);
   /// Gives a positive number that stays the same as long as the results' addresses and types do.
   int run(size_t signature);
+  /// The two halves of `run`, for a host that may still refuse the results. Only `commit` changes anything.
+  int compute(size_t signature);
+  void commit();
 
   void reset(const Dynamic& rows);
   Dynamic state() const { return state_.get(); }
@@ -77,7 +80,7 @@ class Callable {
   std::vector<Signature> signatures_;
   /// The signature that the state is known to fit.
   size_t fitted_ = SIZE_MAX;
-  const Plan* lastPlan_ = nullptr;
+  Plan* lastPlan_ = nullptr;
   /// All plans share these.
   Tensor inputs_;
   Tensor arena_;

@@ -87,8 +87,9 @@ CallableDefinition CallableDefinition::traced(const Context& context, const Nest
   scope().forbidsVariables = !mayCreateVariables;
   CallableDefinition result;
   result.inputs = arguments.transform([&](const Spec& spec) { return placeholder(spec, &context); });
-  result.positional = true;
   result.outputs = function(result.inputs);
+  result.positional = arguments.childCount() != 1 || arguments.child(0).structure.kind() == Structure::Kind::List;
+  if (!result.positional) result.inputs = result.inputs.child(0);
   result.effects = effects.writes;
   return result;
 }

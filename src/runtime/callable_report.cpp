@@ -6,10 +6,13 @@
 namespace reflexarc {
 namespace {
 
-Dynamic acceptedDtypes(Dtype dtype) {
+/// The dtypes of typed data that a host may copy into an input with its own conversion.
+Dynamic acceptedDtypes(Dtype dtype, bool allowDowncast) {
   Dynamic::List names;
   for (uint8_t code = 0; code < static_cast<uint8_t>(Dtype::Float16); ++code) {
-    if (widens(static_cast<Dtype>(code), dtype)) names.emplace_back(dtypeName(static_cast<Dtype>(code)));
+    const auto from = static_cast<Dtype>(code);
+    const bool rounds = allowDowncast && isFloat(dtype) && (isFloat(from) || itemSize(from) < 8);
+    if (rounds || widens(from, dtype)) names.emplace_back(dtypeName(from));
   }
   return names;
 }
@@ -21,7 +24,7 @@ Dynamic Callable::describe() const {
   Dynamic::List accepts;
   for (size_t i = 0; i < inputNames_.size(); ++i) {
     inputs.push_back(toDynamic(Spec(graph_.body.parameters[i].type())));
-    accepts.push_back(acceptedDtypes(graph_.body.parameters[i].dtype()));
+    accepts.push_back(acceptedDtypes(graph_.body.parameters[i].dtype(), options_.allowInputDowncast));
   }
   Dynamic::List outputs;
   size_t next = 0;

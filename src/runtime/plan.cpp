@@ -73,13 +73,16 @@ bool Plan::run() {
     if (std::memcmp(slots_[i].address, guards_[i].data(), slots_[i].bytes) != 0) return false;
   }
   program_->run(guardCount, slots_.size());
+  return true;
+}
+
+void Plan::commit() {
   const Slot* slot = slots_.data() + slots_.size() - written_.size();
   for (const VariablePtr& variable : written_) {
     std::memcpy(variable->value().data(), slot->address, slot->bytes);
     variable->markChanged();
     ++slot;
   }
-  return true;
 }
 
 }  // namespace reflexarc

@@ -17,8 +17,10 @@ class Plan {
 
   size_t arenaBytes() const { return arenaBytes_; }
   void bind(std::vector<void*> arguments, uint8_t* arena);
-  /// False if the plan does not hold for these values. Variables change only once every step has succeeded.
+  /// Changes no variable. False if the plan does not hold for these values.
   bool run();
+  /// Writes the variables after a run; it cannot fail.
+  void commit();
 
   const TensorType& outputType(size_t index) const { return slots_[guards_.size() + index].type; }
   uint8_t* output(size_t index) const { return slots_[guards_.size() + index].address; }

@@ -1,0 +1,57 @@
+#include "runtime/callable.h"
+
+#include "bridge.h"
+#include "session/recording.h"
+
+namespace reflexarc::bindings {
+namespace {
+
+Callable& callableOf(const Dynamic& args) { return *args.at(0).as<Callable>(); }
+
+Callable& callableOf(int handle) {
+  return *static_cast<Callable*>(objectOfHandle(handle).objectOf(Callable::kObjectClass).get());
+}
+
+/// The hot path takes and gives bare integers; 0 means that it failed.
+template <int (Callable::*kStep)(size_t)>
+int step(int handle, size_t signature) {
+  try {
+    return (callableOf(handle).*kStep)(signature);
+  } catch (...) {
+    keepCurrentException();
+    return 0;
+  }
+}
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(callable) {
+  emscripten::function("run", step<&Callable::run>);
+  emscripten::function("compute", step<&Callable::compute>);
+  emscripten::function("commit", +[](int handle) { callableOf(handle).commit(); });
+
+  expose("callable", [](const Dynamic& args) -> Dynamic {
+    return std::make_shared<Callable>(context(), CallableDefinition::from(args.at(0)));
+  });
+  expose("specsOfArguments", [](const Dynamic& args) { return toDynamic(specsOfArguments(args.at(0))); });
+  expose("trace", [](const Dynamic& args) -> Dynamic {
+    return traceCallable(context(), args.at(0), specsFrom(args.at(1)), args.at(2), args.at(3).asBool());
+  });
+  expose("describeCallable", [](const Dynamic& args) { return callableOf(args).describe(); });
+  expose("prepare", [](const Dynamic& args) {
+    return callableOf(args).describeSignature(callableOf(args).prepare(args.at(1).asList()));
+  });
+  expose("describeResults", [](const Dynamic& args) { return callableOf(args).describeResults(); });
+  expose("profile", [](const Dynamic& args) { return callableOf(args).profile(); });
+  expose("state", [](const Dynamic& args) { return callableOf(args).state(); });
+  expose("setState", [](const Dynamic& args) -> Dynamic {
+    callableOf(args).setState(args.at(1));
+    return {};
+  });
+  expose("reset", [](const Dynamic& args) -> Dynamic {
+    callableOf(args).reset(args.at(1));
+    return {};
+  });
+}
+
+}  // namespace reflexarc::bindings

@@ -1,0 +1,124 @@
+#include "graph/named/named_ops.h"
+
+#include "core/tensor_input.h"
+#include "graph/named/op_call.h"
+#include "graph/operands.h"
+#include "graph/ops/rules.h"
+
+namespace reflexarc {
+namespace {
+
+using Kind = Dynamic::Kind;
+
+const NamedOp& findOp(const std::string& name) {
+  for (const std::span<const NamedOp> table : {elementwiseOps(), tensorOps(), layerOps()}) {
+    for (const NamedOp& op : table) {
+      if (name == op.name) return op;
+    }
+  }
+  fail(ErrorCode::Unsupported, "there is no such operator");
+}
+
+bool isPlainNumbers(const Dynamic& operand) {
+  if (!operand.is(Kind::List)) return operand.is(Kind::Number);
+  return operand.asList().empty() || isPlainNumbers(operand.asList()[0]);
+}
+
+void addOperand(OpCall& call, const Dynamic& operand) {
+  const bool isPlain = isPlainNumbers(operand);
+  call.isPlain.push_back(isPlain);
+  call.operands.push_back(operand.isNull() ? Value() : valueFrom(operand, isPlain ? std::optional(Dtype::Float64) : std::nullopt));
+}
+
+/// The options object at the end of the arguments, with NumPy's spellings turned into PyTorch's.
+Dynamic takeOptions(Dynamic::List& arguments, const char* parameters) {
+  Dynamic options;
+  if (arguments.empty() || !arguments.back().is(Kind::Map) || looksLikeTensor(arguments.back())) return options;
+  for (const auto& [key, value] : arguments.back().asMap()) {
+    options.set(key == "axis" ? "dim" : key == "keepDims" || key == "keepdims" ? "keepdim" : key.c_str(), value);
+  }
+  arguments.pop_back();
+  options.allowOnly(parameters);
+  return options;
+}
+
+OpCall readCall(const NamedOp& op, Dynamic::List arguments) {
+  OpCall call;
+  call.options = takeOptions(arguments, op.parameters);
+  size_t next = 0;
+  for (std::string_view rest = op.parameters; !rest.empty();) {
+    const std::string_view parameter = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(parameter.size() + 1, rest.size()));
+    if (parameter == "key") {
+      addOperand(call, toDynamic(ops::randomKey()));
+      continue;
+    }
+    const Dynamic argument = next < arguments.size() ? arguments[next] : Dynamic();
+    ++next;
+    if (parameter == "xs") {
+      for (const Dynamic& item : argument.asList()) addOperand(call, item);
+    } else if (parameter == "x" || parameter == "x?") {
+      if (argument.isNull() && parameter == "x") fail(ErrorCode::Structure, "argument {} is missing", next);
+      addOperand(call, argument);
+    } else if (!argument.isNull()) {
+      call.options.set(parameter, argument);
+    }
+  }
+  for (; next < arguments.size(); ++next) {
+    if (!arguments[next].isNull()) fail(ErrorCode::Structure, "argument {} is one too many", next + 1);
+  }
+  return call;
+}
+
+}  // namespace
+
+Value OpCall::beside(size_t index, Dtype other) const {
+  const Value& operand = operands[index];
+  if (!operand || !isPlain[index]) return operand;
+  const Tensor& numbers = *constantOf(operand);
+  return constant(numbers.converted(ops::dtypeBeside(other, numbers)));
+}
+
+Values OpCall::together(size_t first) const {
+  Dtype dtype = Dtype::Bool;
+  for (size_t i = first; i < operands.size(); ++i) {
+    if (operands[i] && !isPlain[i]) dtype = promote(dtype, operands[i].dtype());
+  }
+  Values values;
+  for (size_t i = first; i < operands.size(); ++i) values.push_back(beside(i, dtype));
+  return values;
+}
+
+Dims OpCall::dims() const { return options["dim"].isNull() ? ops::allAxes(x()) : options["dim"].asDims(); }
+
+Dynamic applyNamedOp(const std::string& name, const Dynamic::List& arguments) {
+  const NamedOp* op = nullptr;
+  OpCall call;
+  try {
+    op = &findOp(name);
+    call = readCall(*op, arguments);
+  } catch (const Error& error) {
+    throw error.within(name);
+  }
+  // Symbolic operands are the composite's inputs; plain numbers stay with the builder.
+  Values inputs;
+  Dims positions;
+  for (size_t i = 0; i < call.operands.size(); ++i) {
+    if (!call.operands[i] || call.isPlain[i]) continue;
+    inputs.push_back(std::exchange(call.operands[i], {}));
+    positions.push_back(static_cast<int64_t>(i));
+  }
+  const Values results = compositeAll(name, inputs, [op, call, positions](const Values& values) {
+    OpCall filled = call;
+    for (size_t i = 0; i < values.size(); ++i) filled.operands[positions[i]] = values[i];
+    return op->one != nullptr ? Values{op->one(filled)} : op->many(filled);
+  });
+  Dynamic::List list;
+  for (const Value& result : results) {
+    checkRank(result.shape());
+    list.push_back(toDynamic(result));
+  }
+  return op->one != nullptr ? list[0] : Dynamic(list);
+}
+
+}  // namespace reflexarc

@@ -1,0 +1,16 @@
+export { ReflexarcError } from './errors.js';
+export { nest } from './nest.js';
+export { ops } from './ops.js';
+export { createSession } from './session.js';
+export { spec } from './spec.js';
+
+export type { ArgumentsOf, Callable, CallableOptions, Profile, ResultOf, StatefulCallable } from './callable.js';
+export type { ErrorCode } from './errors.js';
+export type { Nest } from './nest.js';
+export type { CallableDefinition, Memory, Session, SessionOptions } from './session.js';
+export type { FileSource, LoadOptions, Progress, ReadOptions, Source, StoredTensor } from './source.js';
+export type { BoundedSpec, Spec } from './spec.js';
+export type { Dtype, Result, Shape, Tensor, TensorLike } from './tensor.js';
+export type { TraceOptions } from './trace.js';
+export type { Operand, Value } from './value.js';
+export type { Variable, VariableOptions } from './variable.js';

@@ -1,0 +1,109 @@
+import { attach, Bridge, bridgeOf, toCore, type Wrappers } from './bridge.js';
+import { type ArgumentsOf, type Callable, callableOf, type CallableOptions, type ResultOf } from './callable.js';
+import { load, readCheckpoint } from './files.js';
+import type { Nest } from './nest.js';
+import type { DtypeOf, ShapeOf } from './op-types.js';
+import type { LoadOptions, ReadOptions, Source, StoredTensor } from './source.js';
+import type { Dtype, Shape, TensorLike } from './tensor.js';
+import { type TensorsOf, trace, type TraceOptions, type ValuesOf } from './trace.js';
+import { type Operand, Value } from './value.js';
+import { Variable, type VariableOptions } from './variable.js';
+import { instantiate, type WasmInstance, type WasmOptions } from './wasm.js';
+
+export interface SessionOptions extends WasmOptions {
+  /** Makes initial weights and random numbers repeatable. */
+  seed?: number | bigint;
+}
+
+export interface CallableDefinition<In, Out> extends CallableOptions {
+  /** An object is called with one object, an array positionally, and a single value with one argument. */
+  inputs?: In;
+  outputs?: Out;
+}
+
+export interface Memory {
+  /** The size of the wasm memory, which never shrinks. */
+  heapBytes: number;
+  /** The part of it that is allocated. */
+  usedBytes: number;
+}
+
+const WRAPPERS: Wrappers = {
+  Value: (handle) => new Value(handle),
+  Variable: (handle) => new Variable(handle),
+  Callable: callableOf,
+};
+
+/** Owns a wasm instance, and every variable, network and callable that is made with it. */
+export class Session {
+  /** @internal */
+  constructor(instance: WasmInstance, options: SessionOptions) {
+    attach(this, new Bridge(instance, WRAPPERS, this));
+    const seed = options.seed ?? Math.floor(Math.random() * 2 ** 53);
+    bridgeOf(this).call('open', { ...options, wasm: undefined, seed });
+  }
+
+  /** An input of callables. A `null` size is decided by each call. */
+  placeholder<const S extends Shape, D extends Dtype = 'float32'>(options: { shape: S; dtype?: D; name?: string }): Value<D, S> {
+    return bridgeOf(this).call('placeholder', options) as Value<D, S>;
+  }
+
+  variable<X extends TensorLike, D extends Dtype = DtypeOf<X>, const S extends Shape = ShapeOf<X>>(
+    initial: X,
+    options?: VariableOptions<D, S>,
+  ): Variable<D, S> {
+    return bridgeOf(this).call('variable', initial, options) as Variable<D, S>;
+  }
+
+  makeCallable<const In extends Nest<Value> = [], const Out extends Nest<Operand | null> = []>(
+    definition: CallableDefinition<In, Out>,
+    options?: CallableOptions,
+  ): Callable<ArgumentsOf<In>, ResultOf<Out>>;
+  makeCallable(definition: object, options?: object): unknown {
+    return bridgeOf(this).call('callable', options ? { ...definition, ...options } : definition);
+  }
+
+  /** A callable from a function of symbolic values, traced once for each input signature. */
+  trace<const N extends Nest<{ shape: Shape; dtype?: Dtype }>, const Out>(
+    build: (...args: N extends readonly unknown[] ? Extract<ValuesOf<N>, unknown[]> : [ValuesOf<N>]) => Out,
+    options: TraceOptions<N> & { inputSpec: N },
+  ): Callable<ArgumentsOf<ValuesOf<N>>, ResultOf<Out>>;
+  trace<Args extends unknown[] = Value[], const Out = unknown>(
+    build: (...args: Args) => Out,
+    options?: TraceOptions,
+  ): Callable<{ [I in keyof Args]: unknown extends Args[I] ? Nest<TensorLike> : TensorsOf<Args[I]> }, ResultOf<Out>>;
+  trace(build: unknown, options?: TraceOptions<unknown>): unknown {
+    return trace(bridgeOf(this), build, options);
+  }
+
+  /** Streams an ONNX file or a Stable-Baselines3 zip into a network. */
+  load(source: Source, options?: LoadOptions): Promise<unknown> {
+    return load(bridgeOf(this), source, options);
+  }
+
+  /** Every tensor of a checkpoint, by its stored key. */
+  readCheckpoint(source: Source, options?: ReadOptions): Promise<Map<string, StoredTensor>> {
+    return readCheckpoint(bridgeOf(this), source, options);
+  }
+
+  memory(): Memory {
+    return bridgeOf(this).call('memory') as Memory;
+  }
+
+  /** Frees everything. Any later use throws `closed`. */
+  close(): void {
+    bridgeOf(this).close();
+  }
+
+  /**
+   * As the `session` option of an operator, it only picks the instance.
+   * @internal
+   */
+  [toCore](): null {
+    return null;
+  }
+}
+
+export async function createSession(options?: SessionOptions): Promise<Session> {
+  return new Session(await instantiate(options ?? {}), options ?? {});
+}
