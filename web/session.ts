@@ -6,7 +6,7 @@ import type { DtypeOf, ShapeOf } from './op-types.js';
 import type { LoadOptions, ReadOptions, Source, StoredTensor } from './source.js';
 import type { Dtype, Shape, TensorLike } from './tensor.js';
 import { type TensorsOf, trace, type TraceOptions, type ValuesOf } from './trace.js';
-import { type Operand, Value } from './value.js';
+import { Value } from './value.js';
 import { Variable, type VariableOptions } from './variable.js';
 import { instantiate, type WasmInstance, type WasmOptions } from './wasm.js';
 
@@ -55,7 +55,7 @@ export class Session {
     return bridgeOf(this).call('variable', initial, options) as Variable<D, S>;
   }
 
-  makeCallable<const In extends Nest<Value> = [], const Out extends Nest<Operand | null> = []>(
+  makeCallable<const In = [], const Out = []>(
     definition: CallableDefinition<In, Out>,
     options?: CallableOptions,
   ): Callable<ArgumentsOf<In>, ResultOf<Out>>;
@@ -64,7 +64,7 @@ export class Session {
   }
 
   /** A callable from a function of symbolic values, traced once for each input signature. */
-  trace<const N extends Nest<{ shape: Shape; dtype?: Dtype }>, const Out>(
+  trace<const N extends object, const Out>(
     build: (...args: N extends readonly unknown[] ? Extract<ValuesOf<N>, unknown[]> : [ValuesOf<N>]) => Out,
     options: TraceOptions<N> & { inputSpec: N },
   ): Callable<ArgumentsOf<ValuesOf<N>>, ResultOf<Out>>;
