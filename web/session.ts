@@ -67,7 +67,7 @@ export class Session {
   trace<const N extends object, const Out>(
     build: (...args: N extends readonly unknown[] ? Extract<ValuesOf<N>, unknown[]> : [ValuesOf<N>]) => Out,
     options: TraceOptions<N> & { inputSpec: N },
-  ): Callable<ArgumentsOf<ValuesOf<N>>, ResultOf<Out>>;
+  ): Callable<Extract<ArgumentsOf<ValuesOf<N>>, unknown[]>, ResultOf<Out>>;
   trace<Args extends unknown[] = Value[], const Out = unknown>(
     build: (...args: Args) => Out,
     options?: TraceOptions,

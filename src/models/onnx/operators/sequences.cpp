@@ -13,7 +13,7 @@ constexpr Primitive kSequence{.name = "sequence", .flags = Primitive::kPinned};
 Value sequenceOf(const Call& call, Values items) {
   constexpr int64_t kItemsPerNode = 16;
   call.lowering().spend(std::ssize(items) / kItemsPerNode);
-  return applyTyped(kSequence, std::move(items), {}, {TensorType{}});
+  return applyTyped(kSequence, std::move(items), {}, {TensorType{}})[0];
 }
 
 const Values& itemsOf(const Call& call) {
