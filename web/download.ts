@@ -120,9 +120,7 @@ export class Transfer {
         // Only the end of a file shows whether others follow, so its last bytes are reported then.
         if (!this.#options.onProgress || this.#loaded === end) continue;
         const later = this.#bridge.call('download.bytesInLaterFiles', download) as number;
-        const isKnown =
-          this.#loaded < end && later >= 0 && this.#bridge.call('download.isRecognised', download);
-        this.#report(isKnown ? end + later : undefined);
+        this.#report(this.#loaded < end && later >= 0 ? end + later : undefined);
       }
     }
     return this.#loaded === end;

@@ -1,5 +1,6 @@
 #include "session/download.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "checkpoint/formats/bytes.h"
@@ -19,6 +20,9 @@ using Purpose = DownloadOptions::Purpose;
 constexpr size_t kPieceBytes = 2048;
 constexpr size_t kUncompressedPieceBytes = 8192;
 constexpr int64_t kInflatedBytesPerTurn = 1 << 19;
+/// A file that a server says is this small is parsed only once it has ended. Its size is then sure, and shows
+/// a huge declared one to be false before anything is allocated.
+constexpr int64_t kSmallFileBytes = 1 << 14;
 
 [[noreturn]] void failWeightsOnly() {
   fail(ErrorCode::Format,
@@ -92,7 +96,8 @@ void Download::receive(Bytes chunk) {
   if (heldError_) return;
   try {
     if (!isHeadPassed_ && !gzip_) {
-      if (!gather(head_, chunk, kSniffBytes)) return;
+      const bool waitsForEnd = !collector_.isFileSizeExact && collector_.fileBytes <= kSmallFileBytes;
+      if (!gather(head_, chunk, std::max<int64_t>(kSniffBytes, waitsForEnd ? collector_.fileBytes + 1 : 0))) return;
       passHead();
     }
     if (gzip_) return gzip_->feed(chunk);
@@ -155,6 +160,8 @@ void Download::chooseReader() {
 }
 
 std::optional<std::string> Download::end() {
+  collector_.fileBytes = collector_.fedBytes;
+  collector_.isFileSizeExact = true;
   try {
     try {
       if (!heldError_ && !isHeadPassed_ && !gzip_) passHead();

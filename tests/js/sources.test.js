@@ -320,7 +320,11 @@ describe('size', () => {
 
   test('a size that a small file declares is not allocated', async () => {
     const other = await createSession();
-    await expectFailure(other.readCheckpoint(oneTensor(50e6).subarray(0, 1000)), 'truncated');
+    const start = oneTensor(50e6).subarray(0, 1000);
+    server.routes.set('start', (response) => response.end(start));
+    for (const source of [start, server.url('start'), new Response(start.subarray(0, 200))]) {
+      await expectFailure(other.readCheckpoint(source), 'truncated');
+    }
     expect(other.memory().heapBytes).toBeLessThan(20e6);
     other.close();
   });

@@ -138,7 +138,8 @@ void NumpyType::fixByteOrder(uint8_t* items, size_t bytes) const {
 }
 
 std::optional<PickledArray> PickledArray::of(const Pickled& object) {
-  if (object.kind != Pickled::Kind::Call || !object.name().starts_with("numpy.")) return std::nullopt;
+  const bool isJax = object.name() == "jax._src.array._reconstruct_array";
+  if (object.kind != Pickled::Kind::Call || !(isJax || object.name().starts_with("numpy."))) return std::nullopt;
   const std::string_view maker = lastPart(object.name(), '.');
   if (maker == "scalar")
     return PickledArray{NumpyType(object.argument(0)), {}, false, true, &object.argument(1)};
@@ -148,8 +149,8 @@ std::optional<PickledArray> PickledArray::of(const Pickled& object) {
     return PickledArray{order == "K" ? NumpyType("with permuted axes") : NumpyType(object.argument(1)),
                         object.argument(2).integers(), order == "F", false, &object.argument(0)};
   }
-  if (maker != "_reconstruct") return std::nullopt;
-  const Pickled& state = object.state();
+  if (maker != "_reconstruct" && !isJax) return std::nullopt;
+  const Pickled& state = isJax ? object.argument(2) : object.state();
   return PickledArray{NumpyType(state[2]), state[1].integers(), state[3].number != 0, false, &state[4]};
 }
 

@@ -175,6 +175,7 @@ Dims Pickled::integers() const {
   if (list.kind != Kind::Sequence) failDamaged("a shape is not a tuple");
   Dims values;
   for (const Pickled* item : list.items) values.push_back(item->integer());
+  checkRank(values);
   return values;
 }
 

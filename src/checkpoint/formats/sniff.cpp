@@ -10,7 +10,7 @@ namespace {
 
 /// The head as text, in lower case and from its first word.
 std::string leadingText(Bytes head) {
-  const std::string decoded = decodeTextFile(asText(head));
+  const std::string decoded = decodeTextFile(asText(head).substr(0, kSniffBytes));
   std::string_view text = decoded;
   skipSpace(text);
   std::string lower;
