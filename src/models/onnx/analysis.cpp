@@ -33,23 +33,17 @@ class Prober {
       : build_(builderOf(program)), inputs_(inputs), others_(others) {}
 
   bool tryAt(int64_t size) {
-    Values arguments;
-    for (TensorType type : inputs_) {
-      for (int64_t& axis : type.shape) axis = axis == kUnknown ? size : axis;
-      arguments.push_back(placeholder(std::move(type)));
-    }
-    bool demandedNow = false;
+    Values scalars;
+    for (const TensorType& type : inputs_) scalars.push_back(placeholder({type.dtype, {}}));
     try {
-      merge(probe(build_, joinValues(arguments, others_), &demandedNow));
+      merge(probe([&](const Values& given) { return lowerAt(size, given); }, scalars));
     } catch (const Error& error) {
       // Other errors may pass at another size.
       const ErrorCode code = error.code();
-      failsAtAnySize &=
-          code == ErrorCode::Format || code == ErrorCode::Dtype || code == ErrorCode::Unsupported;
+      failsAtAnySize &= code == ErrorCode::Format || code == ErrorCode::Dtype || code == ErrorCode::Unsupported;
       failure = error;
       return false;
     }
-    demanded |= demandedNow;
     ++successes;
     return true;
   }
@@ -61,6 +55,23 @@ class Prober {
   std::optional<Error> failure;
 
  private:
+  /// Each input is one number, broadcast, so that no memory of its size is taken unless it is demanded.
+  Values lowerAt(int64_t size, const Values& scalars) {
+    Values arguments;
+    for (TensorType type : inputs_) {
+      for (int64_t& axis : type.shape) axis = axis == kUnknown ? size : axis;
+      arguments.push_back(ops::broadcastTo(scalars[arguments.size()], type.shape));
+    }
+    try {
+      Values outputs = build_(joinValues(arguments, others_));
+      demanded |= demandCount() > 0;
+      return outputs;
+    } catch (const Error&) {
+      demanded |= demandCount() > 0;
+      throw;
+    }
+  }
+
   void merge(const Types& found) {
     if (types.empty()) types = found;
     for (size_t at = 0; at < types.size(); ++at) {
@@ -134,9 +145,11 @@ Types inferOutputs(const std::shared_ptr<const Program>& program, const Types& i
     isCertain = fitsSmall && fitsLarge;
     if (!isCertain) prober.tryAt(fitsSmall ? kSmall + 1 : fitsLarge ? 4 * kLarge : kLastResort);
   }
-  if (prober.successes == 0 && !program->hasSubgraphs && prober.failsAtAnySize) {
-    const ErrorCode code = prober.failure->code();
-    throw Error(code == ErrorCode::Unsupported ? code : ErrorCode::Format, prober.failure->message());
+  if (prober.successes == 0) {
+    const bool misfits = prober.failsAtAnySize || prober.failure->code() == ErrorCode::Shape;
+    if (isConcrete && !prober.demanded ? misfits : prober.failsAtAnySize && !program->hasSubgraphs) {
+      throw Error(*prober.failure);
+    }
   }
   if (isCertain && !prober.demanded) return prober.types;
 

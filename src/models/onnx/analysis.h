@@ -13,8 +13,7 @@ Builder builderOf(const std::shared_ptr<const Program>& program);
 std::vector<Dims> differentiableInputs(const Program& program);
 
 /// The output types, found by lowering: declared sizes are often wrong. `inputs` are those that are read, and
-/// may have unknown sizes. `others` stand for the builder's other inputs. Throws `format` for a model that
-/// could not run on any input.
+/// may have unknown sizes. `others` stand for the builder's other inputs. Throws only what every call would.
 Types inferOutputs(const std::shared_ptr<const Program>& program, const Types& inputs, const Values& others);
 
 }  // namespace reflexarc::onnx

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "graph/scope.h"
+
 namespace reflexarc::onnx {
 namespace {
 
@@ -16,6 +18,15 @@ void Lowering::spend(int64_t nodes) {
   spent_ += nodes;
   if (spent_ > kMaxUnrolledNodes) {
     fail(ErrorCode::Limit, "the model unrolls to more than {} nodes", kMaxUnrolledNodes);
+  }
+}
+
+Values Lowering::tryTo(const std::function<Values()>& build) {
+  try {
+    return attempt(build);
+  } catch (const Error&) {
+    spend(0);
+    return {};
   }
 }
 
@@ -131,6 +142,8 @@ Value Call::outputs(const Values& all) {
   outputs_ = subValues(all, 1);
   return all[0];
 }
+
+size_t demandCount() { return scope().lowering->guards.size(); }
 
 Value asScalar(const Value& value) {
   if (isSequence(value) || elementCount(value.shape()) != 1) {

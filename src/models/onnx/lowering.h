@@ -17,6 +17,9 @@ class Lowering {
   /// Runs one trip of a loop, with random numbers of its own.
   Values runTrip(const Block& block, const Values& arguments, const Value& trip);
 
+  /// Gives no values if `build` fails in a way that another lowering may avoid.
+  Values tryTo(const std::function<Values()>& build);
+
   /// Counts unrolled nodes, and throws `limit` when there are too many.
   void spend(int64_t nodes);
   int64_t spent() const { return spent_; }
@@ -83,6 +86,9 @@ class Call {
   Values outputs_;
   Value none_;
 };
+
+/// How many values the present lowering has demanded that were not constant.
+size_t demandCount();
 
 /// Throws `shape` unless `value` has one element.
 Value asScalar(const Value& value);

@@ -69,7 +69,14 @@ class ModelNetwork final : public nn::Network {
     for (size_t at = 0; at < program_->inputs.size(); ++at) {
       if (isRead(at)) declared.push_back(typeOf(program_->inputs[at]));
     }
-    checkStateOutputs(outputTypesFor(declared));
+    try {
+      outputTypesFor(declared);
+    } catch (const Error& error) {
+      // The model cannot run on the inputs that it declares.
+      const bool misfits = error.code() == ErrorCode::Shape || error.code() == ErrorCode::Dtype;
+      throw Error(misfits ? ErrorCode::Format : error.code(), error.message());
+    }
+    checkStateOutputs(outputTypes_);
   }
 
  protected:
@@ -196,7 +203,7 @@ class ModelNetwork final : public nn::Network {
     for (const VariablePtr& variable : variables_) {
       const Tensor& value = variable->value();
       others.push_back(value.size() <= kLargestShapeVariable ? constant(value.clone())
-                                                             : placeholder(value.type()));
+                                                             : variable->reference());
     }
     if (program_->isRandom) others.push_back(placeholder({Dtype::Int64, {}}));
     outputTypes_ = inferOutputs(program_, inputs, others);

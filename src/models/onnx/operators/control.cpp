@@ -19,24 +19,20 @@ const Values& expectTensors(const Values& values) {
   return values;
 }
 
-/// Empty if `build` fails in a way that another lowering may avoid.
-Values tryTo(const Call& call, const ops::Thunk& build) {
-  try {
-    return attempt(build);
-  } catch (const Error&) {
-    call.lowering().spend(0);
-    return {};
-  }
-}
-
 Value lowerIf(Call& call) {
   const auto branch = [&](bool taken) { return call.lowering().run(call.step().blocks[taken ? 0 : 1], {}); };
   const Value condition = asCondition(call[0]);
   if (!tryConstant(condition)) {
-    const Values either = tryTo(call, [&] {
+    const auto undemanding = [&](bool taken) -> Values {
+      // A plan checks what was demanded on every call, which would run a branch that is not taken.
+      const size_t demands = demandCount();
+      const Values outputs = branch(taken);
+      if (demandCount() != demands) fail(ErrorCode::Shape, "a value decides a shape");
+      return expectTensors(outputs);
+    };
+    const Values either = call.lowering().tryTo([&] {
       return ops::cond(
-          condition, [&]() -> Values { return expectTensors(branch(true)); },
-          [&]() -> Values { return expectTensors(branch(false)); });
+          condition, [&] { return undemanding(true); }, [&] { return undemanding(false); });
     });
     if (!either.empty()) return call.outputs(either);
   }
@@ -56,7 +52,7 @@ class Loop {
 
   Values lower() const {
     Values outputs = unroll(false);
-    if (outputs.empty()) outputs = tryTo(call_, [&] { return roll(); });
+    if (outputs.empty()) outputs = call_.lowering().tryTo([&] { return roll(); });
     // What remains has shapes that change from trip to trip.
     return outputs.empty() ? unroll(true) : outputs;
   }
@@ -101,7 +97,7 @@ class Loop {
 
   Values emptyScans() const {
     if (scanCount_ == 0) return {};
-    const Values first = tryTo(call_, [&] {
+    const Values first = call_.lowering().tryTo([&] {
       return runBody(joinValues({ops::scalar(0, Dtype::Int64), ops::scalar(1, Dtype::Bool)}, initial_));
     });
     return stackNoTrips(first.empty() ? Values(scanCount_, ops::scalar(0))

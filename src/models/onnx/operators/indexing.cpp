@@ -5,17 +5,6 @@
 namespace reflexarc::onnx {
 namespace {
 
-Value gather(Call& call) {
-  const int64_t axis = call.axis(0);
-  const Tensor* index = constantOf(call[1]);
-  const int64_t size = call[0].dim(axis);
-  // An index out of range is left to fail in the call, since its branch may never be taken.
-  if (index != nullptr && call[1].rank() == 0 && index->integer(0) >= -size && index->integer(0) < size) {
-    return ops::select(call[0], axis, index->integer(0));
-  }
-  return ops::take(call[0], call[1], axis);
-}
-
 Value sliceAxis(const Value& x, int64_t axis, int64_t start, int64_t end, int64_t step) {
   const int64_t size = x.dim(axis);
   if (step == 0) fail(ErrorCode::Shape, "a step cannot be 0");
@@ -115,7 +104,7 @@ Value topK(Call& call) {
 
 constexpr Operator kOperators[] = {
     {"Compress", compress, 2, 2, "axis:i"},
-    {"Gather", gather, 2, 2, "axis:i"},
+    {"Gather", [](Call& call) { return ops::take(call[0], call[1], call.axis(0)); }, 2, 2, "axis:i"},
     {"GatherElements", [](Call& call) { return ops::takeAlong(call[0], call[1], call.axis(0)); }, 2, 2,
      "axis:i"},
     {"GatherND", [](Call& call) { return ops::gatherNd(call[0], call[1], call.integer("batch_dims")); }, 2, 2,

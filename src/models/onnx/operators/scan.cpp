@@ -45,13 +45,15 @@ Values scan(Lowering& lowering, const Values& initial, const Values& sequences, 
 
   if (length > kMaxUnrolledRows) {
     const auto count = static_cast<double>(length);
-    const Values all = ops::loop(
-        ops::scalar(count, Dtype::Int64), ops::scalar(1, Dtype::Bool), initial, [&](const Values& now) {
-          const Value row = backward ? (count - 1) - now[0] : now[0];
-          for (size_t at = 0; at < rows.size(); ++at) rows[at] = ops::take(sequences[at], row, 0);
-          return joinValues({ops::scalar(1, Dtype::Bool)}, step(subValues(now, 2), rows));
-        });
-    return joinValues(subValues(all, 0, carried), flipped(subValues(all, carried), backward));
+    const Value proceed = ops::scalar(1, Dtype::Bool);
+    const Values all = lowering.tryTo([&] {
+      return ops::loop(ops::scalar(count, Dtype::Int64), proceed, initial, [&](const Values& now) {
+        const Value row = backward ? (count - 1) - now[0] : now[0];
+        for (size_t at = 0; at < rows.size(); ++at) rows[at] = ops::take(sequences[at], row, 0);
+        return joinValues({proceed}, step(subValues(now, 2), rows));
+      });
+    });
+    if (!all.empty()) return joinValues(subValues(all, 0, carried), flipped(subValues(all, carried), backward));
   }
 
   lowering.spend(length);

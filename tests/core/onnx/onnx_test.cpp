@@ -1,0 +1,168 @@
+#include "models/onnx/onnx.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "checkpoint/formats/bytes.h"
+#include "checkpoint/formats/text.h"
+#include "models/onnx/operators.h"
+#include "nn/network.h"
+#include "runtime/callable.h"
+
+namespace reflexarc::onnx {
+namespace {
+
+std::string readText(const std::string& path) {
+  std::stringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+std::string fixture(const std::string& name) { return readText("tests/fixtures/onnx/" + name); }
+
+Dynamic::List casesOf(const std::string& name) {
+  Dynamic::List cases;
+  std::istringstream lines(fixture(name));
+  for (std::string line; std::getline(lines, line);) cases.push_back(parseJson(line));
+  return cases;
+}
+
+Tensor decodeTensor(const Dynamic& encoded) {
+  const Tensor tensor(encoded["dtype"].asDtype(), encoded["shape"].asDims());
+  const std::string bytes = decodeBase64(encoded["base64"].asString());
+  std::copy(bytes.begin(), bytes.end(), tensor.data<char>());
+  return tensor;
+}
+
+std::unique_ptr<ModelReader> read(std::string file, size_t chunkSize = SIZE_MAX) {
+  auto reader = makeModelReader();
+  while (true) {
+    for (Bytes rest = asBytes(file); !rest.empty();) reader->feed(takeUpTo(rest, chunkSize));
+    reader->finish();
+    const std::optional<std::string> next = reader->nextFile();
+    if (!next) return reader;
+    file = fixture(*next);
+  }
+}
+
+std::string contentOf(const StoredCheckpoint& weights) {
+  std::string content;
+  for (const StoredTensor& entry : weights.tensors) {
+    content += entry.key + entry.type.text() + std::string(asText(entry.tensor.bytes()));
+  }
+  return content;
+}
+
+void expectClose(const Tensor& got, const Tensor& wanted) {
+  ASSERT_EQ(got.type().text(), wanted.type().text());
+  if (!isFloat(got.dtype())) {
+    EXPECT_EQ(got.integers(), wanted.integers());
+    return;
+  }
+  for (size_t at = 0; at < got.size(); ++at) {
+    const double value = wanted.real(at);
+    if (got.real(at) == value || (std::isnan(value) && std::isnan(got.real(at)))) continue;
+    ASSERT_NEAR(got.real(at), value, 5e-5 * (std::abs(value) + 0.1)) << "at " << at;
+  }
+}
+
+void replay(const Dynamic& one) {
+  Context context;
+  const nn::NetworkPtr network = read(decodeBase64(one["onnx"].asString()))->takeNetwork(context, {});
+  Callable act(context, nn::defineCallable(*network));
+  const Dynamic steps = one["steps"];
+  for (const Dynamic& step : steps.asList()) {
+    Dynamic inputs = Dynamic::map();
+    for (const auto& [name, encoded] : step.find("inputs")->asMap()) inputs.set(name, decodeTensor(encoded));
+    const Nest<Tensor> results = act.call({inputs});
+    for (const auto& [name, encoded] : step.find("outputs")->asMap()) {
+      expectClose(results.field(name).leaf(), decodeTensor(encoded));
+    }
+  }
+}
+
+TEST(Onnx, GivesWhatOnnxRuntimeGives) {
+  for (const char* file : {"operators.jsonl", "graphs.jsonl", "exports.jsonl"}) {
+    const Dynamic::List cases = casesOf(file);
+    ASSERT_FALSE(cases.empty()) << file;
+    for (const Dynamic& one : cases) {
+      SCOPED_TRACE(one["name"].asString());
+      EXPECT_NO_THROW(replay(one));
+    }
+  }
+}
+
+TEST(Onnx, ReadsTheSameInChunksOfAnySize) {
+  std::vector<std::string> files = {fixture("policy.onnx"), fixture("external.onnx")};
+  for (const Dynamic& one : casesOf("graphs.jsonl")) files.push_back(decodeBase64(one["onnx"].asString()));
+  for (const std::string& file : files) {
+    ASSERT_TRUE(mayBeOnnx(asBytes(file)));
+    const std::string whole = contentOf(read(file)->takeWeights());
+    for (const size_t chunkSize : {1, 2, 7, 61}) EXPECT_EQ(contentOf(read(file, chunkSize)->takeWeights()), whole);
+  }
+  EXPECT_EQ(contentOf(read(files[0])->takeWeights()), contentOf(read(files[1])->takeWeights()));
+}
+
+TEST(Onnx, KnowsACutAtEveryOffset) {
+  const std::string file = fixture("policy.onnx");
+  // Protobuf cannot tell that whole fields are missing from the end, where only the metadata stands.
+  size_t accepted = 0;
+  for (size_t size = 1; size < file.size(); ++size) {
+    try {
+      EXPECT_EQ(contentOf(read(file.substr(0, size))->takeWeights()), contentOf(read(file)->takeWeights()));
+      ++accepted;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::Truncated) << size << ": " << error.message();
+    }
+  }
+  EXPECT_EQ(accepted, 2U);
+}
+
+TEST(Onnx, TakesFieldsUnpackedAndInAnyOrder) {
+  // The graph holds one initialiser: float_data 1, name "w", float_data 2, data_type, dims.
+  const std::string file(
+      "\x3a\x13\x2a\x11\x25\x00\x00\x80\x3f\x42\x01w\x25\x00\x00\x00\x40\x10\x01\x08\x02\x42\x02\x10\x0d\x08\x07", 27);
+  EXPECT_EQ(read(file)->takeWeights().find("w")->tensor.reals(), (std::vector<double>{1, 2}));
+}
+
+std::string describeForm(const Operator& op) {
+  Names attributes;
+  for (std::string_view list = op.attributes; !list.empty();) {
+    attributes.push_back(format("`{}`", AttributeRule::take(list).name));
+  }
+  const std::string inputs = op.maxInputs == Operator::kAny ? format("{} or more", op.minInputs)
+                             : op.maxInputs > op.minInputs  ? format("{} to {}", op.minInputs, op.maxInputs)
+                                                            : format("{}", op.minInputs);
+  const std::string since = op.since != 0 ? format(", from opset {}", op.since) : "";
+  return format("| {}{} | {} | {} |\n", op.name, since, inputs, join(attributes));
+}
+
+std::string operatorsPage() {
+  std::string tables;
+  size_t count = 0;
+  for (const OperatorFamily& family : operatorFamilies()) {
+    tables += format("\n## {}\n\n| operator | inputs | attributes |\n| --- | --- | --- |\n", family.name);
+    for (const Operator& op : family.operators()) {
+      tables += describeForm(op);
+      count += op.since == 0 ? 1 : 0;
+    }
+  }
+  return format(
+      "<!-- Generated from the importer's table: UPDATE_DOCS=1 node scripts/test-native.mjs onnx -->\n\n"
+      "# ONNX operators\n\n"
+      "`session.load` takes these {} operators of the standard domain, in opsets {} to {}. Any other operator or\n"
+      "attribute gives `unsupported`. [ONNX models](onnx.md) covers dtypes, control flow and limits.\n{}",
+      count, kFirstOpset, kLastOpset, tables);
+}
+
+TEST(Onnx, TheDocsListItsOperators) {
+  if (std::getenv("UPDATE_DOCS") != nullptr) std::ofstream("docs/operators.md") << operatorsPage();
+  EXPECT_EQ(readText("docs/operators.md"), operatorsPage());
+}
+
+}  // namespace
+}  // namespace reflexarc::onnx
