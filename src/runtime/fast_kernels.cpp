@@ -1,6 +1,10 @@
 #include "runtime/fast_kernels.h"
 
+#include <cstring>
+
+#include "graph/ops.h"
 #include "kernels/copy.h"
+#include "kernels/indexing.h"
 #include "kernels/product.h"
 #include "kernels/reduce.h"
 #include "kernels/rows.h"
@@ -199,6 +203,38 @@ Kernel tapsKernel(const Node& node) {
   }};
 }
 
+Kernel indexingKernel(const Node& node) {
+  using kernels::Transfer;
+  const Value& x = node.inputs[0];
+  const Value& indices = node.inputs[1];
+  Transfer transfer = Transfer::Gather;
+  if (node.is(prim::kScatter)) {
+    const auto combine = static_cast<ops::Combine>(node.integer(3));
+    const bool adds = combine == ops::Combine::Add && x.dtype() == Dtype::Float32;
+    if (!adds && combine != ops::Combine::Replace) return {};
+    transfer = adds ? Transfer::AddFloats : Transfer::Scatter;
+  }
+  if (elementCount(x.shape()) == 0 || elementCount(indices.shape()) == 0) return {};
+  const auto axis = static_cast<size_t>(node.integer(0));
+  const auto batchRank = static_cast<size_t>(node.integer(1));
+  kernels::Picks picks{.batches = countOf(x.shape(), 0, batchRank),
+                       .slabs = countOf(x.shape(), batchRank, axis),
+                       .count = countOf(indices.shape(), batchRank, indices.rank() - 1),
+                       .depth = static_cast<int>(indices.dim(-1)),
+                       .wrapsNegative = node.integer(2) != 0};
+  for (int i = 0; i < picks.depth; ++i) picks.sizes[i] = static_cast<int32_t>(x.shape()[axis + i]);
+  picks.rowBytes = countOf(x.shape(), axis + picks.depth, x.rank()) * static_cast<int>(itemSize(x.dtype()));
+
+  return {[=, bytes = x.type().byteCount(),
+           reference = node.primitive->reference(node)](void* const* buffers) {
+    void* whole = transfer == Transfer::Gather ? buffers[0] : std::memcpy(buffers[3], buffers[0], bytes);
+    // The reference kernel names the index that is out of range.
+    if (!kernels::transferRows(transfer, picks, static_cast<const int64_t*>(buffers[1]), whole, buffers[2])) {
+      reference.run(buffers);
+    }
+  }};
+}
+
 /// Reductions along one axis, and layers along the last.
 Kernel axisKernel(const Node& node) {
   const Primitive* kind = node.primitive;
@@ -247,6 +283,7 @@ Kernel fastKernel(const Node& node) {
   if (node.is(fusion::kChain)) return chainKernel(node);
   if (node.is(fusion::kProduct)) return productKernel(node);
   if (node.is(fusion::kTaps)) return tapsKernel(node);
+  if (node.is(prim::kGather) || node.is(prim::kScatter)) return indexingKernel(node);
   return axisKernel(node);
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "graph/stages.h"
 #include "transforms/fusion/passes.h"
 #include "transforms/optimise.h"
 
@@ -38,9 +39,9 @@ std::optional<View> lowerNode(const Node& node, const Values& inputs, const Shar
   if (node.is(prim::kSum) || node.is(prim::kMax) || node.is(prim::kMin)) {
     return lowerReduction(node, View::of(inputs[0]));
   }
-  // Decompositions need up to two more axes.
-  if (node.type().shape.size() + 2 > kMaxRank) return std::nullopt;
-  if (node.is(prim::kMatmul)) return lowerMatmul(inputs[0], inputs[1]);
+  // Decompositions need one more axis than a product has, and patches have two for each of an image's.
+  if (node.is(prim::kMatmul) && node.type().shape.size() < kMaxRank) return lowerMatmul(inputs[0], inputs[1]);
+  if (2 * inputs[0].rank() > kMaxRank + 2) return std::nullopt;
   return lowerWindowed(node, inputs);
 }
 
@@ -56,6 +57,7 @@ Values Sharing::rebuildWith(const Values& roots, Value (*rule)(const Node&, cons
   Sharing sharing;
   return rewrite(roots, [&](const Node& node, const Values& inputs) {
     if (node.types.size() != 1 || inputs.empty()) return rebuild(node, inputs);
+    const LabelScope label(node.label);
     const Value old(node, 0);
     Value result;
     if (!isEmpty(old) && std::none_of(inputs.begin(), inputs.end(), isEmpty))

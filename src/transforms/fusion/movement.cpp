@@ -48,7 +48,7 @@ View lowerConcat(const Node& node, const Values& inputs) {
 
 /// What a gather or scatter picks from `x`, if its indices are constant, in range and evenly spaced.
 std::optional<View> evenlyPicked(const Node& node, const View& x) {
-  if (node.integer(1) != 0 || !node.inputs[1]->isStatic) return std::nullopt;
+  if (node.integer(1) != 0) return std::nullopt;
   const std::optional<Tensor> indices = tryConstant(node.inputs[1]);
   if (!indices) return std::nullopt;
   const auto axis = static_cast<size_t>(node.integer(0));

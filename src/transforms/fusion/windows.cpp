@@ -112,15 +112,24 @@ View lowerConvolution(const Node& node, const View& x, const View& stored, const
   return convolveTransposed(x, grouped.permuted(joinDims(tapsFirst, {1, 2})), window, shape);
 }
 
+/// The gradients of convolutions are products with these patches.
+View lowerUnfold(const Node& node, const View& x, const Window& window) {
+  const auto firstTap = static_cast<int64_t>(x.rank()) - 1;
+  const int64_t channels = 2 * firstTap - 1;
+  const Dims order = joinDims(joinDims({0, channels}, dimRange(firstTap, channels)), dimRange(1, firstTap));
+  return patchesOf(x, window, 0).permuted(order).reshaped(node.type().shape);
+}
+
 }  // namespace
 
 std::optional<View> lowerWindowed(const Node& node, const Values& inputs) {
   const bool isConvolution = node.is(prim::kConv) || node.is(prim::kConvTranspose);
   const bool isMax = node.is(prim::kMaxPool);
-  if (!isConvolution && !isMax && !node.is(prim::kSumPool)) return std::nullopt;
+  if (!isConvolution && !isMax && !node.is(prim::kSumPool) && !node.is(prim::kUnfold)) return std::nullopt;
   const Dims order = channelsLast(inputs[0].rank());
   const View x = View::of(inputs[0]).permuted(order);
   const Window window = Window::of(node);
+  if (node.is(prim::kUnfold)) return lowerUnfold(node, x, window);
   const double fill = isMax ? -std::numeric_limits<double>::infinity() : 0;
   const View result = isConvolution
                           ? lowerConvolution(node, x, View::of(inputs[1]), window)
