@@ -1,7 +1,7 @@
 import type { Bridge, Handle } from './bridge.js';
 import { messageOf, ReflexarcError } from './errors.js';
 import { entryPlaces, type Place, textIfUrl } from './folder.js';
-import { bytesOf, closeQuietly, type OpenFile, openFile, tagOf } from './open.js';
+import { bytesOf, closeQuietly, has, type OpenFile, openFile, tagOf } from './open.js';
 import { Pacer } from './pacer.js';
 import type { ReadOptions } from './source.js';
 
@@ -50,7 +50,7 @@ export class Transfer {
     const bridge = this.#bridge;
     const { maxBytes, integrity } = this.#options;
     const settings = { purpose: PURPOSES.indexOf(purpose), maxBytes, integrity, keep: this.#keep };
-    const source = textIfUrl(await this.#io(pending));
+    const source = textIfUrl(has<PromiseLike<unknown>>(pending, 'then') ? await this.#io(pending) : pending);
     let firstError: unknown;
     for (const entry of entryPlaces(bridge, source, this.#options)) {
       const download = bridge.call('download.start', entry.name, settings) as Handle;
