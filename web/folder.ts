@@ -56,17 +56,17 @@ function pathPlace(path: string): Place {
 function memberPlace(files: Map<string, unknown>, key: string): Place {
   if (!files.has(key)) missing(key, `it is not among the files given (${[...files.keys()].join(', ')})`);
   const folder = key.slice(0, key.lastIndexOf('/') + 1);
+  // macOS may spell an accent in a file's name as two characters.
+  const keyOf = (name: string) =>
+    [...files.keys()].find((other) => other.normalize() === (folder + name).normalize());
   return {
     name: key.slice(folder.length),
     label: key,
     source: files.get(key),
     beside(companion) {
       // Files that were picked one by one have lost their sub-folders.
-      const flat = folder + companion.slice(companion.lastIndexOf('/') + 1);
-      return memberPlace(
-        files,
-        files.has(folder + companion) || !files.has(flat) ? folder + companion : flat,
-      );
+      const flat = companion.slice(companion.lastIndexOf('/') + 1);
+      return memberPlace(files, keyOf(companion) ?? keyOf(flat) ?? folder + companion);
     },
   };
 }

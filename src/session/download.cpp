@@ -19,7 +19,7 @@ using Purpose = DownloadOptions::Purpose;
 /// DEFLATE can expand a thousandfold, so input is parsed in pieces, with a pause once much has come out.
 constexpr size_t kPieceBytes = 2048;
 constexpr size_t kUncompressedPieceBytes = 8192;
-constexpr int64_t kInflatedBytesPerTurn = 1 << 19;
+constexpr int64_t kEffortPerTurn = 1 << 18;
 /// A file that a server says is this small is parsed only once it has ended. Its size is then sure, and shows
 /// a huge declared one to be false before anything is allocated.
 constexpr int64_t kSmallFileBytes = 1 << 14;
@@ -76,8 +76,8 @@ void Download::give(Tensor chunk) {
 bool Download::work() {
   try {
     if (waiting_.empty()) return collector_.work();
-    const int64_t pause = collector_.inflatedBytes + kInflatedBytesPerTurn;
-    while (!waiting_.empty() && collector_.inflatedBytes < pause) {
+    const int64_t pause = collector_.effort + kEffortPerTurn;
+    while (!waiting_.empty() && collector_.effort < pause) {
       receive(takeUpTo(waiting_, collector_.inflating > 0 ? kPieceBytes : kUncompressedPieceBytes));
     }
   } catch (const Error& error) {
@@ -97,7 +97,8 @@ void Download::receive(Bytes chunk) {
   try {
     if (!isHeadPassed_ && !gzip_) {
       const bool waitsForEnd = !collector_.isFileSizeExact && collector_.fileBytes <= kSmallFileBytes;
-      if (!gather(head_, chunk, std::max<int64_t>(kSniffBytes, waitsForEnd ? collector_.fileBytes + 1 : 0))) return;
+      if (!gather(head_, chunk, std::max<int64_t>(kSniffBytes, waitsForEnd ? collector_.fileBytes + 1 : 0)))
+        return;
       passHead();
     }
     if (gzip_) return gzip_->feed(chunk);
@@ -175,6 +176,7 @@ std::optional<std::string> Download::end() {
     collector_.checkSupported();
     const std::optional<std::string> next = reader_->nextFile();
     if (!next) return std::nullopt;
+    label_ = firstLabel_;
     return name_ = checkedCompanionName(*next);
   } catch (const Error& error) {
     failInFile(error);

@@ -37,7 +37,8 @@ std::string checkedCompanionName(std::string_view name) {
     parts.emplace_back(part);
   }
   if (!isInside || parts.empty()) {
-    fail(ErrorCode::Format, "it names the companion file \"{}\", which is outside its folder", name);
+    fail(ErrorCode::Format, "it names the companion file \"{}\", which is invalid or outside its folder",
+         name);
   }
   return join(parts, "/");
 }

@@ -7,7 +7,9 @@ import { createSession, nn } from '../../dist/index.js';
 const TENSORS = 4;
 
 function fields(...pairs) {
-  return Buffer.concat(pairs.map(([value, width]) => Buffer.from(BigUint64Array.of(BigInt(value)).buffer, 0, width)));
+  return Buffer.concat(
+    pairs.map(([value, width]) => Buffer.from(BigUint64Array.of(BigInt(value)).buffer, 0, width)),
+  );
 }
 
 /** With `sizesLast`, as PyTorch writes it: an entry's size and CRC follow its data. */
@@ -24,12 +26,24 @@ function zip(entries, { sizesLast = false, deflate = false } = {}) {
     ];
     const entry = [Buffer.from('PK\x03\x04'), ...header(!sizesLast), Buffer.from(name), stored];
     if (sizesLast) entry.push(Buffer.from('PK\x07\x08'), sizes);
-    directory.push(Buffer.from('PK\x01\x02\x14\0'), ...header(true), Buffer.alloc(10), fields([offset, 4]), Buffer.from(name));
+    directory.push(
+      Buffer.from('PK\x01\x02\x14\0'),
+      ...header(true),
+      Buffer.alloc(10),
+      fields([offset, 4]),
+      Buffer.from(name),
+    );
     parts.push(...entry);
     for (const part of entry) offset += part.length;
   }
   const listing = Buffer.concat(directory);
-  const end = fields([0x06054b50, 8], [entries.length, 2], [entries.length, 2], [listing.length, 4], [offset, 6]);
+  const end = fields(
+    [0x06054b50, 8],
+    [entries.length, 2],
+    [entries.length, 2],
+    [listing.length, 4],
+    [offset, 6],
+  );
   return Buffer.concat([...parts, listing, end]);
 }
 
@@ -43,7 +57,12 @@ function torchPickle(count) {
 
 function npy(data) {
   const header = `{'descr': '<f4', 'fortran_order': False, 'shape': (${data.length / 4},), }\n`;
-  return Buffer.concat([Buffer.from('\x93NUMPY\x01\0', 'latin1'), fields([header.length, 2]), Buffer.from(header), data]);
+  return Buffer.concat([
+    Buffer.from('\x93NUMPY\x01\0', 'latin1'),
+    fields([header.length, 2]),
+    Buffer.from(header),
+    data,
+  ]);
 }
 
 /** Gives each format's files by name, the one to open first. */

@@ -75,7 +75,8 @@ if (process.send) {
     const server = fork(import.meta.filename, [String(megabytes)]);
     try {
       const [{ port, names }] = await once(server, 'message');
-      for (const [format, members] of names) rows.push(await measure(format, megabytes, members, `http://127.0.0.1:${port}/`));
+      for (const [format, members] of names)
+        rows.push(await measure(format, megabytes, members, `http://127.0.0.1:${port}/`));
     } finally {
       server.kill();
     }

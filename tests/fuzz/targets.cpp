@@ -112,7 +112,7 @@ void agent(const Parts& parts) {
   Download weights("policy.pth", {.limits = kLimits});
   feedFiles(
       weights, "policy.pth", [&](const std::string&) { return parts[4]; }, [] { return SIZE_MAX; });
-  const Collector bounds(kLimits);
+  Collector bounds(kLimits);
   std::optional<Pickle> normalizer;
   if (parts.size() > 5) normalizer.emplace(bounds, asBytes(parts[5]));
   Context context;

@@ -141,6 +141,19 @@ describe('companion files', () => {
     expect(urls[1]).toBe(`/${DATA}?v=2`);
   });
 
+  test('match whichever way an accent is spelt', async () => {
+    const [index, ...shards] = [
+      'model.safetensors.index.json',
+      'part 1#é.safetensors',
+      'part 2#é.safetensors',
+    ];
+    const files = [index, ...shards].map((name) => [
+      name.normalize('NFD'),
+      bytesOf(`formats/safetensors/${name}`),
+    ]);
+    expect(await read(new Map(files))).toEqual(expectedOf(`formats/safetensors/${index}`));
+  });
+
   test('are named when missing', async () => {
     await expectFailure(read({ [INDEX]: bytesOf(INDEX) }), 'fetch', DATA);
     await expectFailure(read(file(INDEX)), 'fetch', path.basename(DATA));

@@ -66,6 +66,7 @@ void Collector::expectBytes(uint64_t count, std::string_view what) const {
 
 void Collector::countInflated(size_t count) {
   inflatedBytes += static_cast<int64_t>(count);
+  effort += static_cast<int64_t>(count);
   if (inflatedBytes > limits.maxBytes) {
     fail(ErrorCode::Limit, "the file inflates past the limit of {} bytes (maxBytes)", limits.maxBytes);
   }

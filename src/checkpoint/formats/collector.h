@@ -53,6 +53,8 @@ class Collector {
   bool isFileSizeExact = false;
   int64_t fedBytes = 0;
   int64_t inflatedBytes = 0;
+  /// Counts slow work, in the time that inflating one byte takes, so that whoever feeds knows when to pause.
+  int64_t effort = 0;
   /// How many compressed streams are open.
   int inflating = 0;
   /// For progress: about how much the files after this one hold, or kUnknown.

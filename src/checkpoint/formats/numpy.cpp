@@ -30,6 +30,35 @@ std::string stringItem(const NumpyType& type, Bytes item) {
   return text;
 }
 
+Dims stridesInOrder(const Shape& shape, bool isFortran) {
+  Dims strides;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    strides.push_back(isFortran ? elementCount(shape, 0, axis) : elementCount(shape, axis + 1, shape.size()));
+  }
+  return strides;
+}
+
+PickledArray arrayOf(const Pickled& dtype, Shape shape, bool isFortran, const Pickled& data) {
+  Dims strides = stridesInOrder(shape, isFortran);
+  return {NumpyType(dtype), std::move(shape), std::move(strides), false, &data};
+}
+
+/// Protocol 5 keeps an array's memory as it is, with the permutation of its axes if they are in neither
+/// order.
+PickledArray arrayFromBuffer(const Pickled& call) {
+  PickledArray array =
+      arrayOf(call.argument(1), call.argument(2).integers(), call.argument(3).text == "F", call.argument(0));
+  if (call.argument(4).isNone()) return array;
+  const Dims order = call.argument(4).integers();
+  const Dims axes = dimRange(0, std::ssize(array.shape));
+  if (!std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end())) {
+    fail(ErrorCode::Format, "an array has the invalid order of axes {}", order);
+  }
+  array.shape = pickDims(array.shape, order);
+  array.strides = pickDims(array.strides, order);
+  return array;
+}
+
 class NpyReader : public Reader {
  public:
   NpyReader(Collector& collector, std::string_view key) : collector_(collector), key_(key) {}
@@ -50,7 +79,7 @@ class NpyReader : public Reader {
   void finish() override {
     if (!type_) failCutShort("the header of an array");
     if (received_ < size_) failCutShort(format("an array, after {} of {} bytes", received_, size_));
-    if (storage_) setNumpyEntry(collector_, index_, *type_, isFortran_, storage_);
+    if (storage_) setNumpyEntry(collector_, index_, *type_, strides_, storage_);
     if (!pickle_) return;
     pickle_->finish();
     PickledTensors(collector_).list(*pickle_, key_);
@@ -82,7 +111,7 @@ class NpyReader : public Reader {
   void readHeader() {
     std::string_view description = valueOf("'descr'");
     type_.emplace(takePrefix(description, "'") ? textBefore(description, "'") : "record");
-    isFortran_ = valueOf("'fortran_order'").starts_with("True");
+    const bool isFortran = valueOf("'fortran_order'").starts_with("True");
     Shape shape;
     std::string_view sizes = textBefore(textAfter(valueOf("'shape'"), "("), ")");
     for (skipSpace(sizes); !sizes.empty(); skipSpace(sizes)) {
@@ -96,6 +125,7 @@ class NpyReader : public Reader {
       collector_.noteUnsupported(key_, "NumPy dtype " + type_->text);
     } else {
       index_ = collector_.add(key_, {*type_->dtype, shape});
+      strides_ = stridesInOrder(shape, isFortran);
       size_ = elementCount(shape) * type_->itemBytes;
       collector_.expectBytes(size_, "the array");
       if (collector_.wants(index_)) storage_ = Tensor(Dtype::Uint8, {size_});
@@ -106,7 +136,7 @@ class NpyReader : public Reader {
   std::string key_;
   std::string header_;
   std::optional<NumpyType> type_;
-  bool isFortran_ = false;
+  Dims strides_;
   size_t index_ = 0;
   int64_t size_ = 0;
   int64_t received_ = 0;
@@ -139,19 +169,15 @@ void NumpyType::fixByteOrder(uint8_t* items, size_t bytes) const {
 
 std::optional<PickledArray> PickledArray::of(const Pickled& object) {
   const bool isJax = object.name() == "jax._src.array._reconstruct_array";
-  if (object.kind != Pickled::Kind::Call || !(isJax || object.name().starts_with("numpy."))) return std::nullopt;
+  if (object.kind != Pickled::Kind::Call || !(isJax || object.name().starts_with("numpy.")))
+    return std::nullopt;
   const std::string_view maker = lastPart(object.name(), '.');
   if (maker == "scalar")
-    return PickledArray{NumpyType(object.argument(0)), {}, false, true, &object.argument(1)};
-  if (maker == "_frombuffer") {
-    // NumPy 2.3 adds the order "K", for an array with its axes permuted.
-    const std::string& order = object.argument(3).text;
-    return PickledArray{order == "K" ? NumpyType("with permuted axes") : NumpyType(object.argument(1)),
-                        object.argument(2).integers(), order == "F", false, &object.argument(0)};
-  }
+    return PickledArray{NumpyType(object.argument(0)), {}, {}, true, &object.argument(1)};
+  if (maker == "_frombuffer") return arrayFromBuffer(object);
   if (maker != "_reconstruct" && !isJax) return std::nullopt;
   const Pickled& state = isJax ? object.argument(2) : object.state();
-  return PickledArray{NumpyType(state[2]), state[1].integers(), state[3].number != 0, false, &state[4]};
+  return arrayOf(state[2], state[1].integers(), state[3].number != 0, state[4]);
 }
 
 Tensor PickledArray::storage() const {
@@ -175,7 +201,7 @@ Tensor PickledArray::storage() const {
   return bytes;
 }
 
-void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bool isFortran,
+void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, Dims strides,
                    const Tensor& storage) {
   StoredTensor& entry = collector.entry(index);
   const Shape& shape = entry.type.shape;
@@ -183,9 +209,7 @@ void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bo
   if (count * type.itemBytes != static_cast<int64_t>(storage.size())) {
     fail(ErrorCode::Format, "\"{}\" is {} but has {} bytes", entry.key, entry.type.text(), storage.size());
   }
-  Dims strides = stridesOf(shape);
-  for (size_t axis = 0; isFortran && axis < shape.size(); ++axis)
-    strides[axis] = elementCount(shape, 0, axis);
+
   if (entry.type.dtype != Dtype::String) return collector.setView(index, storage, {0, std::move(strides)});
   if (count > kMaxStrings) fail(ErrorCode::Limit, "\"{}\" has over {} strings", entry.key, kMaxStrings);
   const auto width = static_cast<size_t>(type.itemBytes);
@@ -206,7 +230,7 @@ Tensor pickledNumbers(const Pickled& object) {
   }
   Collector scratch;
   scratch.add("an array", {*array->type.dtype, array->shape});
-  setNumpyEntry(scratch, 0, array->type, array->isFortran, array->storage());
+  setNumpyEntry(scratch, 0, array->type, array->strides, array->storage());
   while (scratch.work()) {
   }
   return scratch.entry(0).tensor;

@@ -31,14 +31,14 @@ struct PickledArray {
 
   NumpyType type;
   Shape shape;
-  bool isFortran = false;
+  Dims strides;
   bool isScalar = false;
   /// Bytes, or the list of an object array.
   const Pickled* data = nullptr;
 };
 
 /// Gives an entry the items in `storage`, which must be as many as its shape has.
-void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, bool isFortran,
+void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, Dims strides,
                    const Tensor& storage);
 
 /// A pickled number, NumPy scalar or numeric array. Throws `format` for anything else.

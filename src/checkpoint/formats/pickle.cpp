@@ -14,6 +14,7 @@ using Kind = Pickled::Kind;
 
 constexpr size_t kMaxObjects = 4'000'000;
 constexpr size_t kMaxName = 512;
+constexpr int64_t kEffortPerInstruction = 64;
 
 // The names are those of Python's pickletools.
 enum Opcode : uint8_t {
@@ -179,7 +180,7 @@ Dims Pickled::integers() const {
   return values;
 }
 
-Pickle::Pickle(const Collector& collector, Bytes bytes) : collector_(collector) {
+Pickle::Pickle(Collector& collector, Bytes bytes) : collector_(collector) {
   take(bytes);
   Pickle::finish();
 }
@@ -196,6 +197,7 @@ bool Pickle::take(Bytes& chunk) {
     }
     if (!takeOperand(chunk)) return false;
     if (!runValue()) run();
+    collector_.effort += kEffortPerInstruction;
     if (std::max({objects_.size(), stack_.size(), marks_.size(), memo_.size()}) > kMaxObjects) failTooLarge();
     opcode_ = -1;
     length_.clear();

@@ -119,6 +119,9 @@ void PickledTensors::visitCall(const Pickled& call, const std::string& path, siz
   }
   if (name.starts_with("__torch__.")) return visitScriptModule(call, path, depth);
   if (name.starts_with("numpy.random.")) return;
+  if (name.ends_with(".OptimizedModule") && !call.argument(0).isNone()) {
+    return visit(call.argument(0), joinPath(path, "_orig_mod"), depth + 1);
+  }
 
   if (const std::optional<PickledArray> array = PickledArray::of(call)) {
     if (array->type.isObject()) {
@@ -129,7 +132,7 @@ void PickledTensors::visitCall(const Pickled& call, const std::string& path, siz
     if (!array->type.dtype) return collector_.noteUnsupported(path, "NumPy dtype " + array->type.text);
     const size_t entry = collector_.add(path, {*array->type.dtype, array->shape});
     if (collector_.wants(entry))
-      setNumpyEntry(collector_, entry, array->type, array->isFortran, array->storage());
+      setNumpyEntry(collector_, entry, array->type, array->strides, array->storage());
     return;
   }
 
@@ -142,6 +145,7 @@ void PickledTensors::visitCall(const Pickled& call, const std::string& path, siz
     return visitItems(call.attribute("_modules"), path, depth);
   }
   // Any other object: its attributes, or the fields of a named tuple.
+  if (call.state().kind == Kind::Dict) return visitItems(call.state(), path, depth);
   if (!call.state().isNone()) return visit(call.state(), path, depth + 1);
   if (call.items.empty() && !call.hasPairs) visitItems(*call.arguments, path, depth);
 }

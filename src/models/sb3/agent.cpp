@@ -20,7 +20,7 @@ constexpr std::string_view kPolicyModules =
     "stable_baselines3.td3.policies stable_baselines3.ppo.policies sb3_contrib.common.recurrent.policies";
 
 /// A value that JSON cannot hold is there as a pickle in base64.
-std::unique_ptr<Pickle> unpickle(const Dynamic& data, const char* key, const Collector& bounds) {
+std::unique_ptr<Pickle> unpickle(const Dynamic& data, const char* key, Collector& bounds) {
   try {
     return std::make_unique<Pickle>(bounds, asBytes(decodeBase64(data[key][":serialized:"].asString())));
   } catch (const Error& error) {
@@ -169,7 +169,7 @@ void readNormalizer(Agent& agent, const Pickled& normalizer) {
 
 Agent describeAgent(std::string_view json, const LoadOptions& options) {
   const Dynamic data = parseJson(json);
-  const Collector bounds({static_cast<int64_t>(json.size())});
+  Collector bounds({static_cast<int64_t>(json.size())});
   Agent agent;
   Problems problems;
   agent.channelsFirst = options.channelsFirst;
