@@ -7,7 +7,8 @@ const { onnxFile } = require('./support/onnx-writer.js');
 
 const fixture = (name) => path.join(__dirname, '../fixtures/onnx', name);
 const closeTo = (values) => Array.from(values, (value) => expect.closeTo(value, 5));
-const failure = (code, message = /./) => expect.objectContaining({ code, message: expect.stringMatching(message) });
+const failure = (code, message = /./) =>
+  expect.objectContaining({ code, message: expect.stringMatching(message) });
 
 let session;
 beforeEach(async () => {
@@ -29,7 +30,13 @@ describe('a loaded model', () => {
     expect(policy.inputSpec.obs).toMatchObject({ dtype: 'float32', shape: [null, 3] });
     // The file declares [1, 2].
     expect(policy.outputSpec.action.shape).toEqual([null, 2]);
-    expect([...policy.namedVariables().keys()].sort()).toEqual(['gru_b', 'gru_r', 'gru_w', 'head_b', 'head_w']);
+    expect([...policy.namedVariables().keys()].sort()).toEqual([
+      'gru_b',
+      'gru_r',
+      'gru_w',
+      'head_b',
+      'head_w',
+    ]);
   });
 
   test('takes or leaves an input that nothing reads', async () => {
@@ -55,11 +62,14 @@ describe('a loaded model', () => {
     [{ h_in: 'h' }, 'structure', /"h".*h_out/],
     [{ h_in: 'action' }, 'shape', /h_in.*action/],
   ])('refuses the state %j', async (pairs, code, message) => {
-    await expect(session.load(fixture('policy.onnx'), { state: pairs })).rejects.toEqual(failure(code, message));
+    await expect(session.load(fixture('policy.onnx'), { state: pairs })).rejects.toEqual(
+      failure(code, message),
+    );
   });
 
   test('finds its external data in several files', async () => {
-    const answer = async (name) => session.makeCallable(await session.load(fixture(name), { state }))({ obs });
+    const answer = async (name) =>
+      session.makeCallable(await session.load(fixture(name), { state }))({ obs });
     expect(await answer('external.onnx')).toEqual(await answer('policy.onnx'));
   });
 
@@ -77,7 +87,11 @@ describe('a loaded model', () => {
   });
 
   test('makes variables of float initialisers and of Constants over 16 elements, in subgraphs too', async () => {
-    const branch = (value) => ({ nodes: ['r = Mul(x, w)'], weights: { w: { data: [value] } }, outputs: { r: null } });
+    const branch = (value) => ({
+      nodes: ['r = Mul(x, w)'],
+      weights: { w: { data: [value] } },
+      outputs: { r: null },
+    });
     const network = await load({
       inputs: { c: ['bool'], x: ['float32', 1] },
       weights: { count: { dtype: 'int64', data: [1] }, unread: { data: [1] } },
@@ -91,7 +105,11 @@ describe('a loaded model', () => {
     const variables = network.namedVariables();
     expect([...variables.keys()].sort()).toEqual(['large', 'unread', 'w', 'w#2']);
     variables.get('w#2').set([5]);
-    expect(session.makeCallable(network)({ c: false, x: [2] }).y.data.at(-1)).toBe(10);
+    expect(
+      session
+        .makeCallable(network)({ c: false, x: [2] })
+        .y.data.at(-1),
+    ).toBe(10);
   });
 
   test('follows a variable that decides a shape', async () => {
@@ -109,7 +127,8 @@ describe('a loaded model', () => {
       nodes: ['to = Add(from, width)', 'y = Slice(table, from, to)'],
     });
     const act = session.makeCallable(network, { profile: true });
-    for (const from of [0, 3, 1]) expect([...act({ from: [from] }).y.data]).toEqual([10 * from, 10 * from + 10]);
+    for (const from of [0, 3, 1])
+      expect([...act({ from: [from] }).y.data]).toEqual([10 * from, 10 * from + 10]);
     expect(act.profile.compilations).toBe(1);
   });
 });
@@ -139,7 +158,12 @@ describe('gradients', () => {
     const network = await load({
       inputs: { x: ['float32', 1, 2], like: ['float32', 2] },
       weights: { scale: ones, shift: ones, mean: ones, variance: ones, other: ones },
-      nodes: ['n = BatchNormalization(x, scale, shift, mean, variance)', 's = Shape(like)', 'y = Reshape(n, s)', 'z = Neg(other)'],
+      nodes: [
+        'n = BatchNormalization(x, scale, shift, mean, variance)',
+        's = Shape(like)',
+        'y = Reshape(n, s)',
+        'z = Neg(other)',
+      ],
       outputs: { y: null, z: null },
     });
     const inputs = { x: session.placeholder({ shape: [1, 2] }), like: session.placeholder({ shape: [2] }) };
@@ -187,7 +211,11 @@ describe('random operators', () => {
     };
     const file = onnxFile({
       inputs: { n: ['int64'] },
-      nodes: [['a = RandomUniform()', { shape: [1] }], ['b = RandomUniform()', { shape: [1] }], ['y = Loop(n)', { body }]],
+      nodes: [
+        ['a = RandomUniform()', { shape: [1] }],
+        ['b = RandomUniform()', { shape: [1] }],
+        ['y = Loop(n)', { body }],
+      ],
       outputs: { a: null, b: null, y: null },
     });
     const drawsOf = async (seed) => {
@@ -216,12 +244,22 @@ describe('a file that cannot be run', () => {
         'a = QuantizeLinear(x, x)',
         'b = com.microsoft.FusedConv(a, nowhere)',
         ['d = Relu(b)', { leak: 1 }],
-        ['e = If(c)', { then_branch: branch(['r = GridSample(d, d)']), else_branch: branch(['r = local.F(d)']) }],
+        [
+          'e = If(c)',
+          { then_branch: branch(['r = GridSample(d, d)']), else_branch: branch(['r = local.F(d)']) },
+        ],
         ['y = Squeeze(e)', { axes: [0] }],
       ],
     }).catch((thrown) => thrown);
     expect(error.code).toBe('unsupported');
-    const parts = ['QuantizeLinear', 'com.microsoft.FusedConv', 'leak of Relu', 'GridSample', 'Det', 'axes of Squeeze'];
+    const parts = [
+      'QuantizeLinear',
+      'com.microsoft.FusedConv',
+      'leak of Relu',
+      'GridSample',
+      'Det',
+      'axes of Squeeze',
+    ];
     for (const part of [...parts, 'string', 'quantised']) expect(error.message).toContain(part);
   });
 
@@ -239,26 +277,44 @@ describe('a file that cannot be run', () => {
     ['a node that reads itself', { nodes: ['y = Add(x, y)'] }, /cycle/],
     [
       'a cycle through a subgraph',
-      { nodes: [['y = If(x)', { then_branch: branch(['r = Neg(y)']), else_branch: branch(['r = Neg(x)']) }]] },
+      {
+        nodes: [['y = If(x)', { then_branch: branch(['r = Neg(y)']), else_branch: branch(['r = Neg(x)']) }]],
+      },
       /cycle/,
     ],
-    ['a function that calls itself', { functions: { F: ['y = local.F(x)'] }, nodes: ['y = local.F(x)'] }, /itself/],
+    [
+      'a function that calls itself',
+      { functions: { F: ['y = local.F(x)'] }, nodes: ['y = local.F(x)'] },
+      /itself/,
+    ],
     ['a missing value', { nodes: ['y = Add(x, ghost)'] }, /Add "y".*"ghost"/],
     ['a missing output', { nodes: ['z = Neg(x)'] }, /"y"/],
     ['a value defined twice', { nodes: ['y = Neg(x)', 'y = Abs(x)'] }, /twice/],
     ['too few inputs', { nodes: ['y = Add(x)'] }, /inputs/],
     ['a required input left out', { nodes: ['y = Where(x, , x)'] }, /input 1/],
     ['a missing attribute', { nodes: ['y = Concat(x, x)'] }, /axis is missing/],
-    ['an attribute of the wrong type', { nodes: [['y = Softmax(x)', { axis: 'last' }]] }, /axis must be an integer/],
+    [
+      'an attribute of the wrong type',
+      { nodes: [['y = Softmax(x)', { axis: 'last' }]] },
+      /axis must be an integer/,
+    ],
     ['an axis out of range', { inputs: image, nodes: [['y = Softmax(x)', { axis: 4 }]] }, /axis 4/],
     ['a bad permutation', { inputs: image, nodes: [['y = Transpose(x)', { perm: [0, 1, 1, 2] }]] }, /perm/],
     ['a stride of zero', { inputs: image, nodes: [['y = Conv(x, x)', { strides: [0, 1] }]] }, /strides/],
     ['too few pads', { inputs: image, nodes: [['y = Conv(x, x)', { pads: [1, 1] }]] }, /pads/],
     ['an unknown mode', { inputs: image, nodes: [['y = Conv(x, x)', { auto_pad: 'FULL' }]] }, /FULL/],
     ['a bad equation', { nodes: [['y = Einsum(x)', { equation: 'i->j' }]] }, /equation/],
-    ['fixed shapes that do not fit', { weights: { w: { data: [1, 2, 3] } }, nodes: ['y = MatMul(x, w)'] }, /MatMul "y"/],
+    [
+      'fixed shapes that do not fit',
+      { weights: { w: { data: [1, 2, 3] } }, nodes: ['y = MatMul(x, w)'] },
+      /MatMul "y"/,
+    ],
     ['too little data', { weights: { w: { shape: [2], data: [1] } }, nodes: ['y = Add(x, w)'] }, /"w"/],
-    ['a huge shape with no data', { weights: { w: { shape: [2 ** 28], data: [] } }, nodes: ['y = Neg(x)'] }, /"w"/],
+    [
+      'a huge shape with no data',
+      { weights: { w: { shape: [2 ** 28], data: [] } }, nodes: ['y = Neg(x)'] },
+      /"w"/,
+    ],
     ['a negative size', { weights: { w: { shape: [-1], data: [1] } }, nodes: ['y = Neg(x)'] }, /negative/],
   ])('gives format for %s', async (_, description, message) => {
     await expect(load(description)).rejects.toEqual(failure('format', message));
@@ -267,7 +323,10 @@ describe('a file that cannot be run', () => {
   test('gives truncated for external data that is cut, and stays inside its folder', async () => {
     const open = (location, bytes) => {
       const weights = { w: { shape: [2], external: { location, offset: 4 } } };
-      return session.load({ 'm.onnx': onnxFile({ weights, nodes: ['y = Add(x, w)'] }), 'm.data': new Uint8Array(bytes) });
+      return session.load({
+        'm.onnx': onnxFile({ weights, nodes: ['y = Add(x, w)'] }),
+        'm.data': new Uint8Array(bytes),
+      });
     };
     await expect(open('m.data', 12)).resolves.toBeDefined();
     await expect(open('m.data', 11)).rejects.toEqual(failure('truncated', /m\.data/));
@@ -276,9 +335,13 @@ describe('a file that cannot be run', () => {
 
   test('gives limit for deep nesting and for functions that multiply', async () => {
     let inner = branch(['r = Neg(x)']);
-    for (let depth = 0; depth < 70; depth++) inner = branch([['r = If(x)', { then_branch: inner, else_branch: branch(['r = Neg(x)']) }]]);
+    for (let depth = 0; depth < 70; depth++)
+      inner = branch([['r = If(x)', { then_branch: inner, else_branch: branch(['r = Neg(x)']) }]]);
     await expect(load(inner)).rejects.toEqual(failure('limit', /nest/));
-    const doubling = Array.from({ length: 40 }, (_, n) => [`F${n + 1}`, [`a = local.F${n}(x)`, `y = local.F${n}(a)`]]);
+    const doubling = Array.from({ length: 40 }, (_, n) => [
+      `F${n + 1}`,
+      [`a = local.F${n}(x)`, `y = local.F${n}(a)`],
+    ]);
     const functions = { F0: ['y = Neg(x)'], ...Object.fromEntries(doubling) };
     await expect(load({ functions, nodes: ['y = local.F40(x)'] })).rejects.toEqual(failure('limit', /nodes/));
   });
@@ -287,12 +350,18 @@ describe('a file that cannot be run', () => {
     ['carries a value', ['next = Neg(v)', 'more = Identity(c)'], []],
     ['has a scan output', ['next = Neg(v)', 'more = Identity(c)'], ['v']],
     ['computes its condition', ['next = Neg(v)', 'sum = ReduceSum(v)', 'more = Equal(sum, sum)'], ['v']],
-    ['grows its value', [['next = Concat(v, x)', { axis: 0 }], 'sum = ReduceSum(v)', 'more = Equal(sum, sum)'], []],
+    [
+      'grows its value',
+      [['next = Concat(v, x)', { axis: 0 }], 'sum = ReduceSum(v)', 'more = Equal(sum, sum)'],
+      [],
+    ],
     ['grows its value blindly', [['next = Concat(v, x)', { axis: 0 }], 'more = Identity(c)'], []],
   ])('gives limit for an endless Loop that %s', async (_, nodes, scanned) => {
     const outputs = Object.fromEntries(['more', 'next', ...scanned].map((name) => [name, null]));
     const body = { inputs: { i: null, c: null, v: null }, nodes, outputs };
-    const act = await callableOf({ nodes: [[`${scanned.length ? 'last, y' : 'y'} = Loop(, , x)`, { body }]] });
+    const act = await callableOf({
+      nodes: [[`${scanned.length ? 'last, y' : 'y'} = Loop(, , x)`, { body }]],
+    });
     expect(() => act({ x: [1, 2] })).toThrow(failure('limit'));
   });
 

@@ -40,7 +40,8 @@ class Prober {
     } catch (const Error& error) {
       // Other errors may pass at another size.
       const ErrorCode code = error.code();
-      failsAtAnySize &= code == ErrorCode::Format || code == ErrorCode::Dtype || code == ErrorCode::Unsupported;
+      failsAtAnySize &=
+          code == ErrorCode::Format || code == ErrorCode::Dtype || code == ErrorCode::Unsupported;
       failure = error;
       return false;
     }

@@ -91,7 +91,11 @@ TEST(Onnx, GivesWhatOnnxRuntimeGives) {
     ASSERT_FALSE(cases.empty()) << file;
     for (const Dynamic& one : cases) {
       SCOPED_TRACE(one["name"].asString());
-      EXPECT_NO_THROW(replay(one));
+      try {
+        replay(one);
+      } catch (const Error& error) {
+        ADD_FAILURE() << error.message();
+      }
     }
   }
 }
@@ -102,7 +106,8 @@ TEST(Onnx, ReadsTheSameInChunksOfAnySize) {
   for (const std::string& file : files) {
     ASSERT_TRUE(mayBeOnnx(asBytes(file)));
     const std::string whole = contentOf(read(file)->takeWeights());
-    for (const size_t chunkSize : {1, 2, 7, 61}) EXPECT_EQ(contentOf(read(file, chunkSize)->takeWeights()), whole);
+    for (const size_t chunkSize : {1, 2, 7, 61})
+      EXPECT_EQ(contentOf(read(file, chunkSize)->takeWeights()), whole);
   }
   EXPECT_EQ(contentOf(read(files[0])->takeWeights()), contentOf(read(files[1])->takeWeights()));
 }
@@ -125,7 +130,9 @@ TEST(Onnx, KnowsACutAtEveryOffset) {
 TEST(Onnx, TakesFieldsUnpackedAndInAnyOrder) {
   // The graph holds one initialiser: float_data 1, name "w", float_data 2, data_type, dims.
   const std::string file(
-      "\x3a\x13\x2a\x11\x25\x00\x00\x80\x3f\x42\x01w\x25\x00\x00\x00\x40\x10\x01\x08\x02\x42\x02\x10\x0d\x08\x07", 27);
+      "\x3a\x13\x2a\x11\x25\x00\x00\x80\x3f\x42\x01w\x25\x00\x00\x00\x40\x10\x01\x08\x02\x42\x02\x10\x0d\x08"
+      "\x07",
+      27);
   EXPECT_EQ(read(file)->takeWeights().find("w")->tensor.reals(), (std::vector<double>{1, 2}));
 }
 
@@ -154,7 +161,8 @@ std::string operatorsPage() {
   return format(
       "<!-- Generated from the importer's table: UPDATE_DOCS=1 node scripts/test-native.mjs onnx -->\n\n"
       "# ONNX operators\n\n"
-      "`session.load` takes these {} operators of the standard domain, in opsets {} to {}. Any other operator or\n"
+      "`session.load` takes these {} operators of the standard domain, in opsets {} to {}. Any other "
+      "operator or\n"
       "attribute gives `unsupported`. [ONNX models](onnx.md) covers dtypes, control flow and limits.\n{}",
       count, kFirstOpset, kLastOpset, tables);
 }

@@ -21,7 +21,8 @@ function message(fields) {
   return Buffer.concat(parts);
 }
 
-const entries = (object = {}) => Object.entries(object).map(([key, value]) => message({ 1: key, 2: String(value) }));
+const entries = (object = {}) =>
+  Object.entries(object).map(([key, value]) => message({ 1: key, 2: String(value) }));
 
 function tensor(name, { dtype = 'float32', shape, data, external }) {
   const raw = data && (ARRAYS[dtype] ?? Uint8Array).from(dtype === 'int64' ? data.map(BigInt) : data).buffer;
@@ -42,7 +43,11 @@ function attribute([name, value]) {
   if (Number.isInteger(value)) return message({ 1: name, 3: value, 20: 2 });
   if (value.nodes) return message({ 1: name, 6: graph(value), 20: 5 });
   if (typeof value === 'object') return message({ 1: name, 5: tensor('', value), 20: 4 });
-  return Buffer.concat([message({ 1: name, 20: 1 }), Buffer.from([0x15]), Buffer.from(Float32Array.of(value).buffer)]);
+  return Buffer.concat([
+    message({ 1: name, 20: 1 }),
+    Buffer.from([0x15]),
+    Buffer.from(Float32Array.of(value).buffer),
+  ]);
 }
 
 /** `['y = Add(a, b)', attributes]`, or the text alone. */
@@ -50,7 +55,13 @@ function node(description) {
   const [text, attributes = {}] = [description].flat();
   const [, outputs, domain, type, inputs] = /^(.*) = (?:(.*)\.)?(\w+)\((.*)\)$/.exec(text);
   const names = (list) => (list ? list.split(',').map((name) => name.trim()) : []);
-  return message({ 1: names(inputs), 2: names(outputs), 4: type, 5: Object.entries(attributes).map(attribute), 7: domain });
+  return message({
+    1: names(inputs),
+    2: names(outputs),
+    4: type,
+    5: Object.entries(attributes).map(attribute),
+    7: domain,
+  });
 }
 
 /** `[dtype, ...sizes]`, where a string is the name of a dynamic axis; null for no type. */
@@ -70,7 +81,13 @@ function graph({ nodes, weights = {}, inputs = {}, outputs }) {
 }
 
 /** Unless they are given, there is one input, float32 x of shape [2], and one output, y. Functions map x to y. */
-function onnxFile({ opset = 18, functions = {}, inputs = { x: ['float32', 2] }, outputs = { y: null }, ...rest }) {
+function onnxFile({
+  opset = 18,
+  functions = {},
+  inputs = { x: ['float32', 2] },
+  outputs = { y: null },
+  ...rest
+}) {
   const opsets = [message({ 2: opset }), message({ 1: 'local', 2: 1 })];
   return message({
     1: 10,

@@ -53,7 +53,8 @@ Values scan(Lowering& lowering, const Values& initial, const Values& sequences, 
         return joinValues({proceed}, step(subValues(now, 2), rows));
       });
     });
-    if (!all.empty()) return joinValues(subValues(all, 0, carried), flipped(subValues(all, carried), backward));
+    if (!all.empty())
+      return joinValues(subValues(all, 0, carried), flipped(subValues(all, carried), backward));
   }
 
   lowering.spend(length);
