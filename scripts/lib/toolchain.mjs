@@ -106,16 +106,22 @@ export function buildTools() {
   return toolsIn(installed('main') ?? condaPrefix('support', missing));
 }
 
+/** @param {string} bin the folder of Emscripten's programs */
+function hasOldBinaryen(bin) {
+  const folder = outputOf(path.join(bin, 'em-config'), ['BINARYEN_ROOT'])?.trim();
+  const version = folder && outputOf(path.join(folder, 'bin/wasm-opt'), ['--version'])?.match(/\d+/)?.[0];
+  return Number(version) < 121;
+}
+
 /** The folder of Emscripten's programs, and the environment that they need. */
 export function emscripten() {
+  const binaryen = () => ({ EM_BINARYEN_ROOT: condaPrefix('binaryen', 'binaryen 121 or newer (EM_BINARYEN_ROOT names its folder)') });
   const own = ownEmscripten();
-  if (own) return { bin: own, env: {} };
+  if (own) return { bin: own, env: hasOldBinaryen(own) ? binaryen() : {} };
   const bin = path.join(condaPrefix('main', OWN_TOOLS), 'bin');
-  const env = {
-    PATH: `${bin}${path.delimiter}${process.env.PATH}`,
-    EM_BINARYEN_ROOT: condaPrefix('binaryen', OWN_TOOLS),
-  };
-  return { bin, env };
+  // Settings that are meant for an older Emscripten must not reach this one.
+  const cleared = { EM_CONFIG: undefined, EM_CACHE: undefined };
+  return { bin, env: { ...cleared, ...binaryen(), PATH: `${bin}${path.delimiter}${process.env.PATH}` } };
 }
 
 const PROBE = `#include <bit>
