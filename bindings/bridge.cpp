@@ -138,8 +138,10 @@ void pushFunction(const val& callback) {
   }));
 }
 
-val invoke(const std::string& name) {
+/// Its name comes on the stack, since embind frees a string argument twice when a call re-enters itself.
+val invoke() {
   try {
+    const std::string name = pop().asString();
     const Dynamic arguments = pop();
     const auto found = state().exposed.find(name);
     if (found == state().exposed.end()) fail(ErrorCode::Unsupported, "this wasm build has no \"{}\"", name);

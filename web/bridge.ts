@@ -32,7 +32,7 @@ interface Bound {
   pushTensor(dtype: string, count: number): number;
   pushHandle(id: number): void;
   pushFunction(callback: Callback): void;
-  invoke(name: string): unknown;
+  invoke(): unknown;
   takeError(): [ErrorCode, string] | undefined;
   release(id: number): void;
   run(callable: number, signature: number): number;
@@ -130,12 +130,13 @@ export class Bridge {
     const depth = bound.stackDepth();
     try {
       this.#push(args, -1);
+      bound.pushString(name);
     } catch (error) {
       bound.truncateStack(depth);
       const fromWasm = Object.prototype.toString.call(error) === '[object WebAssembly.Exception]';
       throw fromWasm ? new ReflexarcError('limit', 'out of memory while copying the arguments') : error;
     }
-    const result = bound.invoke(name);
+    const result = bound.invoke();
     if (result === FAILED) throw this.takeError();
     return result;
   }
