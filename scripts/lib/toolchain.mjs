@@ -115,7 +115,9 @@ function hasOldBinaryen(bin) {
 
 /** The folder of Emscripten's programs, and the environment that they need. */
 export function emscripten() {
-  const binaryen = () => ({ EM_BINARYEN_ROOT: condaPrefix('binaryen', 'binaryen 121 or newer (EM_BINARYEN_ROOT names its folder)') });
+  const binaryen = () => ({
+    EM_BINARYEN_ROOT: condaPrefix('binaryen', 'binaryen 121 or newer (EM_BINARYEN_ROOT names its folder)'),
+  });
   const own = ownEmscripten();
   if (own) return { bin: own, env: hasOldBinaryen(own) ? binaryen() : {} };
   const bin = path.join(condaPrefix('main', OWN_TOOLS), 'bin');
@@ -164,9 +166,9 @@ export function nativeOptions() {
   }
   const options = [`-DCMAKE_CXX_COMPILER=${compiler}`, `-DREFLEXARC_SANITIZE=${sanitizing ? 'ON' : 'OFF'}`];
   if (!works(compiler, ['-lgtest'], '#include <gtest/gtest_prod.h>\nint main() {}')) {
-    options.push(
-      `-DGTest_ROOT=${condaPrefix('gtest', 'GoogleTest (libgtest-dev, or googletest in Homebrew)')}`,
-    );
+    const gtest = condaPrefix('gtest', 'GoogleTest (libgtest-dev, or googletest in Homebrew)');
+    // It needs the C++ library beside it, which may be newer than the system's.
+    options.push(`-DGTest_ROOT=${gtest}`, `-DCMAKE_EXE_LINKER_FLAGS=-L"${gtest}/lib"`);
   }
   return options;
 }
