@@ -1,0 +1,22 @@
+import { nest, type Nest, type Session, type Shape, type Spec } from 'reflexarc';
+
+export type Model = Awaited<ReturnType<Session['load']>>;
+
+export interface Port extends Spec {
+  name: string;
+}
+
+/** The leaves of one of a model's specs, each with the whole shape that a call has. */
+export function portsOf(model: Model, specs: unknown): Port[] {
+  const names = nest.paths(specs as Nest<Spec>);
+  return nest.flatten(specs as Nest<Spec>).map(({ dtype, shape }, i) => ({
+    name: names[i],
+    dtype,
+    shape: model.hasBatchAxis ? [null, ...shape] : shape,
+  }));
+}
+
+/** The shape with every free axis at 1. */
+export const smallestShape = (shape: Shape): number[] => shape.map((size) => size ?? 1);
+
+export const countOf = (shape: readonly number[]): number => shape.reduce((count, size) => count * size, 1);

@@ -1,0 +1,136 @@
+import type { Session, Tensor } from 'reflexarc';
+
+import { find, formatCount, setText } from '../ui/dom';
+import { onShove, simulate } from '../ui/loop';
+import { type Point, Stage } from '../ui/stage';
+import { type Colour, colour } from '../ui/theme';
+import { advance, hasFallen, restart } from '../worlds/cartpole';
+
+const MOST = 2000;
+const STEPS_DOWN = 40;
+const GUST = { spin: 2.3, steps: 70, everySteps: 260 };
+/** Poles are coloured by their lean, in radians; each colour is one path. */
+const LEANS: [upTo: number, Colour][] = [
+  [0.05, 'cool'],
+  [0.14, 'third'],
+  [Infinity, 'warm'],
+];
+
+/** Cart-poles on a grid of unit cells. */
+class Field {
+  readonly states = new Float32Array(4 * MOST);
+  private readonly stepsDown = new Uint8Array(MOST);
+  count = 0;
+  columns = 1;
+  rows = 1;
+
+  constructor() {
+    for (let agent = 0; agent < MOST; agent++) restart(this.states, 4 * agent);
+  }
+
+  arrange(count: number, aspect: number): void {
+    this.count = count;
+    this.columns = Math.ceil(Math.sqrt(count * aspect));
+    this.rows = Math.ceil(count / this.columns);
+  }
+
+  private placeOf(agent: number): Point {
+    return { x: (agent % this.columns) + 0.5, y: this.rows - 0.85 - Math.floor(agent / this.columns) };
+  }
+
+  /** Adds `spinAt(place)` to every pole. */
+  blow(spinAt: (place: Point) => number): void {
+    for (let agent = 0; agent < this.count; agent++)
+      this.states[4 * agent + 3] += spinAt(this.placeOf(agent));
+  }
+
+  /** Gives how many are standing. */
+  step(actions: Int32Array): number {
+    const { states, stepsDown } = this;
+    let standing = 0;
+    for (let agent = 0; agent < actions.length; agent++) {
+      if (stepsDown[agent]) {
+        if (--stepsDown[agent] === 0) restart(states, 4 * agent);
+        continue;
+      }
+      advance(states, 4 * agent, actions[agent] - 1);
+      if (hasFallen(states, 4 * agent)) stepsDown[agent] = STEPS_DOWN;
+      else standing++;
+    }
+    return standing;
+  }
+
+  draw(stage: Stage): void {
+    const { states, columns, rows } = this;
+    stage.begin({ x: columns / 2, y: rows / 2, width: columns + 1.5, height: rows + 1.5 });
+    const [carts, fallen, poles] = [new Path2D(), new Path2D(), LEANS.map(() => new Path2D())];
+    for (let agent = 0; agent < this.count; agent++) {
+      const place = this.placeOf(agent);
+      const [x, y, angle] = [place.x + 0.25 * states[4 * agent], place.y, states[4 * agent + 2]];
+      carts.rect(x - 0.17, y - 0.1, 0.34, 0.12);
+      const pole = this.stepsDown[agent]
+        ? fallen
+        : poles[LEANS.findIndex(([upTo]) => Math.abs(angle) <= upTo)];
+      pole.moveTo(x, y);
+      pole.lineTo(x + 0.66 * Math.sin(angle), y + 0.66 * Math.cos(angle));
+    }
+    const { context } = stage;
+    context.lineWidth = 0.09;
+    context.lineCap = 'butt';
+    [...poles, fallen].forEach((path, i) => {
+      context.strokeStyle = colour(LEANS[i]?.[1] ?? 'soft');
+      context.stroke(path);
+    });
+    context.fillStyle = colour('ink', 0.75);
+    context.fill(carts);
+  }
+}
+
+export async function startCrowd(section: HTMLElement, session: Session): Promise<void> {
+  const policy = await session.load<{ obs: Float32Array }, { action: Tensor<'int32'> }>(
+    'policies/cartpole-late.zip',
+  );
+  const act = session.makeCallable(policy);
+
+  const field = new Field();
+  const stage = new Stage(find(section, '.stage'));
+  const size = find<HTMLInputElement>(section, '.size');
+  const arrange = () => field.arrange(size.valueAsNumber, stage.width / stage.height);
+  const decide = () => act({ obs: field.states.subarray(0, 4 * field.count) });
+
+  let pointer: Point | undefined;
+  stage.canvas.addEventListener('pointerleave', () => (pointer = undefined));
+  stage.canvas.addEventListener('pointermove', (event) => {
+    const now = stage.pointOf(event);
+    const [moved, reach] = [(now.x - (pointer ?? now).x) / field.columns, field.columns / 12];
+    field.blow(({ x, y }) => 14 * moved * Math.exp(-((Math.hypot(x - now.x, y - now.y) / reach) ** 2)));
+    pointer = now;
+  });
+
+  // A gust is a slanted front that crosses the field.
+  let gust = { direction: 1, age: 0 };
+  onShove(section, (direction) => (gust = { direction, age: 0 }));
+  const gustAt = ({ x, y }: Point) => {
+    const across = gust.direction > 0 ? x / field.columns : 1 - x / field.columns;
+    const arrival = Math.floor(GUST.steps * (across + (0.2 * y) / field.rows));
+    return arrival === gust.age ? gust.direction * GUST.spin * (0.85 + 0.3 * Math.random()) : 0;
+  };
+
+  let standing = size.valueAsNumber;
+  simulate(section, {
+    stepsPerFrame: 1,
+    timed: decide,
+    step() {
+      arrange();
+      field.blow(gustAt);
+      if (++gust.age === GUST.everySteps) gust = { direction: -gust.direction, age: 0 };
+      standing = field.step(decide().action.data);
+    },
+    draw() {
+      arrange();
+      field.draw(stage);
+      const shown = Math.min(standing, field.count);
+      setText(find(section, '.standing'), `${formatCount(shown)} of ${formatCount(field.count)}`);
+    },
+  });
+}

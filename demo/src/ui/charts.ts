@@ -1,0 +1,120 @@
+import uPlot from 'uplot';
+
+import { element, find, setText } from './dom';
+import { type Colour, colour, onThemeChange } from './theme';
+
+export interface Line {
+  colour: Colour;
+  /** Lines with a label appear in the figure's caption. */
+  label?: string;
+  width?: number;
+  opacity?: number;
+}
+
+export interface ChartOptions {
+  lines: Line[];
+  range: [number, number];
+  /** Fills between the first line and the second. */
+  band?: boolean;
+  /** Formats the ticks of the x axis, which is hidden without this. */
+  xTick?: (value: number) => string;
+  /** Where to draw an upright rule. */
+  marker?: () => number;
+}
+
+/** A line chart that fills `host` and follows the theme. */
+export function chart(host: HTMLElement, { lines, range, band, xTick, marker }: ChartOptions): uPlot {
+  const caption = find(host.parentElement!, 'figcaption');
+  for (const line of lines.filter(({ label }) => label)) {
+    const key = element('span', { className: 'key' }, line.label!);
+    key.style.setProperty('--colour', `var(--${line.colour})`);
+    caption.append(key);
+  }
+  const axis: uPlot.Axis = {
+    stroke: () => colour('soft'),
+    grid: { stroke: () => colour('line', 0.7), width: 1 },
+    ticks: { show: false },
+    font: '11px system-ui, sans-serif',
+  };
+  const drawMarker = ({ ctx, bbox, valToPos }: uPlot) => {
+    ctx.fillStyle = colour('warm');
+    ctx.fillRect(
+      valToPos(marker!(), 'x', true) - devicePixelRatio,
+      bbox.top,
+      2 * devicePixelRatio,
+      bbox.height,
+    );
+  };
+  const size = () => ({ width: host.clientWidth, height: host.clientHeight });
+  const plot = new uPlot(
+    {
+      ...size(),
+      padding: [8, xTick ? 14 : 0, 8, 0],
+      legend: { show: false },
+      cursor: { show: false },
+      scales: { x: { time: false }, y: { range } },
+      axes: [
+        { ...axis, show: Boolean(xTick), size: 22, values: (_, ticks) => ticks.map((tick) => xTick!(tick)) },
+        { ...axis, size: 28, space: xTick ? 40 : 18 },
+      ],
+      series: [
+        {},
+        ...lines.map((line) => ({
+          stroke: () => colour(line.colour, line.opacity),
+          width: line.width ?? 1.75,
+          points: { show: false },
+          pxAlign: 0,
+        })),
+      ],
+      bands: band ? [{ series: [1, 2], fill: () => colour(lines[0].colour, 0.18) }] : [],
+      hooks: marker ? { draw: [drawMarker] } : {},
+    },
+    [[0, 1], ...lines.map(() => [null, null])],
+    host,
+  );
+  new ResizeObserver(() => plot.setSize(size())).observe(host);
+  onThemeChange(() => plot.redraw(false));
+  return plot;
+}
+
+export const HISTORY_STEPS = 250;
+
+/** A chart of the last few seconds. */
+export class History {
+  private readonly plot: uPlot;
+  private readonly steps = Array.from({ length: HISTORY_STEPS }, (_, i) => i);
+  private readonly columns: (number | null)[][];
+
+  constructor(host: HTMLElement, options: ChartOptions) {
+    this.plot = chart(host, options);
+    this.columns = options.lines.map(() => this.steps.map(() => null));
+  }
+
+  add(...values: number[]): void {
+    this.columns.forEach((column, i) => {
+      column.shift();
+      column.push(values[i]);
+    });
+  }
+
+  draw(): void {
+    this.plot.setData([this.steps, ...this.columns]);
+  }
+}
+
+/** Labelled bars. The result draws them from `origin`, a fraction of the track, to `origin + value * scale`. */
+export function bars(host: HTMLElement, labels: string[], origin: number, format: (value: number) => string) {
+  const rows = labels.map((label) => {
+    const [bar, text] = [element('div'), element('output', { ariaLive: 'off', ariaLabel: label })];
+    host.append(element('span', {}, label), element('div', { className: 'track' }, bar), text);
+    return { bar, text };
+  });
+  return (values: ArrayLike<number>, scale = 1): void =>
+    rows.forEach(({ bar, text }, i) => {
+      const length = values[i] * scale;
+      bar.style.left = `${100 * (origin + Math.min(0, length))}%`;
+      bar.style.width = `${100 * Math.abs(length)}%`;
+      bar.className = length < 0 ? 'negative' : '';
+      setText(text, format(values[i]));
+    });
+}

@@ -1,0 +1,9 @@
+import { defineConfig } from 'vite';
+
+export default defineConfig({
+  root: import.meta.dirname,
+  // Relative addresses, so that the built files work under any path.
+  base: './',
+  server: { open: !process.env.CI },
+  build: { target: 'es2022', chunkSizeWarningLimit: 2000 },
+});
