@@ -1,10 +1,12 @@
-import { chromiumPath, firefoxPath } from './lib/browsers.cjs';
+import { chromiumPath, firefoxPath, jscPath } from './lib/browsers.cjs';
 import { runNativeTests } from './lib/native-tests.mjs';
 import { buildPackage } from './lib/package.mjs';
 import { Failure, jobs, main, runAll, runPackage } from './lib/shell.mjs';
 
 await main(async () => {
-  const missing = [!chromiumPath && 'Chromium', !firefoxPath && 'Firefox'].filter(Boolean).join(' and ');
+  const missing = [!chromiumPath && 'Chromium', !firefoxPath && 'Firefox', !jscPath && 'JavaScriptCore (jsc)']
+    .filter(Boolean)
+    .join(' and ');
   if (missing && process.env.CI) throw new Failure(`CI needs ${missing}.`);
   await buildPackage();
   await runAll({

@@ -24,3 +24,9 @@ exports.firefoxPath = find(
   ['firefox-esr', 'firefox'],
   ['/Applications/Firefox.app/Contents/MacOS/firefox'],
 );
+/** The shell of Safari's engine, JavaScriptCore. */
+exports.jscPath = find(
+  process.env.JSC_PATH,
+  ['jsc'],
+  ['/System/Library/Frameworks/JavaScriptCore.framework/Versions/Current/Helpers/jsc'],
+);

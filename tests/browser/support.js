@@ -4,7 +4,7 @@ const http = require('node:http');
 const os = require('node:os');
 const path = require('node:path');
 
-const { chromiumPath, firefoxPath } = require('../../scripts/lib/browsers.cjs');
+const { chromiumPath, firefoxPath, jscPath } = require('../../scripts/lib/browsers.cjs');
 
 const root = path.resolve(__dirname, '../..');
 
@@ -104,12 +104,19 @@ async function evaluateInFirefox(server, run, argument) {
   return outcome.value;
 }
 
+// Under CI a missing browser fails the tests instead of skipping them.
+const describeWith =
+  (program) =>
+  (...args) =>
+    (program || process.env.CI ? describe : describe.skip)(...args);
+
 module.exports = {
   root,
   serve,
   launchChromium,
   evaluateInFirefox,
-  // Under CI a missing browser fails the tests instead of skipping them.
-  describeChromium: (...args) => (chromiumPath || process.env.CI ? describe : describe.skip)(...args),
-  describeFirefox: (...args) => (firefoxPath || process.env.CI ? describe : describe.skip)(...args),
+  jscPath,
+  describeChromium: describeWith(chromiumPath),
+  describeFirefox: describeWith(firefoxPath),
+  describeJsc: describeWith(jscPath),
 };
