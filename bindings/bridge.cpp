@@ -72,7 +72,8 @@ val toJs(const Dynamic& value) {
     }
     case Kind::Map: {
       val entries = val::array();
-      for (const auto& [key, item] : value.asMap()) entries.call<void>("push", toJs(Dynamic::list({key, item})));
+      for (const auto& [key, item] : value.asMap())
+        entries.call<void>("push", toJs(Dynamic::list({key, item})));
       return host.call<val>("object", entries);
     }
     case Kind::Tensor: {
@@ -178,18 +179,27 @@ void keepCurrentException() {
 
 EMSCRIPTEN_BINDINGS(bridge) {
   using emscripten::function;
-  function("connect", +[](val host) { state().host = std::move(host); });
-  function("stackDepth", +[] { return state().stack.size(); });
+  function(
+      "connect", +[](val host) { state().host = std::move(host); });
+  function(
+      "stackDepth", +[] { return state().stack.size(); });
   function("truncateStack", truncateStack);
-  function("pushNull", +[] { push({}); });
-  function("pushBool", +[](bool value) { push(value); });
-  function("pushNumber", +[](double value) { push(value); });
-  function("pushBigInt", +[](int64_t value) { push(Dynamic::bigInt(value)); });
-  function("pushString", +[](const std::string& value) { push(value); });
-  function("pushList", +[](size_t count) { push(popMany(count)); });
+  function(
+      "pushNull", +[] { push({}); });
+  function(
+      "pushBool", +[](bool value) { push(value); });
+  function(
+      "pushNumber", +[](double value) { push(value); });
+  function(
+      "pushBigInt", +[](int64_t value) { push(Dynamic::bigInt(value)); });
+  function(
+      "pushString", +[](const std::string& value) { push(value); });
+  function(
+      "pushList", +[](size_t count) { push(popMany(count)); });
   function("pushMap", pushMap);
   function("pushTensor", pushTensor);
-  function("pushHandle", +[](int handle) { push(objectOfHandle(handle)); });
+  function(
+      "pushHandle", +[](int handle) { push(objectOfHandle(handle)); });
   function("pushFunction", pushFunction);
   function("invoke", invoke);
   function("takeError", takeError);

@@ -28,7 +28,8 @@ int step(int handle, size_t signature) {
 EMSCRIPTEN_BINDINGS(callable) {
   emscripten::function("run", step<&Callable::run>);
   emscripten::function("compute", step<&Callable::compute>);
-  emscripten::function("commit", +[](int handle) { callableOf(handle).commit(); });
+  emscripten::function(
+      "commit", +[](int handle) { callableOf(handle).commit(); });
 
   expose("callable", [](const Dynamic& args) -> Dynamic {
     return std::make_shared<Callable>(context(), CallableDefinition::from(args.at(0)));

@@ -14,7 +14,8 @@ Dynamic namedOp(const Dynamic& args) { return applyNamedOp(args.at(0).asString()
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(graph) {
-  expose("placeholder", [](const Dynamic& args) { return toDynamic(placeholderFrom(context(), args.at(0))); });
+  expose("placeholder",
+         [](const Dynamic& args) { return toDynamic(placeholderFrom(context(), args.at(0))); });
   expose("typeOf", [](const Dynamic& args) { return toDynamic(Spec(targetFrom(args.at(0)).type())); });
   expose("op", namedOp);
   // For an operation that was written before it met a session: it belongs to no branch or trace.
@@ -24,9 +25,11 @@ EMSCRIPTEN_BINDINGS(graph) {
   });
   expose("after", [](const Dynamic& args) { return recordAfter(args.at(0), args.at(1)); });
   expose("cond", [](const Dynamic& args) { return recordCond(args.at(0), args.at(1), args.at(2)); });
-  expose("gradients", [](const Dynamic& args) { return recordGradients(args.at(0), args.at(1), args.at(2)); });
+  expose("gradients",
+         [](const Dynamic& args) { return recordGradients(args.at(0), args.at(1), args.at(2)); });
 
-  expose("variable", [](const Dynamic& args) -> Dynamic { return variableFrom(context(), args.at(0), args.at(1)); });
+  expose("variable",
+         [](const Dynamic& args) -> Dynamic { return variableFrom(context(), args.at(0), args.at(1)); });
   expose("variableName", [](const Dynamic& args) -> Dynamic { return variableOf(args).name(); });
   expose("variableTrainable", [](const Dynamic& args) -> Dynamic {
     if (!args.at(1).isNull()) variableOf(args).setTrainable(args.at(1).asBool());

@@ -155,7 +155,9 @@ export class Bridge {
     if (this.#bytes.length > 0) return;
     const { buffer } = this.memory;
     this.#bytes = new Uint8Array(buffer);
-    this.heap = Object.fromEntries(Object.entries(ARRAY_OF_DTYPE).map(([dtype, Data]) => [dtype, new Data(buffer)]));
+    this.heap = Object.fromEntries(
+      Object.entries(ARRAY_OF_DTYPE).map(([dtype, Data]) => [dtype, new Data(buffer)]),
+    );
   }
 
   /** Makes `wrapper` the object that the core hands back for this handle's C++ object. */
@@ -204,9 +206,11 @@ export class Bridge {
     else if (typeof value === 'string') bound.pushString(value);
     else if (value === undefined || value === null) bound.pushNull();
     else if (typeof value === 'bigint') {
-      if (BigInt.asIntN(64, value) !== value) throw new ReflexarcError('dtype', `${String(value)} does not fit int64`);
+      if (BigInt.asIntN(64, value) !== value)
+        throw new ReflexarcError('dtype', `${String(value)} does not fit int64`);
       bound.pushBigInt(value);
-    } else if (typeof value === 'symbol') throw new ReflexarcError('structure', 'a symbol cannot be an argument');
+    } else if (typeof value === 'symbol')
+      throw new ReflexarcError('structure', 'a symbol cannot be an argument');
     else this.#pushObject(value, depth);
   }
 
@@ -214,7 +218,10 @@ export class Bridge {
     const { bound } = this;
     // Options and argument lists add a few levels around the nests that they hold.
     if (depth > MAX_NESTING + 4) {
-      throw new ReflexarcError('limit', `nesting is past the limit of ${String(MAX_NESTING)}, or has a cycle`);
+      throw new ReflexarcError(
+        'limit',
+        `nesting is past the limit of ${String(MAX_NESTING)}, or has a cycle`,
+      );
     }
     const handle = value instanceof Handle ? value : handleOf(value);
     if (toCore in value) this.#push((value as Convertible)[toCore](this), depth);
@@ -231,7 +238,8 @@ export class Bridge {
         this.#push(item, depth + 1);
       }
       bound.pushMap(entries.length);
-    } else if (isShapedData(value)) this.#push({ shape: value.shape, data: value.data, dtype: value.dtype }, depth);
+    } else if (isShapedData(value))
+      this.#push({ shape: value.shape, data: value.data, dtype: value.dtype }, depth);
     else {
       const kind = (value.constructor as { name?: string } | undefined)?.name ?? 'such an object';
       throw new ReflexarcError('structure', `expected a tensor, an array or a plain object, got ${kind}`);
@@ -249,7 +257,8 @@ export class Bridge {
     const address = this.bound.pushTensor(DTYPE_OF_TAG[array[Symbol.toStringTag]] ?? '', array.length);
     if (address === 0) throw this.takeError();
     this.refresh();
-    if (array.length > 0) this.#bytes.set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength), address);
+    if (array.length > 0)
+      this.#bytes.set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength), address);
   }
 }
 

@@ -44,7 +44,9 @@ type Typed<D extends Dtype = Dtype, S extends Shape = Shape> = Value<D, S> | Var
 export type InputOf<N> = N extends Typed ? TensorLike : { readonly [Key in keyof N]: InputOf<N[Key]> };
 
 /** An array is called positionally, and anything else with one argument. */
-export type ArgumentsOf<N> = N extends readonly unknown[] ? { -readonly [I in keyof N]: InputOf<N[I]> } : [InputOf<N>];
+export type ArgumentsOf<N> = N extends readonly unknown[]
+  ? { -readonly [I in keyof N]: InputOf<N[I]> }
+  : [InputOf<N>];
 
 /** What a call gives for a nest of operands or specs. */
 export type ResultOf<N> = N extends null | undefined
@@ -82,7 +84,11 @@ export interface Callable<Args extends unknown[] = unknown[], Out = unknown> {
 }
 
 /** A callable that keeps recurrent state between calls. */
-export interface StatefulCallable<Args extends unknown[] = unknown[], Out = unknown, State = unknown> extends Callable<Args, Out> {
+export interface StatefulCallable<
+  Args extends unknown[] = unknown[],
+  Out = unknown,
+  State = unknown,
+> extends Callable<Args, Out> {
   /** Zeroes the state of the agents in these rows, or of all; after the latter the batch size may change. */
   reset(rows?: ArrayLike<number> | readonly boolean[]): void;
   /** A copy of the state; `null` until a call has sized it. */
@@ -95,7 +101,8 @@ export function callableOf(handle: Handle): StatefulCallable {
   const ask = (name: string, ...args: unknown[]) => handle.bridge.call(name, handle, ...args);
   const description = ask('describeCallable') as Description;
   // An AudioWorklet may have no console.
-  for (const warning of description.warnings) (globalThis.console as Console | undefined)?.warn(`reflexarc: ${warning}`);
+  for (const warning of description.warnings)
+    (globalThis.console as Console | undefined)?.warn(`reflexarc: ${warning}`);
   const invoker = new Invoker(handle, description);
   const callable = (...args: unknown[]) => invoker.call(args);
   attach(callable, handle);

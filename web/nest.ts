@@ -13,10 +13,12 @@ type Container<N> = N extends Spec | Exclude<TensorLike, readonly unknown[]>
     ? N
     : never;
 
-export type LeafOf<N> = N extends Container<N> ? LeafOf<N extends readonly (infer Item)[] ? Item : N[keyof N]> : N;
+export type LeafOf<N> =
+  N extends Container<N> ? LeafOf<N extends readonly (infer Item)[] ? Item : N[keyof N]> : N;
 
 /** The same structure with other leaves. */
-export type WithLeaves<N, Leaf> = N extends Container<N> ? { -readonly [Key in keyof N]: WithLeaves<N[Key], Leaf> } : Leaf;
+export type WithLeaves<N, Leaf> =
+  N extends Container<N> ? { -readonly [Key in keyof N]: WithLeaves<N[Key], Leaf> } : Leaf;
 
 function isSpec({ shape, dtype }: Record<string, unknown>): boolean {
   return typeof dtype === 'string' && Array.isArray(shape);
@@ -71,7 +73,8 @@ function flatten<const N>(structure: N): LeafOf<N>[] {
 function pack<const N, Leaf>(structure: N, leaves: readonly Leaf[]): WithLeaves<N, Leaf> {
   const count = flatten(structure).length;
   const given = Array.isArray(leaves) ? leaves.length : 'no array';
-  if (given !== count) throw new ReflexarcError('structure', `pack: expected ${String(count)} leaves, got ${String(given)}`);
+  if (given !== count)
+    throw new ReflexarcError('structure', `pack: expected ${String(count)} leaves, got ${String(given)}`);
   let next = 0;
   return walk([structure], () => leaves[next++]) as WithLeaves<N, Leaf>;
 }
@@ -84,7 +87,8 @@ function map<const Nests extends [unknown, ...unknown[]], Leaf>(
 function map<const N, Leaf>(structure: N, change: (leaf: LeafOf<N>) => Leaf): WithLeaves<N, Leaf>;
 function map(...args: unknown[]): unknown {
   const change = typeof args[0] === 'function' ? args.shift() : args.pop();
-  if (typeof change !== 'function') throw new ReflexarcError('structure', 'map: expected a function and nests');
+  if (typeof change !== 'function')
+    throw new ReflexarcError('structure', 'map: expected a function and nests');
   return walk(args, (leaves) => (change as (...all: unknown[]) => unknown)(...leaves));
 }
 

@@ -29,13 +29,20 @@ export type DtypeOf<X> =
               : 'float32';
 
 export type ShapeOf<X> =
-  X extends Symbolic<Dtype, infer S> ? S : X extends Scalar ? readonly [] : X extends TypedArray | NestedArray ? Ranked : Shape;
+  X extends Symbolic<Dtype, infer S>
+    ? S
+    : X extends Scalar
+      ? readonly []
+      : X extends TypedArray | NestedArray
+        ? Ranked
+        : Shape;
 
 type Floating<D extends Dtype> = D extends 'float64' ? D : 'float32';
 type Counting<D extends Dtype> = D extends 'bool' ? 'int64' : D;
 type Among<D extends Dtype> = 'float64' extends D ? 'float64' : 'float32' extends D ? 'float32' : D;
 type Strong<X> = X extends Symbolic | TypedArray | bigint ? DtypeOf<X> : never;
-type Promoted<A, B> = Dtype extends Strong<A | B> ? Dtype : [Strong<A | B>] extends [never] ? 'float32' : Among<Strong<A | B>>;
+type Promoted<A, B> =
+  Dtype extends Strong<A | B> ? Dtype : [Strong<A | B>] extends [never] ? 'float32' : Among<Strong<A | B>>;
 type Broadcast<A extends Shape, B extends Shape> = A extends readonly []
   ? B
   : B extends readonly []
@@ -59,9 +66,18 @@ type Floats<X, S extends Shape = ShapeOf<X>> = Value<Floating<DtypeOf<X>>, S>;
 type Unary = <X extends Operand>(x: X) => Same<X>;
 type Analytic = <X extends Operand>(x: X) => Floats<X>;
 type Test = <X extends Operand>(x: X) => Value<'bool', ShapeOf<X>>;
-type Binary = <A extends Operand, B extends Operand>(a: A, b: B) => Value<Promoted<A, B>, Broadcast<ShapeOf<A>, ShapeOf<B>>>;
-type Quotient = <A extends Operand, B extends Operand>(a: A, b: B) => Value<Floating<Promoted<A, B>>, Broadcast<ShapeOf<A>, ShapeOf<B>>>;
-type Comparison = <A extends Operand, B extends Operand>(a: A, b: B) => Value<'bool', Broadcast<ShapeOf<A>, ShapeOf<B>>>;
+type Binary = <A extends Operand, B extends Operand>(
+  a: A,
+  b: B,
+) => Value<Promoted<A, B>, Broadcast<ShapeOf<A>, ShapeOf<B>>>;
+type Quotient = <A extends Operand, B extends Operand>(
+  a: A,
+  b: B,
+) => Value<Floating<Promoted<A, B>>, Broadcast<ShapeOf<A>, ShapeOf<B>>>;
+type Comparison = <A extends Operand, B extends Operand>(
+  a: A,
+  b: B,
+) => Value<'bool', Broadcast<ShapeOf<A>, ShapeOf<B>>>;
 
 interface ReduceOptions {
   dim?: Dims;
@@ -70,23 +86,48 @@ interface ReduceOptions {
   keepDims?: boolean;
 }
 
-type Kinds<D extends Dtype> = { same: D; float: Floating<D>; count: Counting<D>; bool: 'bool'; index: 'int64' };
+type Kinds<D extends Dtype> = {
+  same: D;
+  float: Floating<D>;
+  count: Counting<D>;
+  bool: 'bool';
+  index: 'int64';
+};
 
 interface Reduction<Kind extends keyof Kinds<Dtype>, More = unknown> {
   <X extends Operand>(x: X): Value<Kinds<DtypeOf<X>>[Kind], readonly []>;
-  <X extends Operand>(x: X, dim: number, keepdim?: false): Value<Kinds<DtypeOf<X>>[Kind], Dropped<ShapeOf<X>>>;
-  <X extends Operand>(x: X, dim: Dims | undefined, keepdim: true): Value<Kinds<DtypeOf<X>>[Kind], Sizes<ShapeOf<X>>>;
-  <X extends Operand>(x: X, dim?: Dims | (ReduceOptions & More), keepdim?: boolean | (ReduceOptions & More)): Value<Kinds<DtypeOf<X>>[Kind]>;
+  <X extends Operand>(
+    x: X,
+    dim: number,
+    keepdim?: false,
+  ): Value<Kinds<DtypeOf<X>>[Kind], Dropped<ShapeOf<X>>>;
+  <X extends Operand>(
+    x: X,
+    dim: Dims | undefined,
+    keepdim: true,
+  ): Value<Kinds<DtypeOf<X>>[Kind], Sizes<ShapeOf<X>>>;
+  <X extends Operand>(
+    x: X,
+    dim?: Dims | (ReduceOptions & More),
+    keepdim?: boolean | (ReduceOptions & More),
+  ): Value<Kinds<DtypeOf<X>>[Kind]>;
 }
 
-type Extremum = Reduction<'same'> & (<A extends Operand, B extends Symbolic>(a: A, b: B) => Value<Promoted<A, B>, Broadcast<ShapeOf<A>, ShapeOf<B>>>);
+type Extremum = Reduction<'same'> &
+  (<A extends Operand, B extends Symbolic>(
+    a: A,
+    b: B,
+  ) => Value<Promoted<A, B>, Broadcast<ShapeOf<A>, ShapeOf<B>>>);
 
 /** An operation with no symbolic operand joins the session that first uses it, or this one. */
 interface Creation<D extends Dtype> {
   dtype?: D;
   session?: Session;
 }
-type Filled = <const S extends readonly number[], D extends Dtype = 'float32'>(shape: S, dtype?: D | Creation<D>) => Value<D, S>;
+type Filled = <const S extends readonly number[], D extends Dtype = 'float32'>(
+  shape: S,
+  dtype?: D | Creation<D>,
+) => Value<D, S>;
 type Along = number | { dim?: number; axis?: number };
 type Joining = <X extends Operand>(parts: readonly X[], dim?: Along) => Value<DtypeOf<X>, Ranked>;
 
@@ -101,22 +142,97 @@ type Convolution<More = unknown> = <X extends Operand>(
   bias?: Operand | null | (WindowOptions & { groups?: number } & More),
   options?: WindowOptions & { groups?: number } & More,
 ) => Floats<X, Ranked>;
-type Pooling<Options> = <X extends Operand>(x: X, kernelSize: Dims, options?: Dims | Options) => Value<DtypeOf<X>, Ranked>;
+type Pooling<Options> = <X extends Operand>(
+  x: X,
+  kernelSize: Dims,
+  options?: Dims | Options,
+) => Value<DtypeOf<X>, Ranked>;
 
 /** A variable stands for its read, and a constant for itself. */
-type Recorded<N> = N extends Operand ? Same<N> : N extends object ? { -readonly [Key in keyof N]: Recorded<N[Key]> } : [];
-type GradientsOf<N, Unconnected> = N extends Symbolic ? Same<N> | Unconnected : { -readonly [Key in keyof N]: GradientsOf<N[Key], Unconnected> };
+type Recorded<N> = N extends Operand
+  ? Same<N>
+  : N extends object
+    ? { -readonly [Key in keyof N]: Recorded<N[Key]> }
+    : [];
+type GradientsOf<N, Unconnected> = N extends Symbolic
+  ? Same<N> | Unconnected
+  : { -readonly [Key in keyof N]: GradientsOf<N[Key], Unconnected> };
 
 type Named<Names extends string, Type> = Readonly<Record<Names, Type>>;
 
 /** PyTorch's operators in camelCase, with NumPy's broadcasting. docs/ops.md describes them. */
 export interface Ops
-  extends Named<'identity' | 'stopGradient' | 'neg' | 'abs' | 'sign' | 'floor' | 'ceil' | 'round' | 'trunc' | 'square' | 'relu' | 'relu6' | 'zerosLike' | 'onesLike' | 'randLike' | 'randnLike' | 'bernoulli', Unary>,
-    Named<'sqrt' | 'rsqrt' | 'reciprocal' | 'exp' | 'expm1' | 'log' | 'log1p' | 'log2' | 'log10' | 'sin' | 'cos' | 'tan' | 'atan' | 'erf' | 'tanh' | 'sigmoid' | 'logSigmoid' | 'selu' | 'softplus' | 'softsign' | 'silu' | 'mish' | 'hardswish' | 'hardsigmoid', Analytic>,
+  extends
+    Named<
+      | 'identity'
+      | 'stopGradient'
+      | 'neg'
+      | 'abs'
+      | 'sign'
+      | 'floor'
+      | 'ceil'
+      | 'round'
+      | 'trunc'
+      | 'square'
+      | 'relu'
+      | 'relu6'
+      | 'zerosLike'
+      | 'onesLike'
+      | 'randLike'
+      | 'randnLike'
+      | 'bernoulli',
+      Unary
+    >,
+    Named<
+      | 'sqrt'
+      | 'rsqrt'
+      | 'reciprocal'
+      | 'exp'
+      | 'expm1'
+      | 'log'
+      | 'log1p'
+      | 'log2'
+      | 'log10'
+      | 'sin'
+      | 'cos'
+      | 'tan'
+      | 'atan'
+      | 'erf'
+      | 'tanh'
+      | 'sigmoid'
+      | 'logSigmoid'
+      | 'selu'
+      | 'softplus'
+      | 'softsign'
+      | 'silu'
+      | 'mish'
+      | 'hardswish'
+      | 'hardsigmoid',
+      Analytic
+    >,
     Named<'isnan' | 'isinf' | 'isfinite' | 'logicalNot', Test>,
-    Named<'add' | 'sub' | 'mul' | 'floorDivide' | 'pow' | 'maximum' | 'minimum' | 'fmod' | 'remainder', Binary>,
+    Named<
+      'add' | 'sub' | 'mul' | 'floorDivide' | 'pow' | 'maximum' | 'minimum' | 'fmod' | 'remainder',
+      Binary
+    >,
     Named<'div' | 'atan2', Quotient>,
-    Named<'eq' | 'ne' | 'lt' | 'le' | 'gt' | 'ge' | 'notEqual' | 'less' | 'lessEqual' | 'greater' | 'greaterEqual' | 'logicalAnd' | 'logicalOr' | 'logicalXor', Comparison>,
+    Named<
+      | 'eq'
+      | 'ne'
+      | 'lt'
+      | 'le'
+      | 'gt'
+      | 'ge'
+      | 'notEqual'
+      | 'less'
+      | 'lessEqual'
+      | 'greater'
+      | 'greaterEqual'
+      | 'logicalAnd'
+      | 'logicalOr'
+      | 'logicalXor',
+      Comparison
+    >,
     Named<'sum' | 'prod', Reduction<'count'>>,
     Named<'mean' | 'logsumexp', Reduction<'float'>>,
     Named<'var' | 'std', Reduction<'float', { correction?: number }>>,
@@ -130,21 +246,53 @@ export interface Ops
     Named<'elu' | 'celu', <X extends Operand>(x: X, alpha?: number) => Floats<X>>,
     Named<'softmax' | 'logSoftmax', <X extends Operand>(x: X, dim?: Along) => Floats<X>>,
     Named<'tril' | 'triu', <X extends Operand>(x: X, diagonal?: number) => Same<X>>,
-    Named<'reshape' | 'expand' | 'broadcastTo', <X extends Operand, const S extends readonly number[]>(x: X, shape: S) => Value<DtypeOf<X>, Sizes<S>>>,
-    Named<'scatter' | 'scatterAdd', <X extends Operand>(x: X, dim: number, index: Operand, source: Operand) => Same<X>>,
-    Named<'scatterNdUpdate' | 'scatterNdAdd', <X extends Operand>(x: X, indices: Operand, updates: Operand) => Same<X>>,
-    Named<'tensor' | 'constant', <X extends Operand, D extends Dtype = DtypeOf<X>>(data: X, dtype?: D | Creation<D>) => Value<D, ShapeOf<X>>>,
+    Named<
+      'reshape' | 'expand' | 'broadcastTo',
+      <X extends Operand, const S extends readonly number[]>(x: X, shape: S) => Value<DtypeOf<X>, Sizes<S>>
+    >,
+    Named<
+      'scatter' | 'scatterAdd',
+      <X extends Operand>(x: X, dim: number, index: Operand, source: Operand) => Same<X>
+    >,
+    Named<
+      'scatterNdUpdate' | 'scatterNdAdd',
+      <X extends Operand>(x: X, indices: Operand, updates: Operand) => Same<X>
+    >,
+    Named<
+      'tensor' | 'constant',
+      <X extends Operand, D extends Dtype = DtypeOf<X>>(
+        data: X,
+        dtype?: D | Creation<D>,
+      ) => Value<D, ShapeOf<X>>
+    >,
     Named<'mseLoss' | 'crossEntropy', <X extends Operand>(x: X, target: Operand) => Floats<X, readonly []>>,
     Named<'conv1d' | 'conv2d' | 'conv3d', Convolution>,
     Named<'convTranspose1d' | 'convTranspose2d', Convolution<{ outputPadding?: Dims }>>,
     Named<'maxPool1d' | 'maxPool2d', Pooling<WindowOptions>>,
-    Named<'avgPool1d' | 'avgPool2d', Pooling<Omit<WindowOptions, 'dilation'> & { countIncludePad?: boolean }>> {
+    Named<
+      'avgPool1d' | 'avgPool2d',
+      Pooling<Omit<WindowOptions, 'dilation'> & { countIncludePad?: boolean }>
+    > {
   cast<X extends Operand, D extends Dtype>(x: X, dtype: D): Value<D, ShapeOf<X>>;
-  full<const S extends readonly number[], D extends Dtype = 'float32'>(shape: S, value: Scalar, dtype?: D | Creation<D>): Value<D, S>;
+  full<const S extends readonly number[], D extends Dtype = 'float32'>(
+    shape: S,
+    value: Scalar,
+    dtype?: D | Creation<D>,
+  ): Value<D, S>;
   fullLike<X extends Operand>(x: X, value: number): Same<X>;
-  arange<D extends Dtype = 'float32'>(start: number, end?: number | Creation<D>, step?: number | Creation<D>, dtype?: D | Creation<D>): Value<D, readonly [Size]>;
+  arange<D extends Dtype = 'float32'>(
+    start: number,
+    end?: number | Creation<D>,
+    step?: number | Creation<D>,
+    dtype?: D | Creation<D>,
+  ): Value<D, readonly [Size]>;
   eye<D extends Dtype = 'float32'>(n: number, dtype?: D | Creation<D>): Value<D, readonly [Size, Size]>;
-  randint<const S extends readonly number[], D extends Dtype = 'int64'>(low: number, high: number, shape: S, dtype?: D | Creation<D>): Value<D, S>;
+  randint<const S extends readonly number[], D extends Dtype = 'int64'>(
+    low: number,
+    high: number,
+    shape: S,
+    dtype?: D | Creation<D>,
+  ): Value<D, S>;
   /** Draws a class for each row of logits. */
   categorical<X extends Operand>(logits: X): Value<'int64', Dropped<ShapeOf<X>>>;
   dropout<X extends Operand>(x: X, p?: number): Same<X>;
@@ -153,7 +301,11 @@ export interface Ops
 
   leakyRelu<X extends Operand>(x: X, negativeSlope?: number): Floats<X>;
   gelu<X extends Operand>(x: X, options?: { approximate?: 'none' | 'tanh' }): Floats<X>;
-  where<C extends Operand, A extends Operand, B extends Operand>(condition: C, a: A, b: B): Value<Promoted<A, B>, Broadcast<ShapeOf<C>, Broadcast<ShapeOf<A>, ShapeOf<B>>>>;
+  where<C extends Operand, A extends Operand, B extends Operand>(
+    condition: C,
+    a: A,
+    b: B,
+  ): Value<Promoted<A, B>, Broadcast<ShapeOf<C>, Broadcast<ShapeOf<A>, ShapeOf<B>>>>;
   maskedFill<X extends Operand>(x: X, mask: Operand, value: Operand): Same<X>;
 
   flatten<X extends Operand>(x: X, startDim?: number, endDim?: number): Value<DtypeOf<X>, Ranked>;
@@ -169,36 +321,87 @@ export interface Ops
   split<X extends Operand>(x: X, sizes: Dims, dim?: Along): Resized<X>[];
   chunk<X extends Operand>(x: X, chunks: number, dim?: Along): Resized<X>[];
   unbind<X extends Operand>(x: X, dim?: Along): Value<DtypeOf<X>, Dropped<ShapeOf<X>>>[];
-  pad<X extends Operand>(x: X, pad: readonly number[], mode?: 'constant' | 'reflect' | 'replicate' | 'circular', value?: number): Resized<X>;
+  pad<X extends Operand>(
+    x: X,
+    pad: readonly number[],
+    mode?: 'constant' | 'reflect' | 'replicate' | 'circular',
+    value?: number,
+  ): Resized<X>;
 
   slice<X extends Operand>(x: X, dim: number, start?: number, end?: number, step?: number): Resized<X>;
   narrow<X extends Operand>(x: X, dim: number, start: number, length: number): Resized<X>;
   select<X extends Operand>(x: X, dim: number, index: number): Value<DtypeOf<X>, Dropped<ShapeOf<X>>>;
-  indexSelect<X extends Operand, I extends Operand>(x: X, dim: number, index: I): Value<DtypeOf<X>, ShapeOf<I> extends Ranked ? Ranked : Shape>;
+  indexSelect<X extends Operand, I extends Operand>(
+    x: X,
+    dim: number,
+    index: I,
+  ): Value<DtypeOf<X>, ShapeOf<I> extends Ranked ? Ranked : Shape>;
   gather<X extends Operand>(x: X, dim: number, index: Operand): Resized<X>;
   gatherNd<X extends Operand>(x: X, indices: Operand): Loose<X>;
   oneHot<D extends Dtype = 'float32'>(indices: Operand, numClasses: number, dtype?: D): Value<D, Ranked>;
   embedding<W extends Operand>(indices: Operand, weight: W): Value<DtypeOf<W>, Ranked>;
 
   norm<X extends Operand>(x: X, p?: number): Floats<X, readonly []>;
-  norm<X extends Operand>(x: X, p: number | (ReduceOptions & { p?: number }), dim?: Dims, keepdim?: boolean): Floats<X, Shape>;
+  norm<X extends Operand>(
+    x: X,
+    p: number | (ReduceOptions & { p?: number }),
+    dim?: Dims,
+    keepdim?: boolean,
+  ): Floats<X, Shape>;
   cumsum<X extends Operand>(x: X, dim: Along): Value<Counting<DtypeOf<X>>, ShapeOf<X>>;
   argsort<X extends Operand>(x: X, dim?: number, descending?: boolean): Value<'int64', ShapeOf<X>>;
-  sort<X extends Operand>(x: X, dim?: number, descending?: boolean): [values: Same<X>, indices: Value<'int64', ShapeOf<X>>];
-  topk<X extends Operand>(x: X, k: number, dim?: number, largest?: boolean): [values: Resized<X>, indices: Value<'int64', Sizes<ShapeOf<X>>>];
+  sort<X extends Operand>(
+    x: X,
+    dim?: number,
+    descending?: boolean,
+  ): [values: Same<X>, indices: Value<'int64', ShapeOf<X>>];
+  topk<X extends Operand>(
+    x: X,
+    k: number,
+    dim?: number,
+    largest?: boolean,
+  ): [values: Resized<X>, indices: Value<'int64', Sizes<ShapeOf<X>>>];
 
-  matmul<A extends Operand, B extends Operand>(a: A, b: B): Value<Promoted<A, B>, ShapeOf<A> | ShapeOf<B> extends readonly [Size] ? readonly [] : Broadcast<Dropped<ShapeOf<A>>, Dropped<ShapeOf<B>>> extends Ranked ? Ranked : Shape>;
+  matmul<A extends Operand, B extends Operand>(
+    a: A,
+    b: B,
+  ): Value<
+    Promoted<A, B>,
+    ShapeOf<A> | ShapeOf<B> extends readonly [Size]
+      ? readonly []
+      : Broadcast<Dropped<ShapeOf<A>>, Dropped<ShapeOf<B>>> extends Ranked
+        ? Ranked
+        : Shape
+  >;
   outer<A extends Operand, B extends Operand>(a: A, b: B): Value<Promoted<A, B>, readonly [Size, Size]>;
   linear<X extends Operand>(x: X, weight: Operand, bias?: Operand | null): Value<DtypeOf<X>, Ranked>;
-  layerNorm<X extends Operand>(x: X, normalizedShape: Dims, weight?: Operand | null, bias?: Operand | null, eps?: number): Floats<X>;
+  layerNorm<X extends Operand>(
+    x: X,
+    normalizedShape: Dims,
+    weight?: Operand | null,
+    bias?: Operand | null,
+    eps?: number,
+  ): Floats<X>;
 
   /** Builds a value that waits for `first`: its reads see those writes. */
   after<const N>(first: Nest<Value | Variable>, build: () => N): Recorded<N>;
   /** Runs one branch, with its effects. */
   cond<const N>(predicate: Operand, whenTrue: () => N, whenFalse: () => unknown): Recorded<N>;
   /** The gradients of the sum of `y`, in the structure of `wrt`. */
-  gradients<const N extends Nest<Value | Variable>>(y: Value | Variable, wrt: N, options: { unconnected: 'zero' }): GradientsOf<N, never>;
-  gradients<const N extends Nest<Value | Variable>>(y: Value | Variable, wrt: N, options?: { unconnected?: 'null' | 'zero' }): GradientsOf<N, null>;
+  gradients<const N extends Nest<Value | Variable>>(
+    y: Value | Variable,
+    wrt: N,
+    options: { unconnected: 'zero' },
+  ): GradientsOf<N, never>;
+  gradients<const N extends Nest<Value | Variable>>(
+    y: Value | Variable,
+    wrt: N,
+    options?: { unconnected?: 'null' | 'zero' },
+  ): GradientsOf<N, null>;
   /** For each trainable variable that `y` reads. */
-  gradients(y: Value | Variable, wrt?: undefined, options?: { unconnected?: 'null' | 'zero' }): Map<Variable, Value | null>;
+  gradients(
+    y: Value | Variable,
+    wrt?: undefined,
+    options?: { unconnected?: 'null' | 'zero' },
+  ): Map<Variable, Value | null>;
 }

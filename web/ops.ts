@@ -41,7 +41,8 @@ function single(name: string): Operator {
 }
 
 function extremum(ofTwo: string, alongAxes: string): Operator {
-  return (...args) => single(args[1] instanceof Value || args[1] instanceof Variable ? ofTwo : alongAxes)(...args);
+  return (...args) =>
+    single(args[1] instanceof Value || args[1] instanceof Variable ? ofTwo : alongAxes)(...args);
 }
 
 function makeOps(): Ops {
@@ -63,7 +64,8 @@ function makeOps(): Ops {
   };
   for (const name of SINGLE.split(/\s/)) all[name] = single(name);
   for (const [alias, name] of Object.entries(ALIASES)) all[alias] = single(name);
-  for (const name of MULTIPLE.split(' ')) all[name] = (...args) => bridgeFor(name, args).call('op', name, args);
+  for (const name of MULTIPLE.split(' '))
+    all[name] = (...args) => bridgeFor(name, args).call('op', name, args);
   return Object.freeze(all) as unknown as Ops;
 }
 

@@ -32,14 +32,26 @@ function shapeOf(value: unknown): Shape {
 
 function tensor<const S extends Shape, D extends Dtype = 'float32'>(shape: S, dtype?: D): Spec<D, S> {
   const sizes: unknown = shape;
-  if (!Array.isArray(sizes) || !shape.every((size) => size === null || (Number.isSafeInteger(size) && size >= 0))) {
-    throw new ReflexarcError('shape', `a shape is an array of whole numbers from 0, or null; got ${String(sizes)}`);
+  if (
+    !Array.isArray(sizes) ||
+    !shape.every((size) => size === null || (Number.isSafeInteger(size) && size >= 0))
+  ) {
+    throw new ReflexarcError(
+      'shape',
+      `a shape is an array of whole numbers from 0, or null; got ${String(sizes)}`,
+    );
   }
   if (shape.length > MAX_RANK) {
-    throw new ReflexarcError('limit', `rank ${String(shape.length)} is past the limit of ${String(MAX_RANK)}`);
+    throw new ReflexarcError(
+      'limit',
+      `rank ${String(shape.length)} is past the limit of ${String(MAX_RANK)}`,
+    );
   }
   if (!DTYPES.includes(dtype ?? 'float32')) {
-    throw new ReflexarcError('dtype', `unknown dtype "${String(dtype)}"; expected one of ${DTYPES.join(', ')}`);
+    throw new ReflexarcError(
+      'dtype',
+      `unknown dtype "${String(dtype)}"; expected one of ${DTYPES.join(', ')}`,
+    );
   }
   return { shape: [...shape] as Shape as S, dtype: dtype ?? ('float32' as D) };
 }
@@ -49,7 +61,9 @@ function checkBounds(min: unknown, max: unknown, shape: Shape): void {
     if (Number(min) <= Number(max)) return;
     throw new ReflexarcError('structure', `the minimum ${String(min)} is above the maximum ${String(max)}`);
   }
-  const along = [min, max].map((bound) => (isList(bound) && shapeOf(bound).length >= shape.length ? bound : [bound]));
+  const along = [min, max].map((bound) =>
+    isList(bound) && shapeOf(bound).length >= shape.length ? bound : [bound],
+  );
   const count = Math.max(...along.map((items) => items.length));
   if (shape.length === 0 || along.some(({ length }) => length !== 1 && length !== (shape[0] ?? count))) {
     throw new ReflexarcError('shape', 'the bounds do not broadcast to the shape of the spec');
@@ -72,12 +86,17 @@ function bounded<const S extends Shape, D extends Dtype = 'float32'>(
 }
 
 /** Tensors of zeros, with a leading axis for `batch`, or for each of its sizes. */
-function zeros<const N extends Nest<Spec>>(specs: N, batch: number | readonly number[] = []): WithLeaves<N, Tensor> {
+function zeros<const N extends Nest<Spec>>(
+  specs: N,
+  batch: number | readonly number[] = [],
+): WithLeaves<N, Tensor> {
   return walk([specs], ([leaf], path) => {
     const { shape, dtype } = tensor([batch, shapeOf(leaf)].flat(), (leaf as Spec).dtype);
-    if (shape.includes(null)) throw new ReflexarcError('shape', `${path || 'zeros'}: ${text(shape)} has an unknown size`);
+    if (shape.includes(null))
+      throw new ReflexarcError('shape', `${path || 'zeros'}: ${text(shape)} has an unknown size`);
     const count = shape.reduce<number>((product, size) => product * (size ?? 1), 1);
-    if (count >= 2 ** 31) throw new ReflexarcError('limit', `${path || 'zeros'}: ${text(shape)} is too large`);
+    if (count >= 2 ** 31)
+      throw new ReflexarcError('limit', `${path || 'zeros'}: ${text(shape)} is too large`);
     return asResult({ dtype, shape, data: new (ARRAY_OF_DTYPE[dtype] ?? Float32Array)(count) } as Tensor);
   }) as WithLeaves<N, Tensor>;
 }
@@ -94,7 +113,10 @@ function outerRank(values: unknown, specs: Nest<Spec>): number {
     }
     rank ??= outer;
     if (outer !== rank) {
-      throw new ReflexarcError('shape', `${place} has ${String(outer)} outer axes, but others have ${String(rank)}`);
+      throw new ReflexarcError(
+        'shape',
+        `${place} has ${String(outer)} outer axes, but others have ${String(rank)}`,
+      );
     }
   };
   walk([specs, values], measure, true);

@@ -35,7 +35,11 @@ export type TensorLike =
   | Scalar
   | TypedArray
   | NestedArray
-  | { readonly shape: readonly number[]; readonly data: TypedArray | readonly Scalar[]; readonly dtype?: Dtype };
+  | {
+      readonly shape: readonly number[];
+      readonly data: TypedArray | readonly Scalar[];
+      readonly dtype?: Dtype;
+    };
 
 /** A plain value for the shape `[]` and a tensor for any other; either where the rank is not known. */
 export type Result<D extends Dtype = Dtype, S extends Shape = Shape> = S extends readonly []

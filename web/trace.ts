@@ -13,17 +13,24 @@ export interface TraceOptions<N = undefined> extends CallableOptions {
 
 /** The symbolic values that stand for a nest of specs. */
 export type ValuesOf<N> =
-  N extends Spec<infer D, infer S> ? Value<D, S> : N extends { shape: Shape } ? Value<'float32', N['shape']> : { -readonly [Key in keyof N]: ValuesOf<N[Key]> };
+  N extends Spec<infer D, infer S>
+    ? Value<D, S>
+    : N extends { shape: Shape }
+      ? Value<'float32', N['shape']>
+      : { -readonly [Key in keyof N]: ValuesOf<N[Key]> };
 
 /** What a call takes where a traced function takes these values. */
-export type TensorsOf<N> = N extends Value<Dtype> ? TensorLike : { readonly [Key in keyof N]: TensorsOf<N[Key]> };
+export type TensorsOf<N> =
+  N extends Value<Dtype> ? TensorLike : { readonly [Key in keyof N]: TensorsOf<N[Key]> };
 
 /** Equal for arguments of the same form, which the core would give the same specs. */
 function formOf(value: unknown, depth: number): string {
   if (typeof value !== 'object' || value === null || depth > MAX_NESTING) return typeof value;
   if (isTypedArray(value)) return value[Symbol.toStringTag] + String(value.length);
-  if (isShapedData(value)) return `<${String(value.dtype)} ${value.shape.join()} ${formOf(value.data, depth + 1)}>`;
-  if (Array.isArray(value) && depth > 0 && value.every(isScalar)) return `${typeof value[0]}*${String(value.length)}`;
+  if (isShapedData(value))
+    return `<${String(value.dtype)} ${value.shape.join()} ${formOf(value.data, depth + 1)}>`;
+  if (Array.isArray(value) && depth > 0 && value.every(isScalar))
+    return `${typeof value[0]}*${String(value.length)}`;
   const parts = Object.entries(value).map(([key, item]) => JSON.stringify(key) + formOf(item, depth + 1));
   return Array.isArray(value) ? `[${parts.join()}]` : `{${parts.join()}}`;
 }
@@ -32,7 +39,13 @@ function formOf(value: unknown, depth: number): string {
 export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unknown> | undefined): Callable {
   const inputSpec = options?.inputSpec;
   if (inputSpec !== undefined) {
-    return bridge.call('trace', build, Array.isArray(inputSpec) ? inputSpec : [inputSpec], options, true) as Callable;
+    return bridge.call(
+      'trace',
+      build,
+      Array.isArray(inputSpec) ? inputSpec : [inputSpec],
+      options,
+      true,
+    ) as Callable;
   }
   bridge.refresh();
   if (typeof build !== 'function') throw new ReflexarcError('structure', 'trace: expected a function');
@@ -48,7 +61,8 @@ export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unkn
     if (last) return last;
     const specs = bridge.call('specsOfArguments', args);
     const signature = JSON.stringify(specs);
-    last = bySpecs.get(signature) ?? (bridge.call('trace', build, specs, options, bySpecs.size === 0) as Callable);
+    last =
+      bySpecs.get(signature) ?? (bridge.call('trace', build, specs, options, bySpecs.size === 0) as Callable);
     bySpecs.set(signature, last);
     byForm.set(form, last);
     return last;

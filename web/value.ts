@@ -58,7 +58,10 @@ export class Value<D extends Dtype = Dtype, S extends Shape = Shape> {
 
 /** @internal */
 export function withoutSession(name: string): ReflexarcError {
-  return new ReflexarcError('session', `${name}: no operand belongs to a session; add the option { session }`);
+  return new ReflexarcError(
+    'session',
+    `${name}: no operand belongs to a session; add the option { session }`,
+  );
 }
 
 /**

@@ -66,9 +66,10 @@ void load(Dtype dtype, const void* source, ptrdiff_t stride, size_t count, To* o
 
 template <class From>
 void store(const From* values, ptrdiff_t stride, size_t count, Dtype dtype, void* out) {
-  static constexpr std::array<Run, 7> kRuns = {
-      convertRun<From, float>,   convertRun<From, double>,  convertRun<From, int8_t>, convertRun<From, uint8_t>,
-      convertRun<From, int32_t>, convertRun<From, int64_t>, convertRun<From, bool>};
+  static constexpr std::array<Run, 7> kRuns = {convertRun<From, float>,   convertRun<From, double>,
+                                               convertRun<From, int8_t>,  convertRun<From, uint8_t>,
+                                               convertRun<From, int32_t>, convertRun<From, int64_t>,
+                                               convertRun<From, bool>};
   if (!isComputed(dtype)) fail(ErrorCode::Dtype, "{} is a stored dtype: nothing converts to it", dtype);
   kRuns[static_cast<size_t>(dtype)](values, stride, count, out);
 }

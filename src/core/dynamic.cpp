@@ -128,8 +128,8 @@ Shape Dynamic::asShape() const {
   if (kind_ != Kind::List) fail(ErrorCode::Shape, "a shape is an array of sizes; got {}", describe());
   Shape shape;
   for (const Dynamic& size : asList()) {
-    const bool valid = size.isNull() || (size.is(Kind::Number) && size.number_ >= 0 && size.number_ < 0x1p53 &&
-                                         size.number_ == std::trunc(size.number_));
+    const bool valid = size.isNull() || (size.is(Kind::Number) && size.number_ >= 0 &&
+                                         size.number_ < 0x1p53 && size.number_ == std::trunc(size.number_));
     if (!valid) fail(ErrorCode::Shape, "a size is a whole number from 0, or null; got {}", size.describe());
     shape.push_back(size.integerOr(kUnknown));
   }

@@ -34,8 +34,7 @@ class Dynamic {
   ~Dynamic();
 
   template <class T>
-    requires std::is_arithmetic_v<T>
-  Dynamic(T value)
+  requires std::is_arithmetic_v<T> Dynamic(T value)
       : kind_(std::is_same_v<T, bool> ? Kind::Bool : Kind::Number), number_(static_cast<double>(value)) {}
   Dynamic(const char* text);
   Dynamic(std::string text);
@@ -105,7 +104,8 @@ class Dynamic {
   const Dynamic* find(std::string_view key) const;
   /// Adds or replaces an entry; turns Null into a map.
   void set(std::string_view key, Dynamic value);
-  /// Throws `structure` for an entry, other than a Null one, whose key is not among the space-separated `keys`.
+  /// Throws `structure` for an entry, other than a Null one, whose key is not among the space-separated
+  /// `keys`.
   void allowOnly(std::string_view keys) const;
 
  private:

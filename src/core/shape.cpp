@@ -80,7 +80,8 @@ Dims broadcastStrides(const Shape& shape, const Shape& target) {
 
 int64_t normalizeAxis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
-  if (axis < -count || axis >= count) fail(ErrorCode::Shape, "axis {} is out of range for rank {}", axis, rank);
+  if (axis < -count || axis >= count)
+    fail(ErrorCode::Shape, "axis {} is out of range for rank {}", axis, rank);
   return axis < 0 ? axis + count : axis;
 }
 

@@ -35,7 +35,8 @@ Spec Spec::bounded(TensorType type, const Tensor& minimum, const Tensor& maximum
   if (!compatible(broadcastShapes(both, spec.shape), spec.shape)) {
     fail(ErrorCode::Shape, "bounds of shape {} do not broadcast to {}", both, spec.shape);
   }
-  const StridedLoop loop(both, {broadcastStrides(minimum.shape(), both), broadcastStrides(maximum.shape(), both)});
+  const StridedLoop loop(both,
+                         {broadcastStrides(minimum.shape(), both), broadcastStrides(maximum.shape(), both)});
   for (StridedCursor at(loop, 1); at.next();) {
     const double low = spec.minimum.real(at.offset(0));
     const double high = spec.maximum.real(at.offset(1));
@@ -65,7 +66,8 @@ Nest<Spec> specsFrom(const Dynamic& value) {
 }
 
 Dynamic toDynamic(const Spec& spec) {
-  Dynamic result = Dynamic::map({{"shape", Dynamic::fromShape(spec.shape)}, {"dtype", dtypeName(spec.dtype)}});
+  Dynamic result =
+      Dynamic::map({{"shape", Dynamic::fromShape(spec.shape)}, {"dtype", dtypeName(spec.dtype)}});
   if (spec.isBounded()) {
     result.set("min", plainBound(spec.minimum));
     result.set("max", plainBound(spec.maximum));
@@ -77,24 +79,6 @@ Dynamic toDynamic(const Nest<Spec>& specs) {
   Dynamic::List leaves;
   for (const Spec& spec : specs.leaves) leaves.push_back(toDynamic(spec));
   return specs.structure.pack(leaves, false);
-}
-
-size_t outerRank(const std::vector<Shape>& shapes, const Nest<Spec>& specs) {
-  size_t rank = 0;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const Shape& inner = specs.leaves[i].shape;
-    const size_t outer = shapes[i].size() - std::min(inner.size(), shapes[i].size());
-    if (!compatible(subDims(shapes[i], outer), inner)) {
-      throw Error(ErrorCode::Shape, format("shape {} does not end in {}", shapes[i], inner))
-          .within(specs.structure.paths()[i]);
-    }
-    if (i > 0 && outer != rank) {
-      fail(ErrorCode::Shape, "{} has {} outer axes, but {} has {}", specs.structure.paths()[i], outer,
-           specs.structure.paths()[0], rank);
-    }
-    rank = outer;
-  }
-  return rank;
 }
 
 }  // namespace reflexarc

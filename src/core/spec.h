@@ -26,7 +26,4 @@ Nest<Spec> specsFrom(const Dynamic& value);
 Dynamic toDynamic(const Spec& spec);
 Dynamic toDynamic(const Nest<Spec>& specs);
 
-/// How many leading axes `shapes` have beyond their specs. Throws `shape` unless all leaves agree.
-size_t outerRank(const std::vector<Shape>& shapes, const Nest<Spec>& specs);
-
 }  // namespace reflexarc

@@ -24,7 +24,8 @@ StridedLoop::StridedLoop(const Shape& shape, const std::vector<Dims>& strides) :
     bool merges = !axes_.empty();
     for (size_t i = 0; i < strides.size(); ++i) {
       outer.strides[i] = static_cast<ptrdiff_t>(strides[i][axis]);
-      merges = merges && outer.strides[i] == axes_.back().strides[i] * static_cast<ptrdiff_t>(axes_.back().size);
+      merges =
+          merges && outer.strides[i] == axes_.back().strides[i] * static_cast<ptrdiff_t>(axes_.back().size);
     }
     if (merges) {
       axes_.back().size *= outer.size;
@@ -51,8 +52,8 @@ bool StridedCursor::next() {
   return true;
 }
 
-void copyStrided(const void* source, ptrdiff_t sourceStride, void* target, ptrdiff_t targetStride, size_t count,
-                 size_t itemBytes) {
+void copyStrided(const void* source, ptrdiff_t sourceStride, void* target, ptrdiff_t targetStride,
+                 size_t count, size_t itemBytes) {
   if (sourceStride == 1 && targetStride == 1) {
     std::memcpy(target, source, count * itemBytes);
     return;

@@ -50,7 +50,7 @@ class StridedCursor {
 };
 
 /// Copies `count` elements of `itemBytes` each; strides count elements.
-void copyStrided(const void* source, ptrdiff_t sourceStride, void* target, ptrdiff_t targetStride, size_t count,
-                 size_t itemBytes);
+void copyStrided(const void* source, ptrdiff_t sourceStride, void* target, ptrdiff_t targetStride,
+                 size_t count, size_t itemBytes);
 
 }  // namespace reflexarc

@@ -35,8 +35,9 @@ const Dynamic& firstLeaf(const Dynamic& value, Shape& shape) {
 Tensor convertTyped(const Tensor& data, Dtype dtype, bool allowDowncast) {
   const bool feedsBool = data.dtype() == Dtype::Uint8 && dtype == Dtype::Bool;
   if (!allowDowncast && !feedsBool && !widens(data.dtype(), dtype)) {
-    fail(ErrorCode::Dtype, "expected {}, got {}, which does not fit in it; convert it or set allowInputDowncast",
-         dtype, data.dtype());
+    fail(ErrorCode::Dtype,
+         "expected {}, got {}, which does not fit in it; convert it or set allowInputDowncast", dtype,
+         data.dtype());
   }
   return data.converted(dtype);
 }
@@ -51,7 +52,8 @@ void storeScalar(const Dynamic& value, Dtype dtype, uint8_t* out) {
     storeReals(&real, 1, 1, dtype, out);
     return;
   }
-  const bool isWhole = value.is(Kind::BigInt) || (real == std::trunc(real) && real >= -0x1p63 && real < 0x1p63);
+  const bool isWhole =
+      value.is(Kind::BigInt) || (real == std::trunc(real) && real >= -0x1p63 && real < 0x1p63);
   const int64_t integer = value.is(Kind::BigInt) ? value.asInteger() : saturatingInteger(real);
   int64_t stored = 0;
   storeIntegers(&integer, 1, 1, dtype, out);
@@ -74,8 +76,8 @@ void fill(const Dynamic& value, const Tensor& tensor, size_t axis, bool allowDow
              static_cast<int64_t>(value.asList().size()) == shape[axis]) {
     for (const Dynamic& item : value.asList()) fill(item, tensor, axis + 1, allowDowncast, out);
   } else {
-    fail(ErrorCode::Shape, "the nested array is ragged: expected shape {} in it, got {}", subDims(shape, axis),
-         value.describe());
+    fail(ErrorCode::Shape, "the nested array is ragged: expected shape {} in it, got {}",
+         subDims(shape, axis), value.describe());
   }
 }
 
@@ -119,8 +121,9 @@ Tensor read(const Dynamic& value, std::optional<Dtype> dtype, bool allowDowncast
   if (!isShapedData(value)) return readBare(value, dtype, allowDowncast);
   const Shape shape = value["shape"].asShape();
   if (!isKnown(shape)) fail(ErrorCode::Shape, "the shape {} of a tensor must have every size", shape);
-  const Dynamic data =
-      value["dtype"].isNull() ? value["data"] : claimedData(value["data"], parseDtype(value["dtype"].asString()));
+  const Dynamic data = value["dtype"].isNull()
+                           ? value["data"]
+                           : claimedData(value["data"], parseDtype(value["dtype"].asString()));
   return readBare(data, dtype, allowDowncast).reshaped(shape);
 }
 
@@ -130,15 +133,17 @@ Shape filledShape(const Shape& declared, int64_t count) {
   for (int64_t& size : shape) {
     if (size != kUnknown) continue;
     if (open != nullptr) {
-      fail(ErrorCode::Shape, "{} flat values cannot fill {}, which has two unknown axes; give { shape, data }",
-           count, declared);
+      fail(ErrorCode::Shape,
+           "{} flat values cannot fill {}, which has two unknown axes; give { shape, data }", count,
+           declared);
     }
     open = &size;
     size = 1;
   }
   const int64_t known = elementCount(shape);
   if (open != nullptr) *open = known == 0 ? 0 : count / known;
-  if (elementCount(shape) != count) fail(ErrorCode::Shape, "expected shape {}, got {} values", declared, count);
+  if (elementCount(shape) != count)
+    fail(ErrorCode::Shape, "expected shape {}, got {} values", declared, count);
   return shape;
 }
 

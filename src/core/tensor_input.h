@@ -12,7 +12,8 @@ namespace reflexarc {
 /// Reads `value` as a tensor of the declared type, whose sizes may be unknown. Throws `shape` or `dtype`.
 Tensor tensorFrom(const Dynamic& value, const TensorType& declared, bool allowDowncast = false);
 
-/// Reads `value` with the shape that it has. Without `dtype`, numbers are float32 and typed data keeps its own.
+/// Reads `value` with the shape that it has. Without `dtype`, numbers are float32 and typed data keeps its
+/// own.
 Tensor tensorFrom(const Dynamic& value, std::optional<Dtype> dtype = std::nullopt);
 
 /// Whether `value` is one tensor and not a nest of them, where nothing is declared.

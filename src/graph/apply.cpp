@@ -48,17 +48,8 @@ void classify(Node& node) {
     node.isStatic &= input->isStatic && input->staticDepth < kDeepestStatic;
     if (node.isStatic) node.staticDepth = std::max<uint8_t>(node.staticDepth, input->staticDepth + 1);
   }
-  if (node.primitive->has(Primitive::kChecksIndices)) node.isStatic &= node.inputs[1]->isConstant;
+  if (node.isStatic && node.primitive->mayFail != nullptr) node.isStatic = !node.primitive->mayFail(node);
   for (const Value& first : node.control) adoptContext(node, first->context);
-}
-
-void checkVisible(const Values& values) {
-  const std::vector<uint32_t>& open = scope().regions;
-  for (const Value& value : values) {
-    if (value->region != 0 && std::find(open.begin(), open.end(), value->region) == open.end()) {
-      fail(ErrorCode::Structure, "a value built inside a branch of cond is used outside it; return it instead");
-    }
-  }
 }
 
 void placeInScope(Node& node) {
@@ -96,12 +87,21 @@ Values publish(std::unique_ptr<Node> owned) {
   } catch (const Error& error) {
     // A bad index in a branch that is never taken is no error.
     if (error.code() != ErrorCode::Index || scope().regions.empty()) throw;
-    const_cast<Node&>(node).isStatic = false;
     return outputs;
   }
 }
 
 }  // namespace
+
+void checkVisible(const Values& values) {
+  const std::vector<uint32_t>& open = scope().regions;
+  for (const Value& value : values) {
+    if (value->region != 0 && std::find(open.begin(), open.end(), value->region) == open.end()) {
+      fail(ErrorCode::Structure,
+           "a value built inside a branch of cond is used outside it; return it instead");
+    }
+  }
+}
 
 Values applyAll(const Primitive& primitive, Values inputs, Attributes attributes) {
   std::unique_ptr<Node> node = newNode(primitive, std::move(inputs), std::move(attributes));

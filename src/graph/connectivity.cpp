@@ -12,10 +12,12 @@ Values differentiableSources(const Value& value) {
   const Node& node = value.node();
   if (node.primitive->has(Primitive::kPiecewiseConstant)) return {};
   if (node.is(prim::kCond)) {
-    return {node.attributes.bodies[0].outputs[value.index()], node.attributes.bodies[1].outputs[value.index()]};
+    return {node.attributes.bodies[0].outputs[value.index()],
+            node.attributes.bodies[1].outputs[value.index()]};
   }
   if (node.is(prim::kGradient)) return {node.inputs[0]};
-  if (!node.is(prim::kExpansion) || node.attributes.expansion->differentiableInputs.empty()) return node.inputs;
+  if (!node.is(prim::kExpansion) || node.attributes.expansion->differentiableInputs.empty())
+    return node.inputs;
   Values sources;
   for (const int64_t input : node.attributes.expansion->differentiableInputs[value.index()]) {
     sources.push_back(node.inputs[input]);

@@ -13,7 +13,9 @@ namespace {
 Kernel condKernel(const Node& node, const BodyCompiler& compile) {
   const Kernel whenTrue = compile(node.attributes.bodies[0]);
   const Kernel whenFalse = compile(node.attributes.bodies[1]);
-  return {[=](void* const* data) { (*static_cast<const uint8_t*>(data[0]) != 0 ? whenTrue : whenFalse).run(data + 1); },
+  return {[=](void* const* data) {
+            (*static_cast<const uint8_t*>(data[0]) != 0 ? whenTrue : whenFalse).run(data + 1);
+          },
           std::max(whenTrue.scratchBytes, whenFalse.scratchBytes)};
 }
 
@@ -45,13 +47,15 @@ class LoopRunner {
     std::copy_n(data, inputCount_, arguments_.data());
     arguments_[0] = &trip;
     arguments_[1] = &proceed;
-    for (size_t i = 1; i <= carriedCount_; ++i) arguments_[1 + i] = std::memcpy(outputs[i], data[1 + i], bytes_[i]);
+    for (size_t i = 1; i <= carriedCount_; ++i)
+      arguments_[1 + i] = std::memcpy(outputs[i], data[1 + i], bytes_[i]);
     for (size_t i = 0; i < bytes_.size(); ++i) arguments_[inputCount_ + i] = scratch + offsets_[i];
     arguments_.back() = scratch;
 
     proceed = *static_cast<const uint8_t*>(data[1]);
     for (trip = 0; proceed != 0 && trip < *static_cast<const int64_t*>(data[0]); ++trip) {
-      if (trip == kMaxLoopTrips) fail(ErrorCode::Limit, "{} did not end within {} trips", name_, kMaxLoopTrips);
+      if (trip == kMaxLoopTrips)
+        fail(ErrorCode::Limit, "{} did not end within {} trips", name_, kMaxLoopTrips);
       step_.run(arguments_.data());
       proceed = scratch[offsets_[0]];
       for (size_t i = 1; i < bytes_.size() && (i <= carriedCount_ || trip < scanRows_); ++i) {

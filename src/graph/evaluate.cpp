@@ -116,14 +116,16 @@ bool allOutputsEmpty(const Node& node) {
 
 Kernel referenceKernel(const Node& node) {
   if (node.primitive->reference != nullptr) return node.primitive->reference(node);
-  if (node.primitive->decompose == nullptr) fail(ErrorCode::Unsupported, "{} cannot run here", node.description());
+  if (node.primitive->decompose == nullptr)
+    fail(ErrorCode::Unsupported, "{} cannot run here", node.description());
   const ScopeChange change(Stage::Lowering);
   return interpret({node.inputs, node.primitive->decompose(node)});
 }
 
 Kernel interpret(const Body& body) {
   const auto interpreter = std::make_shared<Interpreter>(body);
-  return {[interpreter](void* const* arguments) { interpreter->run(arguments); }, interpreter->scratchBytes()};
+  return {[interpreter](void* const* arguments) { interpreter->run(arguments); },
+          interpreter->scratchBytes()};
 }
 
 Tensor evaluate(const Value& value, const std::unordered_map<uint64_t, Tensor>& known) {

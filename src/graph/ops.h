@@ -171,7 +171,8 @@ Value layerNorm(const Value& x, size_t axisCount, const Value& weight, const Val
 /// Channels first, with any count of spatial axes.
 Value conv(const Value& x, const Value& weight, const Value& bias, Window window, int64_t groups = 1);
 /// Padding crops the result; output padding is a smaller, or negative, `padAfter`.
-Value convTranspose(const Value& x, const Value& weight, const Value& bias, Window window, int64_t groups = 1);
+Value convTranspose(const Value& x, const Value& weight, const Value& bias, Window window,
+                    int64_t groups = 1);
 Value maxPool(const Value& x, const Window& window);
 Value sumPool(const Value& x, const Window& window);
 Value avgPool(const Value& x, const Window& window, bool countPadding);

@@ -25,7 +25,8 @@ struct Backward {
   Values gradients;
   std::vector<bool> wanted;
   /// Reverse mode itself, for rules that hold graphs.
-  Values (*backpropagate)(const Values& outputs, const Values& seeds, const Values& targets, bool stopAtTargets);
+  Values (*backpropagate)(const Values& outputs, const Values& seeds, const Values& targets,
+                          bool stopAtTargets);
 
   const Value& gradient() const { return gradients[0]; }
   const Value& input(size_t index = 0) const { return node.inputs[index]; }
@@ -61,8 +62,6 @@ struct Primitive {
     kRecordedOnly = 4,
     /// Its output is its first input's bytes.
     kView = 8,
-    /// Fails on a bad index in its second input, so it is static only if that input is constant.
-    kChecksIndices = 16,
   };
 
   const char* name;
@@ -74,6 +73,8 @@ struct Primitive {
   /// The same result from simpler primitives, built on the node's own inputs. It stands in for a missing
   /// gradient rule, batching rule or reference kernel.
   Values (*decompose)(const Node&) = nullptr;
+  /// Whether the kernel could throw. Such a node is not static: its branch may never be taken.
+  bool (*mayFail)(const Node&) = nullptr;
   uint8_t flags = 0;
 
   bool has(Flag flag) const { return (flags & flag) != 0; }

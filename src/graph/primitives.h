@@ -13,8 +13,8 @@ extern const Primitive kConstant, kPlaceholder, kVariable;
 extern const Primitive kIdentity, kStopGradient, kStraightThrough, kExample;
 
 // Elementwise, one input. kElu: numbers {alpha}. kCast: numbers {dtype}. kRound takes halves to even.
-extern const Primitive kNeg, kAbs, kSign, kFloor, kCeil, kRound, kSqrt, kExp, kExpm1, kLog, kLog1p, kSin, kCos,
-    kAtan, kErf, kTanh, kSigmoid, kRelu, kElu, kSoftplus, kCast;
+extern const Primitive kNeg, kAbs, kSign, kFloor, kCeil, kRound, kSqrt, kExp, kExpm1, kLog, kLog1p, kSin,
+    kCos, kAtan, kErf, kTanh, kSigmoid, kRelu, kElu, kSoftplus, kCast;
 
 // Elementwise, two inputs of one dtype that broadcast. On integers kDiv truncates, and on bools kMaximum is
 // "or" and kMinimum "and"; with numbers {1}, a tie sends their whole gradient to the first input.

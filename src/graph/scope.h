@@ -48,6 +48,8 @@ struct Scope {
 
 Scope& scope();
 inline bool isLowering() { return scope().stage == Stage::Lowering; }
+/// Throws `structure` for a value of a branch that is not being built.
+void checkVisible(const Values& values);
 
 /// Puts the scope back as it was.
 class ScopeChange {

@@ -30,7 +30,8 @@ Values record(Expansion expansion, Values inputs, Types types) {
 
 }  // namespace
 
-const Primitive prim::kExpansion{.name = "expansion", .infer = inferExpansion, .flags = Primitive::kRecordedOnly};
+const Primitive prim::kExpansion{
+    .name = "expansion", .infer = inferExpansion, .flags = Primitive::kRecordedOnly};
 
 Scope& scope() {
   static thread_local Scope current;
@@ -41,7 +42,8 @@ ScopeChange::ScopeChange() : outer_(scope()) {}
 ScopeChange::ScopeChange(Stage stage) : outer_(std::exchange(scope(), {})) { scope().stage = stage; }
 ScopeChange::~ScopeChange() { scope() = std::move(outer_); }
 
-LabelScope::LabelScope(std::string label) : LabelScope(std::make_shared<const std::string>(std::move(label))) {}
+LabelScope::LabelScope(std::string label)
+    : LabelScope(std::make_shared<const std::string>(std::move(label))) {}
 LabelScope::LabelScope(std::shared_ptr<const std::string> label)
     : outer_(std::exchange(scope().label, std::move(label))) {}
 LabelScope::~LabelScope() { scope().label = std::move(outer_); }
@@ -72,7 +74,8 @@ Types probe(const Builder& build, const Values& inputs, bool* demanded) {
   Lowering lowering;
   scope().lowering = &lowering;
   for (const Value& input : inputs) {
-    if (input->is(prim::kPlaceholder)) lowering.known[input.key()] = Tensor::zeros(input.dtype(), input.shape());
+    if (input->is(prim::kPlaceholder))
+      lowering.known[input.key()] = Tensor::zeros(input.dtype(), input.shape());
   }
   Types types = typesOf(build(inputs));
   if (demanded != nullptr) *demanded = !lowering.guards.empty();

@@ -20,7 +20,8 @@ Types inferWrite(const Node& node) {
   const Expansion& expansion = *node.attributes.expansion;
   const ScopeChange change(Stage::Inferring);
   try {
-    variable.checkAssignable(expansion.build(joinValues({placeholder(variable.type())}, node.inputs))[0].type());
+    variable.checkAssignable(
+        expansion.build(joinValues({placeholder(variable.type())}, node.inputs))[0].type());
   } catch (const Error& error) {
     throw error.within(expansion.name);
   }
@@ -32,7 +33,8 @@ Types inferRead(const Node& node) { return {node.attributes.variable->type()}; }
 /// In a trace, an access waits for the last write in program order.
 Value access(const Primitive& primitive, Values inputs, Attributes attributes) {
   if (scope().stage != Stage::Recording) {
-    fail(ErrorCode::Structure, "{} is used inside a composite; pass it in", attributes.variable->description());
+    fail(ErrorCode::Structure, "{} is used inside a composite; pass it in",
+         attributes.variable->description());
   }
   const ScopeChange change;
   if (TraceEffects* trace = scope().trace) {
@@ -65,7 +67,8 @@ Variable::Variable(Context& context, Tensor initial, std::string name, bool trai
   value_ = std::move(initial);
 }
 
-Variable::Variable(Context& context, TensorType type, Initializer initializer, std::string name, bool trainable)
+Variable::Variable(Context& context, TensorType type, Initializer initializer, std::string name,
+                   bool trainable)
     : context_(context),
       type_(std::move(type)),
       name_(std::move(name)),
@@ -105,8 +108,8 @@ const Tensor& Variable::value() {
 
 void Variable::checkAssignable(const TensorType& type) const {
   if (type.dtype == type_.dtype && compatible(type.shape, type_.shape)) return;
-  fail(type.dtype != type_.dtype ? ErrorCode::Dtype : ErrorCode::Shape, "{}: expected {}, got {}", description(),
-       type_.text(), type.text());
+  fail(type.dtype != type_.dtype ? ErrorCode::Dtype : ErrorCode::Shape, "{}: expected {}, got {}",
+       description(), type_.text(), type.text());
 }
 
 void Variable::set(const Tensor& value) {
@@ -142,10 +145,11 @@ Value Variable::write(const char* name, Values inputs, std::function<Value(const
   if (!scope().rowNumbers.empty()) {
     fail(ErrorCode::Unsupported, "{} is assigned inside a batched or parallel network", description());
   }
-  Expansion expansion{name, [combine = std::move(combine)](const Values& in) { return Values{combine(in)}; }, {}};
-  Value written =
-      access(prim::kWrite, std::move(inputs),
-             {.variable = shared_from_this(), .expansion = std::make_shared<Expansion>(std::move(expansion))});
+  Expansion expansion{
+      name, [combine = std::move(combine)](const Values& in) { return Values{combine(in)}; }, {}};
+  Value written = access(
+      prim::kWrite, std::move(inputs),
+      {.variable = shared_from_this(), .expansion = std::make_shared<Expansion>(std::move(expansion))});
   if (TraceEffects* trace = scope().trace) {
     trace->lastWriteOfVariable[id_] = written;
     trace->writes.push_back(written);

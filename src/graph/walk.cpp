@@ -46,7 +46,8 @@ Nodes postOrder(const Values& roots, const std::function<bool(const Value&)>& is
 
 Nodes sortedNodes(const Values& roots, const Values& boundary, uint64_t minimumId) {
   const ValueMap stops(boundary, boundary);
-  return sortedNodesUntil(roots, [&](const Value& value) { return value->id < minimumId || stops.has(value); });
+  return sortedNodesUntil(roots,
+                          [&](const Value& value) { return value->id < minimumId || stops.has(value); });
 }
 
 Nodes sortedNodesUntil(const Values& roots, const std::function<bool(const Value&)>& isBoundary) {
@@ -54,7 +55,8 @@ Nodes sortedNodesUntil(const Values& roots, const std::function<bool(const Value
 }
 
 Nodes sortedNodesDeep(const Values& roots) {
-  return postOrder(roots, [](const Value&) { return false; }, true);
+  return postOrder(
+      roots, [](const Value&) { return false; }, true);
 }
 
 Values rewrite(const Values& roots, const RewriteRule& rule, const Values& from, const Values& to) {

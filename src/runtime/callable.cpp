@@ -122,7 +122,9 @@ size_t Callable::prepare(const Dynamic::List& arguments) {
     const std::vector<Tensor> inputs = readArguments(arguments);
     const size_t signature = signatureFor(inputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i]) std::memcpy(inputs_.data() + signatures_[signature].offsets[i], inputs[i].data(), inputs[i].byteCount());
+      if (inputs[i])
+        std::memcpy(inputs_.data() + signatures_[signature].offsets[i], inputs[i].data(),
+                    inputs[i].byteCount());
     }
     return signature;
   } catch (const Error& error) {
@@ -201,7 +203,8 @@ Callable::BoundPlan Callable::compile(const Signature& signature) {
   }
   for (const Tensor& tensor : state_.tensors()) arguments.push_back(tensor);
   BoundPlan bound{std::make_unique<Plan>(context_, graph_, arguments, options_)};
-  for (size_t i = 0; i < state_.count(); ++i) state_.checkNext(i, bound.plan->outputType(graph_.resultCount + i));
+  for (size_t i = 0; i < state_.count(); ++i)
+    state_.checkNext(i, bound.plan->outputType(graph_.resultCount + i));
   ++compilations_;
   if (options_.profile) compileMilliseconds_ += nowInMilliseconds() - start;
   return bound;

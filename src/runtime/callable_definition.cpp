@@ -30,17 +30,22 @@ Value replacementFor(const Value& target, const Dynamic& operand, bool strict) {
   if (operand.is(Dynamic::Kind::Object)) return valueFrom(operand);
   if (strict) return constant(tensorFrom(operand, target.type()));
   const bool isTyped = operand.is(Dynamic::Kind::Tensor) || operand.is(Dynamic::Kind::Map);
-  return valueFrom(operand, isTyped || !isFloat(target.dtype()) ? std::nullopt : std::optional(target.dtype()));
+  return valueFrom(operand,
+                   isTyped || !isFloat(target.dtype()) ? std::nullopt : std::optional(target.dtype()));
 }
 
 }  // namespace
 
 CallableOptions CallableOptions::from(const Dynamic& options, std::string_view otherKeys) {
-  options.allowOnly(format("updates givens noDefaultUpdates onUnusedInput allowInputDowncast rebuildStrict "
-                           "acceptInplace mode profile name {}", otherKeys));
+  options.allowOnly(
+      format("updates givens noDefaultUpdates onUnusedInput allowInputDowncast rebuildStrict "
+             "acceptInplace mode profile name {}",
+             otherKeys));
   CallableOptions result;
-  result.onUnusedInput = static_cast<OnUnusedInput>(choice(options, "onUnusedInput", {"raise", "warn", "ignore"}));
-  result.mode = static_cast<Mode>(choice(options, "mode", {"fast-run", "fast-compile", "debug", "nan-guard"}));
+  result.onUnusedInput =
+      static_cast<OnUnusedInput>(choice(options, "onUnusedInput", {"raise", "warn", "ignore"}));
+  result.mode =
+      static_cast<Mode>(choice(options, "mode", {"fast-run", "fast-compile", "debug", "nan-guard"}));
   result.allowInputDowncast = options["allowInputDowncast"].boolOr(false);
   result.rebuildStrict = options["rebuildStrict"].boolOr(true);
   result.acceptInplace = options["acceptInplace"].boolOr(true);
@@ -56,7 +61,8 @@ CallableOptions CallableOptions::from(const Dynamic& options, std::string_view o
   }
   const Dynamic without = options["noDefaultUpdates"];
   if (without.is(Dynamic::Kind::List)) {
-    for (size_t i = 0; i < without.asList().size(); ++i) result.withoutDefaultUpdate.push_back(without.at(i).as<Variable>());
+    for (size_t i = 0; i < without.asList().size(); ++i)
+      result.withoutDefaultUpdate.push_back(without.at(i).as<Variable>());
   } else {
     result.noDefaultUpdates = without.boolOr(false);
   }
@@ -66,13 +72,15 @@ CallableOptions CallableOptions::from(const Dynamic& options, std::string_view o
 CallableDefinition CallableDefinition::from(const Dynamic& definition) {
   CallableDefinition result;
   if (!definition.is(Dynamic::Kind::Map)) {
-    fail(ErrorCode::Structure, "makeCallable takes a network or { inputs, outputs }, got {}", definition.describe());
+    fail(ErrorCode::Structure, "makeCallable takes a network or { inputs, outputs }, got {}",
+         definition.describe());
   }
   result.options = CallableOptions::from(definition, "inputs outputs");
   if (!definition["inputs"].isNull()) {
     Dynamic::List leaves;
     result.inputs.structure = Structure::of(definition["inputs"], looksLikeTensor, leaves);
-    for (const Dynamic& leaf : leaves) result.inputs.leaves.push_back(leaf.holds<Value>() ? valueFrom(leaf) : Value());
+    for (const Dynamic& leaf : leaves)
+      result.inputs.leaves.push_back(leaf.holds<Value>() ? valueFrom(leaf) : Value());
   }
   result.positional = result.inputs.structure.kind() == Structure::Kind::List;
   if (!definition["outputs"].isNull()) result.outputs = valuesFrom(definition["outputs"]);
@@ -88,7 +96,8 @@ CallableDefinition CallableDefinition::traced(const Context& context, const Nest
   CallableDefinition result;
   result.inputs = arguments.transform([&](const Spec& spec) { return placeholder(spec, &context); });
   result.outputs = function(result.inputs);
-  result.positional = arguments.childCount() != 1 || arguments.child(0).structure.kind() == Structure::Kind::List;
+  result.positional =
+      arguments.childCount() != 1 || arguments.child(0).structure.kind() == Structure::Kind::List;
   if (!result.positional) result.inputs = result.inputs.child(0);
   result.effects = effects.writes;
   return result;

@@ -47,9 +47,11 @@ class Rewiring {
       if (!given.insert(isVariable ? ~target->attributes.variable->id() : target.key()).second) {
         fail(ErrorCode::Structure, "givens: a value is replaced twice");
       }
-      if (options.rebuildStrict && (target.dtype() != replacement.dtype() || !compatible(target.shape(), replacement.shape()))) {
+      if (options.rebuildStrict &&
+          (target.dtype() != replacement.dtype() || !compatible(target.shape(), replacement.shape()))) {
         fail(target.dtype() != replacement.dtype() ? ErrorCode::Dtype : ErrorCode::Shape,
-             "givens: {} cannot replace {} unless rebuildStrict is false", replacement.type().text(), target.type().text());
+             "givens: {} cannot replace {} unless rebuildStrict is false", replacement.type().text(),
+             target.type().text());
       }
       // A node of its own, so that a gradient for the target leaves out other uses of the replacement.
       givens_.add(target, ops::identity(replacement));
@@ -57,6 +59,7 @@ class Rewiring {
   }
 
   Values apply(const Values& roots) {
+    checkVisible(roots);
     Values rewired = cuts_.apply(givens_.apply(roots));
     for (const Value& value : rewired) checkSession(context_, value);
     return rewired;
@@ -88,7 +91,8 @@ void addDefaultUpdates(CallableGraph& graph, Rewiring& rewiring, Ids settled) {
     }
     for (const Node* node : nodes) {
       const VariablePtr& variable = node->attributes.variable;
-      if (!node->is(prim::kRead) || !variable->defaultUpdate() || !settled.insert(variable->id()).second) continue;
+      if (!node->is(prim::kRead) || !variable->defaultUpdate() || !settled.insert(variable->id()).second)
+        continue;
       addUpdate(graph, variable, rewiring.apply({variable->defaultUpdate()})[0]);
       grew = true;
     }
@@ -112,8 +116,10 @@ Ids checkNodes(const CallableGraph& graph, const CallableOptions& options) {
     }
     if (!node->is(prim::kWrite)) continue;
     const Variable& variable = *node->attributes.variable;
-    if (updated.contains(variable.id())) fail(ErrorCode::Structure, "{} is both assigned and in updates", variable.description());
-    if (!options.acceptInplace) fail(ErrorCode::Structure, "{} is assigned, but acceptInplace is false", variable.description());
+    if (updated.contains(variable.id()))
+      fail(ErrorCode::Structure, "{} is both assigned and in updates", variable.description());
+    if (!options.acceptInplace)
+      fail(ErrorCode::Structure, "{} is assigned, but acceptInplace is false", variable.description());
   }
   return used;
 }
@@ -142,7 +148,8 @@ CallableGraph resolveGraph(const Context& context, const CallableDefinition& def
   Ids settled;
   for (const auto& [variable, value] : options.updates) {
     checkSession(context, variable->reference());
-    if (!settled.insert(variable->id()).second) fail(ErrorCode::Structure, "updates: {} is named twice", variable->description());
+    if (!settled.insert(variable->id()).second)
+      fail(ErrorCode::Structure, "updates: {} is named twice", variable->description());
     addUpdate(graph, variable, rewiring.apply({value})[0]);
   }
   for (const VariablePtr& variable : options.withoutDefaultUpdate) settled.insert(variable->id());
@@ -150,9 +157,12 @@ CallableGraph resolveGraph(const Context& context, const CallableDefinition& def
 
   const Ids used = checkNodes(graph, options);
   for (size_t i = 0; i < inputNames.size() && options.onUnusedInput != OnUnusedInput::Ignore; ++i) {
-    if (used.contains(graph.body.parameters[i].key()) || containsDim(definition.optionalInputs, static_cast<int64_t>(i))) continue;
+    if (used.contains(graph.body.parameters[i].key()) ||
+        containsDim(definition.optionalInputs, static_cast<int64_t>(i)))
+      continue;
     graph.warnings.push_back(format("{} is not used; onUnusedInput: 'ignore' allows that", inputNames[i]));
-    if (options.onUnusedInput == OnUnusedInput::Raise) fail(ErrorCode::Structure, "{}", graph.warnings.back());
+    if (options.onUnusedInput == OnUnusedInput::Raise)
+      fail(ErrorCode::Structure, "{}", graph.warnings.back());
   }
   return graph;
 }

@@ -32,7 +32,8 @@ Dynamic Callable::describe() const {
     outputs.push_back(isNull ? Dynamic() : toDynamic(Spec(graph_.body.outputs[next++].type())));
   }
   const auto numbered = [](const Structure& structure) {
-    return structure.pack(Dynamic::fromDims(dimRange(0, static_cast<int64_t>(structure.leafCount()))).asList(), false);
+    return structure.pack(
+        Dynamic::fromDims(dimRange(0, static_cast<int64_t>(structure.leafCount()))).asList(), false);
   };
   return Dynamic::map({{"name", options_.name},
                        {"inputSpec", arguments_.pack(inputs, false)},
@@ -50,13 +51,17 @@ Dynamic Callable::describeSignature(size_t signature) const {
   for (size_t i = 0; i < chosen.shapes.size(); ++i) {
     const TensorType& declared = graph_.body.parameters[i].type();
     const auto openAxes = std::count(declared.shape.begin(), declared.shape.end(), kUnknown);
-    inputs.push_back(!chosen.isGiven[i] ? Dynamic()
-                                        : Dynamic::map({{"dtype", dtypeName(declared.dtype)},
-                                                        {"shape", Dynamic::fromDims(chosen.shapes[i])},
-                                                        {"offset", chosen.offsets[i]},
-                                                        {"takesFlat", openAxes == 0 || (openAxes == 1 && elementCount(chosen.shapes[i]) > 0)}}));
+    inputs.push_back(
+        !chosen.isGiven[i]
+            ? Dynamic()
+            : Dynamic::map(
+                  {{"dtype", dtypeName(declared.dtype)},
+                   {"shape", Dynamic::fromDims(chosen.shapes[i])},
+                   {"offset", chosen.offsets[i]},
+                   {"takesFlat", openAxes == 0 || (openAxes == 1 && elementCount(chosen.shapes[i]) > 0)}}));
   }
-  return Dynamic::map({{"signature", signature}, {"base", reinterpret_cast<uintptr_t>(inputs_.data())}, {"inputs", inputs}});
+  return Dynamic::map(
+      {{"signature", signature}, {"base", reinterpret_cast<uintptr_t>(inputs_.data())}, {"inputs", inputs}});
 }
 
 Dynamic Callable::describeResults() const {

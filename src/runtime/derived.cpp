@@ -18,7 +18,10 @@ std::shared_ptr<Derived> Derived::share(Context& context, const Value& value, Mo
 }
 
 Derived::Derived(Context& context, const Value& value, Mode mode, uint64_t key)
-    : context_(context), key_(key), program_(context, {{}, {value}}, {mode, false}), value_(value.dtype(), value.shape()) {
+    : context_(context),
+      key_(key),
+      program_(context, {{}, {value}}, {mode, false}),
+      value_(value.dtype(), value.shape()) {
   for (const Node* node : sortedNodes({value})) {
     if (node->attributes.variable) sources_.push_back(node->attributes.variable);
   }
@@ -44,7 +47,8 @@ void Derived::refresh() {
 
 void Derived::compute() {
   // Held only for now: kept, it could be as large as the weights again.
-  const Storage scratch = program_.scratchBytes() > 0 ? allocateStorage(program_.scratchBytes()) : value_.storage();
+  const Storage scratch =
+      program_.scratchBytes() > 0 ? allocateStorage(program_.scratchBytes()) : value_.storage();
   program_.bind(std::array<void*, 2>{value_.data(), scratch.get()}.data());
   program_.run(0, 1);
 }

@@ -12,14 +12,16 @@ namespace reflexarc {
 namespace {
 
 /// Puts a placeholder for each variable that the plan writes, so that nothing is cached from it.
-Values withWrittenAsPlaceholders(const Values& roots, const std::vector<VariablePtr>& written, ProgramOptions& options) {
+Values withWrittenAsPlaceholders(const Values& roots, const std::vector<VariablePtr>& written,
+                                 ProgramOptions& options) {
   if (written.empty()) return roots;
   std::unordered_map<uint64_t, Value> standIns;
   for (const VariablePtr& variable : written) {
     options.written.emplace_back(variable, standIns[variable->id()] = placeholder(variable->type()));
   }
   return rewrite(roots, [&](const Node& node, const Values& inputs) {
-    const auto found = node.is(prim::kVariable) ? standIns.find(node.attributes.variable->id()) : standIns.end();
+    const auto found =
+        node.is(prim::kVariable) ? standIns.find(node.attributes.variable->id()) : standIns.end();
     return found != standIns.end() ? Values{found->second} : rebuild(node, inputs);
   });
 }

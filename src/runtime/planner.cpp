@@ -38,7 +38,8 @@ Values withoutSlowFusions(const Values& roots, const Values& boundary) {
     Values outputs = rebuild(node, inputs);
     const Node& built = outputs[0].node();
     const Primitive& primitive = *built.primitive;
-    if (primitive.reference != nullptr || primitive.decompose == nullptr || allOutputsEmpty(built) || fastKernel(built)) {
+    if (primitive.reference != nullptr || primitive.decompose == nullptr || allOutputsEmpty(built) ||
+        fastKernel(built)) {
       return outputs;
     }
     return withoutSlowFusions(primitive.decompose(built), built.inputs);
@@ -58,9 +59,11 @@ class Planner {
     scratchArgument_ = parameterCount + body.outputs.size();
     program_.arguments_.resize(scratchArgument_ + 1);
     for (size_t i = 0; i < parameterCount; ++i) define(body.parameters[i], addBlock({.argument = i}));
-    for (const auto& [variable, standIn] : options_.written) define(standIn, addBlock({.variable = variable}));
+    for (const auto& [variable, standIn] : options_.written)
+      define(standIn, addBlock({.variable = variable}));
 
-    const Values outputs = options_.mode == Mode::FastCompile ? body.outputs : withoutSlowFusions(body.outputs, {});
+    const Values outputs =
+        options_.mode == Mode::FastCompile ? body.outputs : withoutSlowFusions(body.outputs, {});
     program_.stepsBefore_.push_back(0);
     for (size_t i = 0; i < outputs.size(); ++i) {
       emit(outputs[i]);
@@ -99,14 +102,17 @@ class Planner {
 
   Place locate(const Value& value) {
     if (const auto found = placeOf_.find(value.key()); found != placeOf_.end()) return found->second;
-    if (value->is(prim::kPlaceholder)) fail(ErrorCode::Structure, "a value is used outside the body that it belongs to");
+    if (value->is(prim::kPlaceholder))
+      fail(ErrorCode::Structure, "a value is used outside the body that it belongs to");
     Program::Block block{.variable = value->attributes.variable, .constant = value->attributes.tensor};
     if (!value->inputs.empty()) block = {.derived = Derived::share(program_.context_, value, options_.mode)};
     return placeOf_[value.key()] = addBlock(std::move(block));
   }
 
   void emit(const Value& root) {
-    const auto isReady = [&](const Value& value) { return placeOf_.contains(value.key()) || isStored(value); };
+    const auto isReady = [&](const Value& value) {
+      return placeOf_.contains(value.key()) || isStored(value);
+    };
     for (const Node* node : sortedNodesUntil({root}, isReady)) {
       if (const std::optional<size_t> offset = viewOffset(*node)) {
         const Place source = locate(node->inputs[0]);
@@ -137,7 +143,8 @@ class Planner {
       return;
     }
     Kernel copy{[bytes](void* const* data) { std::memcpy(data[1], data[0], bytes); }};
-    if (options_.mode == Mode::NanGuard) copy = guardedAgainstNan(applyOne(prim::kIdentity, {output}).node(), copy);
+    if (options_.mode == Mode::NanGuard)
+      copy = guardedAgainstNan(applyOne(prim::kIdentity, {output}).node(), copy);
     addStep(std::move(copy.run), {place, addBlock({.argument = argument})});
   }
 
@@ -148,8 +155,8 @@ class Planner {
   }
 
   Kernel bodyKernel(const Body& body) const {
-    const auto inner = std::make_shared<Program>(program_.context_, body,
-                                                 ProgramOptions{options_.mode, options_.cachesStatic, options_.times});
+    const auto inner = std::make_shared<Program>(
+        program_.context_, body, ProgramOptions{options_.mode, options_.cachesStatic, options_.times});
     return {[inner, count = body.outputs.size()](void* const* data) {
               inner->bind(data);
               inner->run(0, count);
@@ -158,7 +165,8 @@ class Planner {
   }
 
   Kernel kernelOf(const Node& node) const {
-    if (!node.attributes.bodies.empty()) return controlKernel(node, [&](const Body& body) { return bodyKernel(body); });
+    if (!node.attributes.bodies.empty())
+      return controlKernel(node, [&](const Body& body) { return bodyKernel(body); });
     Kernel kernel = options_.mode == Mode::FastCompile ? Kernel() : fastKernel(node);
     if (!kernel) {
       kernel = referenceKernel(node);
@@ -181,7 +189,8 @@ class Planner {
         for (size_t at = steps[step].firstPlace; at < end; ++at) {
           const size_t block = program_.places_[at].block;
           const Lifetime& lifetime = lifetimes_[block];
-          if (!lifetime.isTemporary || isLive[block] != releasing || (releasing && lifetime.lastStep != step)) continue;
+          if (!lifetime.isTemporary || isLive[block] != releasing || (releasing && lifetime.lastStep != step))
+            continue;
           isLive[block] = !releasing;
           if (releasing) {
             arena.release(program_.blocks_[block].offset, lifetime.bytes);

@@ -50,8 +50,9 @@ bool RecurrentState::fit(const std::vector<Shape>& inputs) {
       ++next;
     }
     if (!isBlank_ && types[i] != tensors_[i].type()) {
-      fail(ErrorCode::Shape, "{} has shape {}, but this batch needs {}; call reset() before changing the batch size",
-           nameOf(i), tensors_[i].shape(), types[i].shape);
+      fail(ErrorCode::Shape,
+           "{} has shape {}, but this batch needs {}; call reset() before changing the batch size", nameOf(i),
+           tensors_[i].shape(), types[i].shape);
     }
     fits = fits && types[i] == tensors_[i].type();
   }
@@ -65,8 +66,8 @@ bool RecurrentState::fit(const std::vector<Shape>& inputs) {
 void RecurrentState::checkNext(size_t index, const TensorType& type) const {
   const TensorType& present = tensors_[index].type();
   if (type == present) return;
-  fail(type.dtype != present.dtype ? ErrorCode::Dtype : ErrorCode::Shape, "{} is {}, but its next value is {}",
-       nameOf(index), present.text(), type.text());
+  fail(type.dtype != present.dtype ? ErrorCode::Dtype : ErrorCode::Shape,
+       "{} is {}, but its next value is {}", nameOf(index), present.text(), type.text());
 }
 
 void RecurrentState::store(size_t index, const void* next) {
@@ -97,7 +98,8 @@ void RecurrentState::reset(const Dynamic& rows) {
     const size_t axis = declared_.leaves[i].batchAxis;
     const size_t rowBytes = byteCount(tensor.dtype(), subDims(shape, axis + 1));
     for (int64_t outer = 0; outer < elementCount(shape, 0, axis); ++outer) {
-      for (const int64_t row : numbers) std::memset(tensor.data() + (outer * shape[axis] + row) * rowBytes, 0, rowBytes);
+      for (const int64_t row : numbers)
+        std::memset(tensor.data() + (outer * shape[axis] + row) * rowBytes, 0, rowBytes);
     }
   }
 }

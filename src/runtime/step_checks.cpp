@@ -29,7 +29,8 @@ void compare(const std::string& name, const TensorType& type, const void* actual
     const double got = realAt(type, actual, i);
     const double want = realAt(type, expected, i);
     if (got == want || std::abs(got - want) <= slack || (std::isnan(got) && std::isnan(want))) continue;
-    fail(ErrorCode::Mismatch, "{} gives {} at element {}, but the reference kernel gives {}", name, got, i, want);
+    fail(ErrorCode::Mismatch, "{} gives {} at element {}, but the reference kernel gives {}", name, got, i,
+         want);
   }
 }
 
@@ -61,13 +62,15 @@ Kernel checkedAgainstReference(const Node& node, const Kernel& fast) {
               arguments[inputCount + i] = static_cast<uint8_t*>(arguments.back()) + offsets[i];
             }
             reference.run(arguments.data());
-            for (size_t i = 0; i < types.size(); ++i) compare(name, types[i], data[inputCount + i], arguments[inputCount + i]);
+            for (size_t i = 0; i < types.size(); ++i)
+              compare(name, types[i], data[inputCount + i], arguments[inputCount + i]);
           },
           scratchBytes};
 }
 
 Kernel guardedAgainstNan(const Node& node, const Kernel& kernel) {
-  return {[run = kernel.run, name = node.description(), inputs = typesOf(node.inputs), outputs = node.types](void* const* data) {
+  return {[run = kernel.run, name = node.description(), inputs = typesOf(node.inputs),
+           outputs = node.types](void* const* data) {
             refuseNan(name, "is given", inputs, data);
             run(data);
             refuseNan(name, "makes", outputs, data + inputs.size());
@@ -76,7 +79,8 @@ Kernel guardedAgainstNan(const Node& node, const Kernel& kernel) {
 }
 
 double nowInMilliseconds() {
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch()).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch())
+      .count();
 }
 
 Kernel timed(const Kernel& kernel, StepTime& time) {

@@ -19,11 +19,13 @@ Nest<Value> resultOf(const Dynamic& function, const Dynamic::List& arguments = {
 }
 
 Tensor initialValue(const Dynamic& initial, const Dynamic& options) {
-  const std::optional<Dtype> dtype = options["dtype"].isNull() ? std::nullopt : std::optional(options["dtype"].asDtype());
+  const std::optional<Dtype> dtype =
+      options["dtype"].isNull() ? std::nullopt : std::optional(options["dtype"].asDtype());
   const Tensor tensor = tensorFrom(initial, dtype);
   if (options["shape"].isNull()) return tensor.clone();
   const TensorType type{tensor.dtype(), options["shape"].asShape()};
-  if (!isKnown(type.shape)) fail(ErrorCode::Shape, "a variable's shape is fixed, so {} cannot be one", type.shape);
+  if (!isKnown(type.shape))
+    fail(ErrorCode::Shape, "a variable's shape is fixed, so {} cannot be one", type.shape);
   if (!tensor.shape().empty()) return tensorFrom(initial, type).clone();
   Tensor filled(type.dtype, type.shape);
   copyStrided(tensor.data(), 0, filled.data(), 1, filled.size(), itemSize(type.dtype));
@@ -42,28 +44,31 @@ Value incrementFor(const Variable& variable, const Dynamic& operand) {
 Value placeholderFrom(Context& context, const Dynamic& options) {
   const Spec spec = specFrom(options);
   options.allowOnly("shape dtype name min max");
-  const LabelScope label(options["name"].isNull() ? nullptr : std::make_shared<const std::string>(options["name"].asString()));
+  const LabelScope label(
+      options["name"].isNull() ? nullptr : std::make_shared<const std::string>(options["name"].asString()));
   return placeholder(spec, &context);
 }
 
 VariablePtr variableFrom(Context& context, const Dynamic& initial, const Dynamic& options) {
   options.allowOnly("name dtype shape trainable defaultUpdate");
-  auto variable = std::make_shared<Variable>(context, initialValue(initial, options), options["name"].stringOr(""),
-                                             options["trainable"].boolOr(true));
+  auto variable = std::make_shared<Variable>(context, initialValue(initial, options),
+                                             options["name"].stringOr(""), options["trainable"].boolOr(true));
   Dynamic update = options["defaultUpdate"];
   if (update.is(Kind::Function)) update = update.call({variable});
   if (!update.isNull()) variable->setDefaultUpdate(valueFor(*variable, update));
   return variable;
 }
 
-Value accessVariable(Variable& variable, const std::string& method, const Dynamic& first, const Dynamic& second) {
+Value accessVariable(Variable& variable, const std::string& method, const Dynamic& first,
+                     const Dynamic& second) {
   if (method == "read") return variable.read();
   if (method == "assign") return variable.assign(valueFor(variable, first));
   if (method == "assignAdd") return variable.assignAdd(incrementFor(variable, first));
   if (method == "assignSub") return variable.assignSub(incrementFor(variable, first));
   const Value indices = valueFrom(first, Dtype::Int64);
   const Value updates = valueFrom(second, variable.type().dtype);
-  return method == "scatterNdAdd" ? variable.scatterNdAdd(indices, updates) : variable.scatterNdUpdate(indices, updates);
+  return method == "scatterNdAdd" ? variable.scatterNdAdd(indices, updates)
+                                  : variable.scatterNdUpdate(indices, updates);
 }
 
 Dynamic recordAfter(const Dynamic& first, const Dynamic& build) {
@@ -90,7 +95,8 @@ Dynamic recordCond(const Dynamic& predicate, const Dynamic& whenTrue, const Dyna
     }
     return other.leaves;
   };
-  result.leaves = ops::cond(valueFrom(predicate), [&] { return (result = resultOf(whenTrue)).leaves; }, otherBranch);
+  result.leaves = ops::cond(
+      valueFrom(predicate), [&] { return (result = resultOf(whenTrue)).leaves; }, otherBranch);
   return toDynamic(result);
 }
 
@@ -112,7 +118,8 @@ Dynamic recordGradients(const Dynamic& y, const Dynamic& wrt, const Dynamic& opt
   for (const Dynamic& source : sources) targets.push_back(targetFrom(source));
   const Values found = gradients(output, targets);
   for (size_t i = 0; i < found.size(); ++i) {
-    const Dynamic gradient = toDynamic(found[i] || unconnected == "null" ? found[i] : ops::zerosLike(targets[i]));
+    const Dynamic gradient =
+        toDynamic(found[i] || unconnected == "null" ? found[i] : ops::zerosLike(targets[i]));
     sources[i] = wrt.isNull() ? Dynamic::list({sources[i], gradient}) : gradient;
   }
   return wrt.isNull() ? Dynamic(sources) : structure.pack(sources);
@@ -130,12 +137,14 @@ Nest<Spec> specsOfArguments(const Dynamic& arguments) {
   return Nest<Spec>::list(all);
 }
 
-std::shared_ptr<Callable> traceCallable(Context& context, const Dynamic& function, const Nest<Spec>& arguments,
-                                        const Dynamic& options, bool isFirstTrace) {
+std::shared_ptr<Callable> traceCallable(Context& context, const Dynamic& function,
+                                        const Nest<Spec>& arguments, const Dynamic& options,
+                                        bool isFirstTrace) {
   CallableOptions parsed = CallableOptions::from(options, "inputSpec");
   if (options["onUnusedInput"].isNull()) parsed.onUnusedInput = OnUnusedInput::Ignore;
   CallableDefinition definition = CallableDefinition::traced(
-      context, arguments, [&](const Nest<Value>& inputs) { return resultOf(function, toDynamic(inputs).asList()); },
+      context, arguments,
+      [&](const Nest<Value>& inputs) { return resultOf(function, toDynamic(inputs).asList()); },
       isFirstTrace);
   definition.options = std::move(parsed);
   return std::make_shared<Callable>(context, std::move(definition));

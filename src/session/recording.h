@@ -10,7 +10,8 @@ Value placeholderFrom(Context& context, const Dynamic& options);
 /// From an initial tensor and `{ name?, dtype?, shape?, trainable?, defaultUpdate? }`.
 VariablePtr variableFrom(Context& context, const Dynamic& initial, const Dynamic& options);
 /// Calls one of a variable's symbolic methods by its name in the API.
-Value accessVariable(Variable& variable, const std::string& method, const Dynamic& first, const Dynamic& second);
+Value accessVariable(Variable& variable, const std::string& method, const Dynamic& first,
+                     const Dynamic& second);
 
 /// `build` and the branches give nests of operands.
 Dynamic recordAfter(const Dynamic& first, const Dynamic& build);
@@ -20,7 +21,8 @@ Dynamic recordGradients(const Dynamic& y, const Dynamic& wrt, const Dynamic& opt
 
 /// The specs of arguments for which none is declared.
 Nest<Spec> specsOfArguments(const Dynamic& arguments);
-std::shared_ptr<Callable> traceCallable(Context& context, const Dynamic& function, const Nest<Spec>& arguments,
-                                        const Dynamic& options, bool isFirstTrace);
+std::shared_ptr<Callable> traceCallable(Context& context, const Dynamic& function,
+                                        const Nest<Spec>& arguments, const Dynamic& options,
+                                        bool isFirstTrace);
 
 }  // namespace reflexarc

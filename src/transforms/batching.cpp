@@ -22,7 +22,8 @@ Values throughDecomposition(const Batched& b) {
 
 class Batcher {
  public:
-  Batcher(const Values& examples, const Values& batches, int64_t size) : batched_(examples, batches), size_(size) {
+  Batcher(const Values& examples, const Values& batches, int64_t size)
+      : batched_(examples, batches), size_(size) {
     for (const Value& example : examples) firstId_ = std::min(firstId_, example->id);
   }
 
@@ -67,7 +68,8 @@ class Batcher {
       return;
     }
     const LabelScope label(node.label);
-    batched_.set(outputs, (node.primitive->batch != nullptr ? node.primitive->batch : throughDecomposition)(question));
+    batched_.set(outputs,
+                 (node.primitive->batch != nullptr ? node.primitive->batch : throughDecomposition)(question));
   }
 
   ValueMap batched_;
@@ -79,7 +81,8 @@ class Batcher {
 int64_t commonSize(const Values& batches) {
   int64_t size = kUnknown;
   for (const Value& batch : batches) {
-    if (batch.rank() == 0) fail(ErrorCode::Shape, "a batched input needs a leading axis, but one is a scalar");
+    if (batch.rank() == 0)
+      fail(ErrorCode::Shape, "a batched input needs a leading axis, but one is a scalar");
     if (!compatible({size}, {batch.dim(0)})) {
       fail(ErrorCode::Shape, "the inputs have batches of {} and of {}", size, batch.dim(0));
     }
@@ -111,7 +114,8 @@ Values batchOver(const Values& outputs, const Values& examples, const Values& ba
   return results;
 }
 
-Values vectorize(const Values& inputs, const Builder& perExample, const std::vector<StackedVariable>& stacked) {
+Values vectorize(const Values& inputs, const Builder& perExample,
+                 const std::vector<StackedVariable>& stacked) {
   Values batches = inputs;
   for (const StackedVariable& variable : stacked) {
     Values reads;
@@ -119,7 +123,8 @@ Values vectorize(const Values& inputs, const Builder& perExample, const std::vec
     batches.push_back(ops::stack(reads, 0));
   }
   if (batches.empty()) fail(ErrorCode::Structure, "there is nothing to batch over");
-  batches.push_back(composite("batch", batches, [](const Values& in) { return ops::arange(commonSize(in)); }));
+  batches.push_back(
+      composite("batch", batches, [](const Values& in) { return ops::arange(commonSize(in)); }));
   Values examples;
   for (const Value& batch : batches) examples.push_back(applyOne(prim::kExample, {batch}));
 
@@ -133,7 +138,8 @@ Values vectorize(const Values& inputs, const Builder& perExample, const std::vec
   for (const Value& example : examples) {
     if (!stacked.empty()) members.add(example, example);
   }
-  for (size_t i = 0; i < stacked.size(); ++i) members.add(stacked[i].original->reference(), examples[inputs.size() + i]);
+  for (size_t i = 0; i < stacked.size(); ++i)
+    members.add(stacked[i].original->reference(), examples[inputs.size() + i]);
   return compositeAll("batch", joinValues(joinValues(batches, examples), members.apply(outputs)),
                       [count = batches.size()](const Values& in) { return stackRows(in, count); });
 }

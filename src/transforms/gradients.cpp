@@ -35,7 +35,9 @@ ValueMap activeValues(const Nodes& nodes, const Values& targets) {
   ValueMap active(targets, targets);
   for (const Node* node : nodes) {
     if (node->primitive->has(Primitive::kPiecewiseConstant)) continue;
-    if (std::none_of(node->inputs.begin(), node->inputs.end(), [&](const Value& input) { return active.has(input); })) continue;
+    if (std::none_of(node->inputs.begin(), node->inputs.end(),
+                     [&](const Value& input) { return active.has(input); }))
+      continue;
     for (const Value& output : node->outputs()) {
       if (isFloat(output.dtype())) active.set(output, output);
     }
@@ -108,13 +110,16 @@ Values backpropagate(const Values& outputs, const Values& seeds, const Values& t
       leaves |= backward.wanted.back();
     }
     if (!arrives || !leaves) continue;
-    const LabelScope label(format("the gradient of {}", node.label ? node.label->c_str() : node.primitive->name));
-    const Values found = (node.primitive->gradient != nullptr ? node.primitive->gradient : throughDecomposition)(backward);
+    const LabelScope label(
+        format("the gradient of {}", node.label ? node.label->c_str() : node.primitive->name));
+    const Values found =
+        (node.primitive->gradient != nullptr ? node.primitive->gradient : throughDecomposition)(backward);
     for (size_t i = 0; i < found.size(); ++i) accumulate(node.inputs[i], found[i]);
   }
 
   Values results;
-  for (const Value& target : targets) results.push_back(totals.has(target) ? totals.find(target) : ops::fullLike(target, 0));
+  for (const Value& target : targets)
+    results.push_back(totals.has(target) ? totals.find(target) : ops::fullLike(target, 0));
   return results;
 }
 

@@ -93,8 +93,10 @@ Value simpler(const Node& node, const Values& inputs) {
   if (inputs.empty()) return {};
   const Value& x = inputs[0];
   const Shape& shape = node.type().shape;
-  const bool movesNothing = node.is(prim::kBroadcast) || node.is(prim::kSum) || node.is(prim::kMax) || node.is(prim::kMin);
-  if (node.primitive->has(Primitive::kView) || (movesNothing && elementCount(shape) == elementCount(x.shape()))) {
+  const bool movesNothing =
+      node.is(prim::kBroadcast) || node.is(prim::kSum) || node.is(prim::kMax) || node.is(prim::kMin);
+  if (node.primitive->has(Primitive::kView) ||
+      (movesNothing && elementCount(shape) == elementCount(x.shape()))) {
     return x.shape() == shape ? x : viewOf(x, shape);
   }
   if (node.is(prim::kTranspose)) return simplerTranspose(x, node.list());

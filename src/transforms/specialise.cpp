@@ -88,13 +88,15 @@ class Specialiser {
     SharedVersions seen;
     for (const Values* list : {&node.inputs, &node.control}) {
       for (const Value& first : *list) {
-        if (const auto found = seen_.find(first->id); found != seen_.end()) seen = merged(seen, found->second);
+        if (const auto found = seen_.find(first->id); found != seen_.end())
+          seen = merged(seen, found->second);
       }
     }
     const Expansion* expansion = node.attributes.expansion.get();
-    const LabelScope label(node.label || expansion == nullptr
-                               ? node.label
-                               : std::shared_ptr<const std::string>(node.attributes.expansion, &expansion->name));
+    const LabelScope label(
+        node.label || expansion == nullptr
+            ? node.label
+            : std::shared_ptr<const std::string>(node.attributes.expansion, &expansion->name));
     Values outputs;
     try {
       outputs = lowerNode(node, lowered_.apply(node.inputs), seen);
@@ -115,10 +117,13 @@ class Specialiser {
     if (node.is(prim::kVariable)) return {leafOf(variable)};
     if (node.is(prim::kRead)) return {seen ? valueIn(*seen, variable) : leafOf(variable)};
     if (node.is(prim::kCond)) return lowerCond(node, inputs[0], seen);
-    if (node.is(prim::kGradient)) return backpropagate({inputs[0]}, {ops::fullLike(inputs[0], 1)}, subValues(inputs, 1), false);
-    if (node.is(prim::kSessionKey)) return {ops::mixKey(leafOf(context_.randomCounter()), static_cast<double>(keyCount_++))};
+    if (node.is(prim::kGradient))
+      return backpropagate({inputs[0]}, {ops::fullLike(inputs[0], 1)}, subValues(inputs, 1), false);
+    if (node.is(prim::kSessionKey))
+      return {ops::mixKey(leafOf(context_.randomCounter()), static_cast<double>(keyCount_++))};
     if (node.is(prim::kWrite)) {
-      const Value value = node.attributes.expansion->build(joinValues({valueIn(current_, variable)}, inputs))[0];
+      const Value value =
+          node.attributes.expansion->build(joinValues({valueIn(current_, variable)}, inputs))[0];
       variable->checkAssignable(value.type());
       return {write(variable, value, seen)};
     }
@@ -138,7 +143,8 @@ class Specialiser {
       current_ = before;
       return outputs;
     };
-    Values results = ops::cond(predicate, [&] { return branch(0); }, [&] { return branch(1); });
+    Values results = ops::cond(
+        predicate, [&] { return branch(0); }, [&] { return branch(1); });
     size_t next = node.types.size();
     for (const auto& [id, version] : written) write(version.variable, results[next++], seen);
     results.resize(node.types.size());
@@ -147,7 +153,8 @@ class Specialiser {
 
   /// Gradients of later reads go to the variable, and none to what was assigned.
   Value write(const VariablePtr& variable, const Value& value, SharedVersions& seen) {
-    const Version version{variable, applyOne(prim::kStraightThrough, {value, leafOf(variable)}), ++writeCount_};
+    const Version version{variable, applyOne(prim::kStraightThrough, {value, leafOf(variable)}),
+                          ++writeCount_};
     current_[variable->id()] = version;
     seen = merged(seen, std::make_shared<Versions>(Versions{{variable->id(), version}}));
     return version.value;

@@ -38,7 +38,8 @@ function writeFlat(input: Input, heap: TypedArray, at: number, count: number, da
     if (tag !== 'Float32Array' || input.dtype !== 'float32') {
       const from = DTYPE_OF_TAG[tag] ?? '';
       if (input.dtype === 'bool' ? from !== 'uint8' : !input.accepts.includes(from)) return false;
-      if (input.dtype === 'bool' || (input.dtype === 'int64' && from !== 'int64')) return writeEach(input, heap, at, data);
+      if (input.dtype === 'bool' || (input.dtype === 'int64' && from !== 'int64'))
+        return writeEach(input, heap, at, data);
     }
     (heap as Float32Array).set(data as Float32Array, at);
     return true;
@@ -53,7 +54,14 @@ function writeEach(input: Input, heap: TypedArray, at: number, items: ArrayLike<
   return true;
 }
 
-function writeNested(input: Input, heap: TypedArray, at: number, count: number, axis: number, rows: unknown): boolean {
+function writeNested(
+  input: Input,
+  heap: TypedArray,
+  at: number,
+  count: number,
+  axis: number,
+  rows: unknown,
+): boolean {
   const size = input.shape[axis] as number;
   if (axis === input.shape.length - 1) return writeFlat(input, heap, at, size, rows);
   if (!Array.isArray(rows) || rows.length !== size || size === 0) return false;
@@ -68,8 +76,10 @@ export function writeInput(input: Input, heap: TypedArray, value: unknown): bool
   if (typeof value !== 'object') return shape.length === 0 && writeScalar(input, heap, start, value);
   if (value === null) return false;
   const isArray = Array.isArray(value);
-  if (isArray && typeof value[0] === 'object') return shape.length > 1 && writeNested(input, heap, start, count, 0, value);
-  if (isArray || ArrayBuffer.isView(value)) return input.takesFlat && writeFlat(input, heap, start, count, value);
+  if (isArray && typeof value[0] === 'object')
+    return shape.length > 1 && writeNested(input, heap, start, count, 0, value);
+  if (isArray || ArrayBuffer.isView(value))
+    return input.takesFlat && writeFlat(input, heap, start, count, value);
 
   const given = value as { shape?: unknown; data?: unknown; dtype?: unknown };
   if (!Array.isArray(given.shape) || given.shape.length !== shape.length) return false;

@@ -43,7 +43,12 @@ const MOST_LAYOUTS = 512;
 function place({ dtype, shape }: Placed, address: number) {
   // The table's own key: comparing it is a pointer check, which comparing a string from wasm is not.
   const [name, Data] = Object.entries(ARRAY_OF_DTYPE).find(([key]) => key === dtype) ?? ['', Uint8Array];
-  return { dtype: name, shape, count: shape.reduce((a, b) => a * b, 1), start: address / Data.BYTES_PER_ELEMENT };
+  return {
+    dtype: name,
+    shape,
+    count: shape.reduce((a, b) => a * b, 1),
+    start: address / Data.BYTES_PER_ELEMENT,
+  };
 }
 
 /** Copies arguments in and results out along lists that the core gives once for each signature. */
@@ -88,7 +93,8 @@ export class Invoker {
     fillTargets(this.#targets, layout, bridge.heap);
   }
 
-  readonly #pathOf = (leaf: number) => `into: ${nest.paths({ out: this.#description.outputLeaves })[leaf] ?? ''}`;
+  readonly #pathOf = (leaf: number) =>
+    `into: ${nest.paths({ out: this.#description.outputLeaves })[leaf] ?? ''}`;
 
   #write(args: unknown[]): Signature {
     this.#bridge.refresh();
@@ -128,7 +134,12 @@ export class Invoker {
     return (this.#signatures[signature] = {
       number: signature,
       inputs: inputs.map(
-        (input, i) => input && { ...place(input, base + input.offset), takesFlat: input.takesFlat, accepts: accepts[i] ?? [] },
+        (input, i) =>
+          input && {
+            ...place(input, base + input.offset),
+            takesFlat: input.takesFlat,
+            accepts: accepts[i] ?? [],
+          },
       ),
       layoutId: 0,
       layout: [],
@@ -146,7 +157,9 @@ export class Invoker {
   }
 
   #describeResults(layoutId: number): Layout {
-    const results = this.#bridge.call('describeResults', this.#handle) as ((Placed & { address: number }) | null)[];
+    const results = this.#bridge.call('describeResults', this.#handle) as (
+      (Placed & { address: number }) | null
+    )[];
     const layout = results.map((result) => result && place(result, result.address));
     // Every result of this layout shares its shape.
     for (const output of layout) Object.freeze(output?.shape);

@@ -36,7 +36,8 @@ export function readResults(tree: Tree, layout: Layout, heap: Heap): unknown {
   const { keys, children } = tree;
   if (keys === undefined) return children.map((child) => readResults(child, layout, heap));
   const result: Record<string, unknown> = { ...tree.blank };
-  for (let i = 0; i < keys.length; i++) result[keys[i] as string] = readResults(children[i] as Tree, layout, heap);
+  for (let i = 0; i < keys.length; i++)
+    result[keys[i] as string] = readResults(children[i] as Tree, layout, heap);
   return result;
 }
 
@@ -54,7 +55,10 @@ export function checkTargets(targets: unknown[], layout: Layout, pathOf: (leaf: 
     }
     if (target.length !== output.count) {
       const wanted = `${String(output.count)} values of shape [${output.shape.join(', ')}]`;
-      throw new ReflexarcError('shape', `${pathOf(i)}: expected room for ${wanted}, got ${String(target.length)}`);
+      throw new ReflexarcError(
+        'shape',
+        `${pathOf(i)}: expected room for ${wanted}, got ${String(target.length)}`,
+      );
     }
     targets[i] = target;
   }

@@ -35,7 +35,9 @@ Value decimalLog(const Value& x) { return ops::log(x) * std::numbers::log10e; }
 Value isFinite(const Value& x) { return logicalNot(logicalOr(isNan(x), isInf(x))); }
 Value relu6(const Value& x) { return clamp(x, 0.0, 6.0); }
 
-Value floorDivide(const Operand& a, const Operand& b) { return ops::round(truncDiv(a - ops::remainder(a, b), b)); }
+Value floorDivide(const Operand& a, const Operand& b) {
+  return ops::round(truncDiv(a - ops::remainder(a, b), b));
+}
 
 Value angle(const Operand& above, const Operand& along) {
   const Value y = asFloat(above.value);
@@ -52,7 +54,9 @@ Value clampBetween(Call call) {
   const Values all = call.together();
   Value result = all[0];
   for (const size_t bound : {1, 2}) {
-    if (all[bound]) result = applyOne(bound == 1 ? prim::kMaximum : prim::kMinimum, promoted({result, all[bound]}), {.numbers = {1}});
+    if (all[bound])
+      result = applyOne(bound == 1 ? prim::kMaximum : prim::kMinimum, promoted({result, all[bound]}),
+                        {.numbers = {1}});
   }
   return result;
 }

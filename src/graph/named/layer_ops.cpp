@@ -10,7 +10,9 @@ namespace {
 using namespace ops;  // NOLINT(google-build-using-namespace)
 using Call = const OpCall&;
 
-Dims dimsOr(const Dynamic& value, const Dims& fallback = {}) { return value.isNull() ? fallback : value.asDims(); }
+Dims dimsOr(const Dynamic& value, const Dims& fallback = {}) {
+  return value.isNull() ? fallback : value.asDims();
+}
 
 /// `padding` is numbers, 'valid', or 'same' as PyTorch places it.
 Window windowOf(Call call, size_t rank, const Dims& size, const Dims& defaultStride) {
@@ -20,7 +22,9 @@ Window windowOf(Call call, size_t rank, const Dims& size, const Dims& defaultStr
   const Dynamic padding = call["padding"];
   const bool isNamed = padding.is(Dynamic::Kind::String);
   const Dims amounts = isNamed ? Dims() : dimsOr(padding);
-  Window window = Window{size, dimsOr(call["stride"], defaultStride), dimsOr(call["dilation"]), amounts, amounts}.completed(rank);
+  Window window =
+      Window{size, dimsOr(call["stride"], defaultStride), dimsOr(call["dilation"]), amounts, amounts}
+          .completed(rank);
   if (!isNamed || padding.asString() == "valid") return window;
   if (padding.asString() != "same" || window.stride != Dims(rank, 1)) {
     fail(ErrorCode::Structure, "padding is numbers, 'valid', or 'same' with a stride of 1");
@@ -61,7 +65,8 @@ Value poolingOp(Call call) {
 Value normalised(Call call) {
   const Values in = call.together();
   const Dims shape = call["normalizedShape"].asDims();
-  if (shape.size() > in[0].rank() || !compatible(subDims(in[0].shape(), in[0].rank() - shape.size()), shape)) {
+  if (shape.size() > in[0].rank() ||
+      !compatible(subDims(in[0].shape(), in[0].rank() - shape.size()), shape)) {
     fail(ErrorCode::Shape, "{} does not end in {}", in[0].shape(), shape);
   }
   return layerNorm(in[0], shape.size(), in[1], in[2], call["eps"].numberOr(1e-5));
@@ -70,7 +75,8 @@ Value normalised(Call call) {
 Value dropout(Call call) {
   const double rate = call["p"].numberOr(0.5);
   if (!(rate >= 0 && rate <= 1)) fail(ErrorCode::Structure, "p must be from 0 to 1, got {}", rate);
-  return call.x() * where(lt(uniformLike(call.key(), call.x()), rate), 0.0, scalar(1 / (1 - rate), call.x().dtype()));
+  return call.x() *
+         where(lt(uniformLike(call.key(), call.x()), rate), 0.0, scalar(1 / (1 - rate), call.x().dtype()));
 }
 
 Value meanOfAll(const Value& x) { return mean(x, allAxes(x)); }
@@ -78,7 +84,8 @@ Value meanOfAll(const Value& x) { return mean(x, allAxes(x)); }
 /// Classes run along the last axis.
 Value crossEntropy(Call call) {
   const Value logs = logSoftmax(call.x());
-  const Value target = call.operands[1].rank() == logs.rank() ? call.beside(1, logs.dtype()) : call.indices(1);
+  const Value target =
+      call.operands[1].rank() == logs.rank() ? call.beside(1, logs.dtype()) : call.indices(1);
   if (target.rank() == logs.rank()) return -meanOfAll(sum(where(eq(target, 0.0), 0.0, logs) * target, {-1}));
   if (!compatible(target.shape(), subDims(logs.shape(), 0, logs.rank() - 1))) {
     fail(ErrorCode::Shape, "targets of shape {} do not fit logits of {}", target.shape(), logs.shape());

@@ -27,15 +27,21 @@ bool isPlainNumbers(const Dynamic& operand) {
 void addOperand(OpCall& call, const Dynamic& operand) {
   const bool isPlain = isPlainNumbers(operand);
   call.isPlain.push_back(isPlain);
-  call.operands.push_back(operand.isNull() ? Value() : valueFrom(operand, isPlain ? std::optional(Dtype::Float64) : std::nullopt));
+  call.operands.push_back(operand.isNull()
+                              ? Value()
+                              : valueFrom(operand, isPlain ? std::optional(Dtype::Float64) : std::nullopt));
 }
 
 /// The options object at the end of the arguments, with NumPy's spellings turned into PyTorch's.
 Dynamic takeOptions(Dynamic::List& arguments, const char* parameters) {
   Dynamic options;
-  if (arguments.empty() || !arguments.back().is(Kind::Map) || looksLikeTensor(arguments.back())) return options;
+  if (arguments.empty() || !arguments.back().is(Kind::Map) || looksLikeTensor(arguments.back()))
+    return options;
   for (const auto& [key, value] : arguments.back().asMap()) {
-    options.set(key == "axis" ? "dim" : key == "keepDims" || key == "keepdims" ? "keepdim" : key.c_str(), value);
+    options.set(key == "axis"                            ? "dim"
+                : key == "keepDims" || key == "keepdims" ? "keepdim"
+                                                         : key.c_str(),
+                value);
   }
   arguments.pop_back();
   options.allowOnly(parameters);

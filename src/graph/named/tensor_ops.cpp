@@ -89,14 +89,16 @@ Value narrowed(Call call) {
 
 int64_t knownSize(Call call) {
   const int64_t size = call.x().dim(call.dim(0));
-  if (size == kUnknown) fail(ErrorCode::Shape, "the count of parts depends on an axis whose size is not known");
+  if (size == kUnknown)
+    fail(ErrorCode::Shape, "the count of parts depends on an axis whose size is not known");
   return size;
 }
 
 Values partsOfSize(Call call, int64_t each) {
   constexpr int64_t kMostParts = 1 << 16;
   const int64_t size = knownSize(call);
-  if (each < 1 || size / each > kMostParts) fail(ErrorCode::Shape, "cannot split {} into parts of {}", size, each);
+  if (each < 1 || size / each > kMostParts)
+    fail(ErrorCode::Shape, "cannot split {} into parts of {}", size, each);
   Dims sizes(size / each, each);
   if (size % each != 0) sizes.push_back(size % each);
   return split(call.x(), sizes, call.dim(0));
@@ -104,7 +106,8 @@ Values partsOfSize(Call call, int64_t each) {
 
 Values splitUp(Call call) {
   const Dynamic sizes = call["sizes"];
-  return sizes.is(Dynamic::Kind::List) ? split(call.x(), sizes.asDims(), call.dim(0)) : partsOfSize(call, sizes.asInteger());
+  return sizes.is(Dynamic::Kind::List) ? split(call.x(), sizes.asDims(), call.dim(0))
+                                       : partsOfSize(call, sizes.asInteger());
 }
 
 Values chunked(Call call) {
@@ -129,11 +132,13 @@ Value padded(Call call) {
   }
   Dims before(x.rank(), 0);
   Dims after = before;
-  for (size_t i = 0; i < amounts.size(); ++i) (i % 2 == 0 ? before : after)[x.rank() - 1 - i / 2] = amounts[i];
+  for (size_t i = 0; i < amounts.size(); ++i)
+    (i % 2 == 0 ? before : after)[x.rank() - 1 - i / 2] = amounts[i];
   const std::string mode = call["mode"].stringOr("constant");
   constexpr std::array kModes = {"constant", "reflect", "replicate", "circular"};
   const size_t found = std::find(kModes.begin(), kModes.end(), mode) - kModes.begin();
-  if (found == kModes.size()) fail(ErrorCode::Structure, "mode is constant, reflect, replicate or circular; got \"{}\"", mode);
+  if (found == kModes.size())
+    fail(ErrorCode::Structure, "mode is constant, reflect, replicate or circular; got \"{}\"", mode);
   return pad(x, before, after, static_cast<PadMode>(found), call["value"].numberOr(0));
 }
 
@@ -142,10 +147,16 @@ Value reduction(Call call) {
   return kReduce(call.x(), call.dims(), call.keepDims());
 }
 
-Value anyOf(const Value& x, const Dims& axes, bool keepDims) { return max(cast(x, Dtype::Bool), axes, keepDims); }
-Value allOf(const Value& x, const Dims& axes, bool keepDims) { return min(cast(x, Dtype::Bool), axes, keepDims); }
+Value anyOf(const Value& x, const Dims& axes, bool keepDims) {
+  return max(cast(x, Dtype::Bool), axes, keepDims);
+}
+Value allOf(const Value& x, const Dims& axes, bool keepDims) {
+  return min(cast(x, Dtype::Bool), axes, keepDims);
+}
 
-Value spread(Call call) { return variance(call.x(), call.dims(), call.keepDims(), call["correction"].numberOr(1)); }
+Value spread(Call call) {
+  return variance(call.x(), call.dims(), call.keepDims(), call["correction"].numberOr(1));
+}
 
 Value norm(Call call) {
   const double order = call["p"].numberOr(2);
@@ -166,7 +177,8 @@ Value position(Call call) {
 
 template <Combine kCombine>
 Value scatterAlong(Call call) {
-  return putAlong(call.x(), call.indices(1), call.beside(2, call.x().dtype()), call["dim"].asInteger(), kCombine);
+  return putAlong(call.x(), call.indices(1), call.beside(2, call.x().dtype()), call["dim"].asInteger(),
+                  kCombine);
 }
 
 template <Combine kCombine>

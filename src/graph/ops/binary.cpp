@@ -64,13 +64,18 @@ constexpr Primitive binary(const char* name, Kernel (*reference)(const Node&),
 Types inferComparison(const Node& node) { return {{Dtype::Bool, broadcastInputs(node)[0].shape}}; }
 
 constexpr Primitive comparison(const char* name, Kernel (*reference)(const Node&)) {
-  return {name, inferComparison, nullptr, batchElementwise, reference, nullptr, Primitive::kPiecewiseConstant};
+  return {.name = name,
+          .infer = inferComparison,
+          .batch = batchElementwise,
+          .reference = reference,
+          .flags = Primitive::kPiecewiseConstant};
 }
 
 Values subGradient(const Backward& b) { return {b.gradient(), b.wanted[1] ? -b.gradient() : Value()}; }
 
 Values mulGradient(const Backward& b) {
-  return {b.wanted[0] ? b.gradient() * b.input(1) : Value(), b.wanted[1] ? b.gradient() * b.input(0) : Value()};
+  return {b.wanted[0] ? b.gradient() * b.input(1) : Value(),
+          b.wanted[1] ? b.gradient() * b.input(0) : Value()};
 }
 
 Values divGradient(const Backward& b) {
@@ -83,7 +88,8 @@ Values powGradient(const Backward& b) {
   const Value& exponent = b.input(1);
   // Each guard keeps an infinity from meeting a zero, here and in gradients of this gradient.
   const Value lowered = where(logicalAnd(eq(exponent, 0.0), eq(base, 0.0)), 0.0, exponent - 1.0);
-  const Value byBase = exponent * ops::pow(base, b.wanted[1] ? lowered : where(eq(exponent, 0.0), 0.0, exponent - 1.0));
+  const Value byBase =
+      exponent * ops::pow(base, b.wanted[1] ? lowered : where(eq(exponent, 0.0), 0.0, exponent - 1.0));
   if (!b.wanted[1]) return {b.gradient() * byBase, {}};
   return {b.gradient() * byBase, b.gradient() * b.output() * ops::log(where(eq(base, 0.0), 1.0, base))};
 }
@@ -121,12 +127,15 @@ Value apply(const Primitive& primitive, const Operand& a, const Operand& b) {
   return applyOne(primitive, promoted(a, b));
 }
 
-Value asBool(const Operand& x) { return x.value ? cast(x.value, Dtype::Bool) : scalar(x.number, Dtype::Bool); }
+Value asBool(const Operand& x) {
+  return x.value ? cast(x.value, Dtype::Bool) : scalar(x.number, Dtype::Bool);
+}
 
 }  // namespace
 
-const Primitive prim::kAdd =
-    binary("add", kernel<kAddition>, [](const Backward& b) -> Values { return {b.gradient(), b.gradient()}; });
+const Primitive prim::kAdd = binary("add", kernel<kAddition>, [](const Backward& b) -> Values {
+  return {b.gradient(), b.gradient()};
+});
 const Primitive prim::kSub = binary("sub", kernel<kSubtraction>, subGradient);
 const Primitive prim::kMul = binary("mul", kernel<kMultiplication>, mulGradient);
 const Primitive prim::kDiv = binary("div", kernel<kDivision>, divGradient);
@@ -179,7 +188,8 @@ Value pow(const Operand& a, const Operand& b) {
   const Values both = promoted(a, b);
   const Tensor* exponent = constantOf(both[1]);
   // Squares are most of all powers, and a product gives the same bits far sooner.
-  if (isLowering() && exponent != nullptr && both[1].rank() == 0 && exponent->real(0) == 2) return square(both[0]);
+  if (isLowering() && exponent != nullptr && both[1].rank() == 0 && exponent->real(0) == 2)
+    return square(both[0]);
   return applyOne(prim::kPow, both);
 }
 

@@ -11,7 +11,8 @@ namespace {
 using namespace ops;  // NOLINT(google-build-using-namespace)
 
 void checkPredicate(const Value& predicate) {
-  if (predicate.dtype() != Dtype::Bool) fail(ErrorCode::Dtype, "cond: the predicate must be bool, got {}", predicate.dtype());
+  if (predicate.dtype() != Dtype::Bool)
+    fail(ErrorCode::Dtype, "cond: the predicate must be bool, got {}", predicate.dtype());
   if (!compatible(predicate.shape(), Shape(predicate.rank(), 1))) {
     fail(ErrorCode::Shape, "cond: the predicate must have one element, got shape {}", predicate.shape());
   }
@@ -22,7 +23,8 @@ Types inferCond(const Node& node) {
   Types types = typesOf(node.attributes.bodies[0].outputs);
   const Types others = typesOf(node.attributes.bodies[1].outputs);
   if (types.size() != others.size()) {
-    fail(ErrorCode::Structure, "cond: one branch gives {} values and the other {}", types.size(), others.size());
+    fail(ErrorCode::Structure, "cond: one branch gives {} values and the other {}", types.size(),
+         others.size());
   }
   for (size_t i = 0; i < types.size(); ++i) {
     if (types[i].dtype != others[i].dtype || !compatible(types[i].shape, others[i].shape)) {
@@ -46,9 +48,11 @@ Values condGradient(const Backward& b) {
       arguments[i] = identity(arguments[i]);
       targets.push_back(arguments[i]);
     }
-    return b.backpropagate(inlineBody(b.node.attributes.bodies[which], arguments), b.gradients, targets, true);
+    return b.backpropagate(inlineBody(b.node.attributes.bodies[which], arguments), b.gradients, targets,
+                           true);
   };
-  const Values found = cond(b.input(), [&] { return branch(0); }, [&] { return branch(1); });
+  const Values found = cond(
+      b.input(), [&] { return branch(0); }, [&] { return branch(1); });
   Values gradients(b.wanted.size());
   for (size_t i = 0, next = 0; i < gradients.size(); ++i) {
     if (b.wanted[i]) gradients[i] = found[next++];
@@ -62,12 +66,15 @@ Values batchCond(const Batched& b) {
       return inlineBody(b.node.attributes.bodies[which], subValues(row, 1));
     });
   };
-  if (!b.isBatched[0]) return cond(b.inputs[0], [&] { return branch(0); }, [&] { return branch(1); });
+  if (!b.isBatched[0])
+    return cond(
+        b.inputs[0], [&] { return branch(0); }, [&] { return branch(1); });
   // Rows disagree, so both branches run.
   Values results = branch(0);
   const Values others = branch(1);
   for (size_t i = 0; i < results.size(); ++i) {
-    results[i] = where(reshape(b.inputs[0], insertDim(Shape(results[i].rank() - 1, 1), 0, b.size)), results[i], others[i]);
+    results[i] = where(reshape(b.inputs[0], insertDim(Shape(results[i].rank() - 1, 1), 0, b.size)),
+                       results[i], others[i]);
   }
   return results;
 }
@@ -146,7 +153,8 @@ Values after(const Values& first, const Thunk& build) {
 Values cond(const Value& predicate, const Thunk& whenTrue, const Thunk& whenFalse) {
   checkPredicate(predicate);
   if (isLowering()) {
-    if (const std::optional<Tensor> known = tryConstant(predicate)) return known->integer(0) != 0 ? whenTrue() : whenFalse();
+    if (const std::optional<Tensor> known = tryConstant(predicate))
+      return known->integer(0) != 0 ? whenTrue() : whenFalse();
   }
   std::vector<uint64_t> written;
   std::vector<Body> bodies;
@@ -160,7 +168,8 @@ Values cond(const Value& predicate, const Thunk& whenTrue, const Thunk& whenFals
 
   const ScopeChange change;
   scope().control = joinValues(scope().control, captures.control);
-  Values results = applyAll(prim::kCond, joinValues({predicate}, captures.values), {.bodies = std::move(bodies)});
+  Values results =
+      applyAll(prim::kCond, joinValues({predicate}, captures.values), {.bodies = std::move(bodies)});
   for (const uint64_t variable : written) scope().trace->lastWriteOfVariable[variable] = results[0];
   if (!written.empty()) scope().trace->writes.push_back(results[0]);
   return givesNothing ? Values() : results;

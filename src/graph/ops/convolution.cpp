@@ -44,7 +44,8 @@ Value foldPatches(const Value& patches, const Window& window, const Shape& spati
 Types inferUnfold(const Node& node) {
   const Value& x = node.inputs[0];
   const Window window = Window::of(node);
-  return {{x.dtype(), joinDims(insertDim(leadingAxes(x), 2, elementCount(window.size)), window.positions(x.shape()))}};
+  return {{x.dtype(),
+           joinDims(insertDim(leadingAxes(x), 2, elementCount(window.size)), window.positions(x.shape()))}};
 }
 
 Kernel unfoldKernel(const Node& node) {
@@ -68,7 +69,8 @@ void addPatches(const StridedLoop& loop, void* const* data) {
 
 Kernel foldKernel(const Node& node) {
   const auto add = node.type().dtype == Dtype::Float32 ? addPatches<float> : addPatches<double>;
-  return {[=, bytes = node.type().byteCount(), loop = patchLoop(node.type().shape, Window::of(node))](void* const* data) {
+  return {[=, bytes = node.type().byteCount(),
+           loop = patchLoop(node.type().shape, Window::of(node))](void* const* data) {
     std::memset(data[1], 0, bytes);
     add(loop, data);
   }};
@@ -101,7 +103,8 @@ Types inferConv(const Node& node) {
   const Value& x = node.inputs[0];
   const Value& weight = node.inputs[1];
   const int64_t groups = node.integer();
-  if (!compatible({x.dim(1)}, {elementCount({weight.dim(1), groups})}) || weight.dim(0) % groups > 0) failChannels(node);
+  if (!compatible({x.dim(1)}, {elementCount({weight.dim(1), groups})}) || weight.dim(0) % groups > 0)
+    failChannels(node);
   return {{x.dtype(), joinDims({x.dim(0), weight.dim(0)}, Window::of(node).positions(x.shape()))}};
 }
 
@@ -120,7 +123,8 @@ Shape coveredShape(const Value& x, const Window& window) {
   Shape covered = subDims(x.shape(), 2);
   for (size_t axis = 0; axis < covered.size(); ++axis) {
     if (covered[axis] == 0) fail(ErrorCode::Shape, "the input {} has no positions", x.shape());
-    if (covered[axis] != kUnknown) covered[axis] = (covered[axis] - 1) * window.stride[axis] + window.span(axis);
+    if (covered[axis] != kUnknown)
+      covered[axis] = (covered[axis] - 1) * window.stride[axis] + window.span(axis);
   }
   return covered;
 }
@@ -155,9 +159,11 @@ Values decomposeConvTranspose(const Node& node) {
   const Window window = Window::of(node);
   const int64_t groups = node.integer();
   const int64_t depth = weight.dim(0) / groups;
-  const Value columns = matmul(transpose(reshape(weight, {groups, depth, elementCount(weight.shape(), 1, weight.rank())})),
-                               reshape(x, {x.dim(0), groups, depth, elementCount(x.shape(), 2, x.rank())}));
-  const Shape patches = joinDims({x.dim(0), node.type().shape[1], elementCount(window.size)}, subDims(x.shape(), 2));
+  const Value columns =
+      matmul(transpose(reshape(weight, {groups, depth, elementCount(weight.shape(), 1, weight.rank())})),
+             reshape(x, {x.dim(0), groups, depth, elementCount(x.shape(), 2, x.rank())}));
+  const Shape patches =
+      joinDims({x.dim(0), node.type().shape[1], elementCount(window.size)}, subDims(x.shape(), 2));
   return {padImage(foldPatches(reshape(columns, patches), window, coveredShape(x, window)), window, -1, 0)};
 }
 
@@ -169,7 +175,9 @@ Types inferPool(const Node& node) {
 /// Picks by index, so that of equal values the first gets the whole gradient, as in PyTorch.
 Values decomposeMaxPool(const Node& node) {
   const Value& x = node.inputs[0];
-  const double lowest = x.dtype() == Dtype::Int8 ? INT8_MIN : x.dtype() == Dtype::Int32 ? INT32_MIN : -INFINITY;
+  const double lowest = x.dtype() == Dtype::Int8    ? INT8_MIN
+                        : x.dtype() == Dtype::Int32 ? INT32_MIN
+                                                    : -INFINITY;
   const Value patches = unfold(x, Window::of(node), x.dtype() == Dtype::Bool ? 0 : lowest);
   return {squeeze(takeAlong(patches, argMax(patches, 2, true), 2), {2})};
 }
@@ -177,21 +185,23 @@ Values decomposeMaxPool(const Node& node) {
 Value convolve(const Primitive& primitive, const Value& x, const Value& weight, const Value& bias,
                const Window& window, int64_t groups) {
   if (groups < 1) fail(ErrorCode::Shape, "cannot have {} groups", groups);
-  return composite(primitive.name, bias ? Values{x, weight, bias} : Values{x, weight}, [=, &primitive](const Values& in) {
-    const size_t rank = spatialRank(in[0]);
-    if (in[1].rank() != in[0].rank()) {
-      fail(ErrorCode::Shape, "a weight of {} does not fit the input {}", in[1].shape(), in[0].shape());
-    }
-    Window sized = window;
-    sized.size = subDims(in[1].shape(), 2);
-    Value result = applyOne(primitive, promoted({asFloat(in[0]), asFloat(in[1])}),
-                            {.lists = sized.completed(rank).lists(), .numbers = {static_cast<double>(groups)}});
-    if (in.size() == 2) return result;
-    if (!compatible(in[2].shape(), {result.dim(1)})) {
-      fail(ErrorCode::Shape, "expected a bias of shape [{}], got {}", result.dim(1), in[2].shape());
-    }
-    return result + reshape(in[2], insertDim(Shape(rank, 1), 0, result.dim(1)));
-  });
+  return composite(
+      primitive.name, bias ? Values{x, weight, bias} : Values{x, weight}, [=, &primitive](const Values& in) {
+        const size_t rank = spatialRank(in[0]);
+        if (in[1].rank() != in[0].rank()) {
+          fail(ErrorCode::Shape, "a weight of {} does not fit the input {}", in[1].shape(), in[0].shape());
+        }
+        Window sized = window;
+        sized.size = subDims(in[1].shape(), 2);
+        Value result =
+            applyOne(primitive, promoted({asFloat(in[0]), asFloat(in[1])}),
+                     {.lists = sized.completed(rank).lists(), .numbers = {static_cast<double>(groups)}});
+        if (in.size() == 2) return result;
+        if (!compatible(in[2].shape(), {result.dim(1)})) {
+          fail(ErrorCode::Shape, "expected a bias of shape [{}], got {}", result.dim(1), in[2].shape());
+        }
+        return result + reshape(in[2], insertDim(Shape(rank, 1), 0, result.dim(1)));
+      });
 }
 
 Value pool(const Primitive& primitive, const Value& x, const Window& window) {
@@ -212,21 +222,29 @@ const Primitive prim::kUnfold{
 
 const Primitive prim::kFold{
     .name = "fold",
-    .infer = [](const Node& node) -> Types { return {{node.inputs[0].dtype(), joinDims(leadingAxes(node.inputs[0]), node.list(5))}}; },
+    .infer = [](const Node& node) -> Types {
+      return {{node.inputs[0].dtype(), joinDims(leadingAxes(node.inputs[0]), node.list(5))}};
+    },
     .gradient = [](const Backward& b) -> Values { return {unfold(b.gradient(), Window::of(b.node))}; },
     .batch = batchImages,
     .reference = foldKernel,
 };
 
-const Primitive prim::kConv{.name = "conv", .infer = inferConv, .batch = batchConvolution, .decompose = decomposeConv};
-const Primitive prim::kConvTranspose{
-    .name = "convTranspose", .infer = inferConvTranspose, .batch = batchConvolution, .decompose = decomposeConvTranspose};
-const Primitive prim::kMaxPool{.name = "maxPool", .infer = inferPool, .batch = batchImages, .decompose = decomposeMaxPool};
+const Primitive prim::kConv{
+    .name = "conv", .infer = inferConv, .batch = batchConvolution, .decompose = decomposeConv};
+const Primitive prim::kConvTranspose{.name = "convTranspose",
+                                     .infer = inferConvTranspose,
+                                     .batch = batchConvolution,
+                                     .decompose = decomposeConvTranspose};
+const Primitive prim::kMaxPool{
+    .name = "maxPool", .infer = inferPool, .batch = batchImages, .decompose = decomposeMaxPool};
 const Primitive prim::kSumPool{
     .name = "sumPool",
     .infer = inferPool,
     .batch = batchImages,
-    .decompose = [](const Node& node) -> Values { return {sum(unfold(node.inputs[0], Window::of(node)), {2})}; },
+    .decompose = [](const Node& node) -> Values {
+      return {sum(unfold(node.inputs[0], Window::of(node)), {2})};
+    },
 };
 
 namespace ops {

@@ -39,7 +39,8 @@ TensorType cellType(const Node& node, int64_t gates) {
   expected.back() = width;
   for (size_t i = 0; i + 1 < node.inputs.size(); ++i) {
     if (!compatible(node.inputs[i].shape(), expected)) {
-      fail(ErrorCode::Shape, "gates of shape {} do not fit a state of {}", node.inputs[i].shape(), state.shape());
+      fail(ErrorCode::Shape, "gates of shape {} do not fit a state of {}", node.inputs[i].shape(),
+           state.shape());
     }
   }
   return state.type();
@@ -72,9 +73,12 @@ Value alongLastAxis(const Primitive& primitive, const Value& x, int64_t axis) {
 
 }  // namespace
 
-const Primitive prim::kSoftmax{"softmax", sameAsInput, softmaxGradient, batchElementwise, nullptr, decomposeSoftmax};
-const Primitive prim::kLogSoftmax{"logSoftmax", sameAsInput, logSoftmaxGradient, batchElementwise, nullptr, decomposeLogSoftmax};
-const Primitive prim::kNormalize{"normalize", sameAsInput, nullptr, batchElementwise, nullptr, decomposeNormalize};
+const Primitive prim::kSoftmax{"softmax",        sameAsInput, softmaxGradient,
+                               batchElementwise, nullptr,     decomposeSoftmax};
+const Primitive prim::kLogSoftmax{"logSoftmax",     sameAsInput, logSoftmaxGradient,
+                                  batchElementwise, nullptr,     decomposeLogSoftmax};
+const Primitive prim::kNormalize{"normalize",      sameAsInput, nullptr,
+                                 batchElementwise, nullptr,     decomposeNormalize};
 
 const Primitive prim::kLstmCell{
     .name = "lstmCell",
@@ -97,7 +101,8 @@ Value logSoftmax(const Value& x, int64_t axis) { return alongLastAxis(prim::kLog
 
 Value layerNorm(const Value& x, size_t axisCount, const Value& weight, const Value& bias, double epsilon) {
   Value result = composite1("layerNorm", x, [=](const Value& v) {
-    if (axisCount == 0 || axisCount > v.rank()) fail(ErrorCode::Shape, "{} has no last {} axes", v.shape(), axisCount);
+    if (axisCount == 0 || axisCount > v.rank())
+      fail(ErrorCode::Shape, "{} has no last {} axes", v.shape(), axisCount);
     const Value rows = flatten(asFloat(v), -static_cast<int64_t>(axisCount));
     return reshape(applyOne(prim::kNormalize, {rows}, {.numbers = {epsilon}}), v.shape());
   });
@@ -105,7 +110,9 @@ Value layerNorm(const Value& x, size_t axisCount, const Value& weight, const Val
   return bias ? result + bias : result;
 }
 
-Values lstmCell(const Value& gates, const Value& c) { return applyAll(prim::kLstmCell, promoted({asFloat(gates), c})); }
+Values lstmCell(const Value& gates, const Value& c) {
+  return applyAll(prim::kLstmCell, promoted({asFloat(gates), c}));
+}
 
 Value gruCell(const Value& fromInput, const Value& fromState, const Value& h) {
   return applyOne(prim::kGruCell, promoted({asFloat(fromInput), fromState, h}));

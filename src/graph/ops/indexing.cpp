@@ -69,6 +69,18 @@ class Picks {
   size_t width_;
 };
 
+bool mayMissIndex(const Node& node) {
+  if (!isLowering() || !node.inputs[1]->isConstant) return true;
+  try {
+    const Tensor indices = *tryConstant(node.inputs[1]);
+    const Picks picks(node);
+    for (size_t at = 0; at < picks.count(); ++at) picks.offset(indices.data(), at);
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 Kernel gatherKernel(const Node& node) {
   return {[picks = Picks(node), item = itemSize(node.type().dtype)](void* const* data) {
     const size_t bytes = picks.width() * item;
@@ -81,7 +93,8 @@ Kernel gatherKernel(const Node& node) {
 
 Kernel scatterKernel(const Node& node) {
   const Dtype dtype = node.type().dtype;
-  return {[picks = Picks(node), dtype, total = node.type().byteCount(), combine = combineOf(node)](void* const* data) {
+  return {[picks = Picks(node), dtype, total = node.type().byteCount(),
+           combine = combineOf(node)](void* const* data) {
     std::memcpy(data[3], data[0], total);
     const size_t item = itemSize(dtype);
     for (size_t at = 0; at < picks.count(); ++at) {
@@ -105,7 +118,8 @@ Kernel scatterKernel(const Node& node) {
 }
 
 Attributes addressing(size_t axis, size_t batchRank, Negatives negatives) {
-  return {.numbers = {static_cast<double>(axis), static_cast<double>(batchRank), negatives == Negatives::Wrap ? 1.0 : 0.0}};
+  return {.numbers = {static_cast<double>(axis), static_cast<double>(batchRank),
+                      negatives == Negatives::Wrap ? 1.0 : 0.0}};
 }
 
 /// The addressing of `node`, moved past new leading axes.
@@ -120,7 +134,8 @@ Value scatterWith(Attributes attributes, Values inputs, Combine combine) {
 }
 
 Values batchGather(const Batched& b) {
-  if (batchRankOf(b.node) == 0 && !b.isBatched[1]) return applyAll(prim::kGather, b.inputs, addressingOf(b.node, 1));
+  if (batchRankOf(b.node) == 0 && !b.isBatched[1])
+    return applyAll(prim::kGather, b.inputs, addressingOf(b.node, 1));
   if (batchRankOf(b.node) == 0 && !b.isBatched[0]) {
     return {moveAxis(rebuild(b.node, b.inputs)[0], b.node.integer(0), 0)};
   }
@@ -139,7 +154,9 @@ Values scatterGradient(const Backward& b) {
   const Value& g = b.gradient();
   const Value& x = b.input(0);
   const Value& updates = b.input(2);
-  const auto pick = [&](const Value& from) { return applyOne(prim::kGather, {from, b.input(1)}, addressingOf(b.node)); };
+  const auto pick = [&](const Value& from) {
+    return applyOne(prim::kGather, {from, b.input(1)}, addressingOf(b.node));
+  };
   const auto put = [&](const Value& into, const Value& values, Combine combine) {
     return scatterWith(addressingOf(b.node), {into, b.input(1), values}, combine);
   };
@@ -169,13 +186,15 @@ Values scatterGradient(const Backward& b) {
 }
 
 Value asIndices(const Value& indices) {
-  if (!isInteger(indices.dtype())) fail(ErrorCode::Dtype, "indices must be integers, got {}", indices.dtype());
+  if (!isInteger(indices.dtype()))
+    fail(ErrorCode::Dtype, "indices must be integers, got {}", indices.dtype());
   return cast(indices, Dtype::Int64);
 }
 
 /// The corner of `x` that has the shape of `indices`, but for the `whole` axis.
 Value corner(Value x, const Value& indices, int64_t whole) {
-  if (x.rank() != indices.rank()) fail(ErrorCode::Shape, "indices of shape {} do not address {}", indices.shape(), x.shape());
+  if (x.rank() != indices.rank())
+    fail(ErrorCode::Shape, "indices of shape {} do not address {}", indices.shape(), x.shape());
   for (const int64_t axis : allAxes(x)) {
     if (axis != whole && indices.dim(axis) != kUnknown) x = slice(x, axis, 0, indices.dim(axis));
   }
@@ -186,13 +205,17 @@ Value corner(Value x, const Value& indices, int64_t whole) {
 
 const Primitive prim::kGather{
     .name = "gather",
-    .infer = [](const Node& node) -> Types { return {{node.inputs[0].dtype(), pickedShape(node)}}; },
+    .infer = [](const Node& node) -> Types {
+      return {{node.inputs[0].dtype(), pickedShape(node)}};
+    },
     .gradient = [](const Backward& b) -> Values {
-      return {scatterWith(addressingOf(b.node), {zerosLike(b.input()), b.input(1), b.gradient()}, Combine::Add), {}};
+      return {
+          scatterWith(addressingOf(b.node), {zerosLike(b.input()), b.input(1), b.gradient()}, Combine::Add),
+          {}};
     },
     .batch = batchGather,
     .reference = gatherKernel,
-    .flags = Primitive::kChecksIndices,
+    .mayFail = mayMissIndex,
 };
 
 const Primitive prim::kScatter{
@@ -200,10 +223,11 @@ const Primitive prim::kScatter{
     .infer = inferScatter,
     .gradient = scatterGradient,
     .batch = [](const Batched& b) -> Values {
-      return {scatterWith(addressingOf(b.node, 1, 1), {b.withBatch(0), b.withBatch(1), b.withBatch(2)}, combineOf(b.node))};
+      return {scatterWith(addressingOf(b.node, 1, 1), {b.withBatch(0), b.withBatch(1), b.withBatch(2)},
+                          combineOf(b.node))};
     },
     .reference = scatterKernel,
-    .flags = Primitive::kChecksIndices,
+    .mayFail = mayMissIndex,
 };
 
 namespace ops {
@@ -213,7 +237,8 @@ Value take(const Value& x, const Value& indices, int64_t axis, Negatives negativ
   const Tensor* fixed = isLowering() && asIndices(indices).rank() == 0 ? constantOf(indices) : nullptr;
   if (fixed != nullptr) {
     const int64_t index = fixed->integer(0);
-    if (index < x.dim(axis) && index >= (negatives == Negatives::Wrap ? -x.dim(axis) : 0)) return select(x, axis, index);
+    if (index < x.dim(axis) && index >= (negatives == Negatives::Wrap ? -x.dim(axis) : 0))
+      return select(x, axis, index);
   }
   return applyOne(prim::kGather, {x, unsqueeze(asIndices(indices), -1)},
                   addressing(normalizeAxis(axis, x.rank()), 0, negatives));
@@ -223,7 +248,8 @@ Value takeAlong(const Value& x, const Value& indices, int64_t axis) {
   return composite("gather", {x, indices}, [=](const Values& in) {
     const int64_t at = normalizeAxis(axis, in[0].rank());
     const Value rows = moveAxis(corner(in[0], in[1], at), at, -1);
-    const Value picked = gatherNd(rows, unsqueeze(moveAxis(in[1], at, -1), -1), static_cast<int64_t>(rows.rank()) - 1);
+    const Value picked =
+        gatherNd(rows, unsqueeze(moveAxis(in[1], at, -1), -1), static_cast<int64_t>(rows.rank()) - 1);
     return moveAxis(picked, -1, at);
   });
 }
@@ -235,7 +261,8 @@ Value putAlong(const Value& x, const Value& indices, const Value& updates, int64
     corner(in[0], in[1], at);
     Values coordinates;
     for (const int64_t along : allAxes(in[1])) {
-      const Value counted = reshape(arange(shape[along]), insertDim(Shape(shape.size() - 1, 1), along, shape[along]));
+      const Value counted =
+          reshape(arange(shape[along]), insertDim(Shape(shape.size() - 1, 1), along, shape[along]));
       coordinates.push_back(along == at ? asIndices(in[1]) : broadcastTo(counted, shape));
     }
     const Value values = in[2].rank() == 0 ? broadcastTo(in[2], shape) : corner(in[2], in[1], -1);
@@ -250,7 +277,8 @@ Value gatherNd(const Value& x, const Value& indices, int64_t batchRank) {
   return applyOne(prim::kGather, {x, asIndices(indices)}, addressing(batchRank, batchRank, Negatives::Wrap));
 }
 
-Value scatterNd(const Value& x, const Value& indices, const Value& updates, Combine combine, Negatives negatives) {
+Value scatterNd(const Value& x, const Value& indices, const Value& updates, Combine combine,
+                Negatives negatives) {
   return scatterWith(addressing(0, 0, negatives), {x, asIndices(indices), cast(updates, x.dtype())}, combine);
 }
 

@@ -92,19 +92,22 @@ Kernel padKernel(const Node& node) {
     copyStrided(data[1], 0, data[2], 1, count, bytes);
     for (StridedCursor at(loop); at.next();) {
       copyStrided(static_cast<const uint8_t*>(data[0]) + at.flat() * bytes, 1,
-                  static_cast<uint8_t*>(data[2]) + (offset + at.offset(0)) * bytes, at.stride(0), at.count(), bytes);
+                  static_cast<uint8_t*>(data[2]) + (offset + at.offset(0)) * bytes, at.stride(0), at.count(),
+                  bytes);
     }
   }};
 }
 
 /// True where a pad wrote its fill.
 Value fillMask(const Node& pad) {
-  return applyOne(prim::kPad, {full(pad.inputs[0].shape(), 0, Dtype::Bool), scalar(1, Dtype::Bool)}, pad.attributes);
+  return applyOne(prim::kPad, {full(pad.inputs[0].shape(), 0, Dtype::Bool), scalar(1, Dtype::Bool)},
+                  pad.attributes);
 }
 
 Values padGradient(const Backward& b) {
-  return {applyOne(prim::kSlice, {b.gradient()}, {.lists = {b.node.list(0), b.input().shape(), b.node.list(2)}}),
-          b.wanted[1] ? where(fillMask(b.node), b.gradient(), 0.0) : Value()};
+  return {
+      applyOne(prim::kSlice, {b.gradient()}, {.lists = {b.node.list(0), b.input().shape(), b.node.list(2)}}),
+      b.wanted[1] ? where(fillMask(b.node), b.gradient(), 0.0) : Value()};
 }
 
 Values batchPad(const Batched& b) {
@@ -119,9 +122,11 @@ Types inferConcat(const Node& node) {
   shape[axis] = 0;
   for (const Value& part : node.inputs) {
     if (part.rank() != shape.size() || !compatible(eraseDim(part.shape(), axis), eraseDim(shape, axis))) {
-      fail(ErrorCode::Shape, "cannot join {} and {} along axis {}", node.inputs[0].shape(), part.shape(), axis);
+      fail(ErrorCode::Shape, "cannot join {} and {} along axis {}", node.inputs[0].shape(), part.shape(),
+           axis);
     }
-    const int64_t joined = shape[axis] == kUnknown || part.dim(axis) == kUnknown ? kUnknown : shape[axis] + part.dim(axis);
+    const int64_t joined =
+        shape[axis] == kUnknown || part.dim(axis) == kUnknown ? kUnknown : shape[axis] + part.dim(axis);
     for (size_t i = 0; i < shape.size(); ++i) shape[i] = std::max(shape[i], part.shape()[i]);
     shape[axis] = joined;
   }
@@ -166,7 +171,9 @@ const Primitive prim::kReshape{
     .name = "reshape",
     .infer = inferReshape,
     .gradient = [](const Backward& b) -> Values { return {reshape(b.gradient(), b.input().shape())}; },
-    .batch = [](const Batched& b) -> Values { return {reshape(b.inputs[0], insertDim(b.node.type().shape, 0, b.size))}; },
+    .batch = [](const Batched& b) -> Values {
+      return {reshape(b.inputs[0], insertDim(b.node.type().shape, 0, b.size))};
+    },
     .flags = Primitive::kView,
 };
 
@@ -177,15 +184,25 @@ const Primitive prim::kBroadcast{
     .batch = [](const Batched& b) -> Values {
       return {broadcastTo(b.aligned(0, b.node.list().size()), insertDim(b.node.list(), 0, b.size))};
     },
-    .reference = [](const Node& node) { return readStrided(node, broadcastStrides(node.inputs[0].shape(), node.list())); },
+    .reference =
+        [](const Node& node) {
+          return readStrided(node, broadcastStrides(node.inputs[0].shape(), node.list()));
+        },
 };
 
 const Primitive prim::kTranspose{
     .name = "transpose",
-    .infer = [](const Node& node) -> Types { return {{node.inputs[0].dtype(), pickDims(node.inputs[0].shape(), node.list())}}; },
-    .gradient = [](const Backward& b) -> Values { return {permute(b.gradient(), invertPermutation(b.node.list()))}; },
+    .infer = [](const Node& node) -> Types {
+      return {{node.inputs[0].dtype(), pickDims(node.inputs[0].shape(), node.list())}};
+    },
+    .gradient = [](const Backward& b) -> Values {
+      return {permute(b.gradient(), invertPermutation(b.node.list()))};
+    },
     .batch = batchTranspose,
-    .reference = [](const Node& node) { return readStrided(node, pickDims(stridesOf(node.inputs[0].shape()), node.list())); },
+    .reference =
+        [](const Node& node) {
+          return readStrided(node, pickDims(stridesOf(node.inputs[0].shape()), node.list()));
+        },
 };
 
 const Primitive prim::kSlice{

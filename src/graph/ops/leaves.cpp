@@ -50,8 +50,13 @@ const Primitive prim::kStopGradient{
 const Primitive prim::kStraightThrough{
     .name = "straightThrough",
     .infer = sameAsInput,
-    .gradient = [](const Backward& b) -> Values { return {{}, b.gradient()}; },
-    .batch = [](const Batched& b) { return rebuild(b.node, {b.withBatch(0), b.inputs[1]}); },
+    .gradient = [](const Backward& b) -> Values {
+      return {{}, b.gradient()};
+    },
+    .batch =
+        [](const Batched& b) {
+          return rebuild(b.node, {b.withBatch(0), b.inputs[1]});
+        },
     .flags = kMarker,
 };
 
@@ -79,7 +84,8 @@ Value integers(const Dims& values) {
 Value full(const Shape& shape, double value, Dtype dtype) { return broadcastTo(scalar(value, dtype), shape); }
 
 Value fullLike(const Value& x, double value) {
-  return composite1("fullLike", x, [=](const Value& like) { return full(like.shape(), value, like.dtype()); });
+  return composite1("fullLike", x,
+                    [=](const Value& like) { return full(like.shape(), value, like.dtype()); });
 }
 
 Value arange(int64_t count, Dtype dtype) {

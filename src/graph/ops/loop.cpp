@@ -27,7 +27,8 @@ Types inferLoop(const Node& node) {
 /// A loop node's inputs and body, from a step that may use outer values.
 struct LoopParts {
   LoopParts(const Value& maxTrips, const Value& proceed, const Values& carried, const LoopStep& step)
-      : inputs(joinValues({reshape(cast(maxTrips, Dtype::Int64), {}), reshape(cast(proceed, Dtype::Bool), {})}, carried)),
+      : inputs(joinValues(
+            {reshape(cast(maxTrips, Dtype::Int64), {}), reshape(cast(proceed, Dtype::Bool), {})}, carried)),
         carriedCount(carried.size()) {
     Values parameters;
     for (const Value& input : inputs) parameters.push_back(placeholder(input.type()));
@@ -39,7 +40,8 @@ struct LoopParts {
     });
     for (size_t i = 0; i < carriedCount; ++i) {
       if (body.outputs[1 + i].type() != carried[i].type()) {
-        fail(ErrorCode::Shape, "a loop turns a carried {} into {}", carried[i].type().text(), body.outputs[1 + i].type().text());
+        fail(ErrorCode::Shape, "a loop turns a carried {} into {}", carried[i].type().text(),
+             body.outputs[1 + i].type().text());
       }
     }
     body.parameters = parameters;
@@ -51,8 +53,9 @@ struct LoopParts {
   Values apply(size_t outputCount, int64_t scanRows) const {
     Body part = body;
     part.outputs.resize(outputCount);
-    return applyAll(prim::kLoop, inputs,
-                    {.numbers = {static_cast<double>(carriedCount), static_cast<double>(scanRows)}, .bodies = {part}});
+    return applyAll(
+        prim::kLoop, inputs,
+        {.numbers = {static_cast<double>(carriedCount), static_cast<double>(scanRows)}, .bodies = {part}});
   }
 
   Values inputs;
@@ -68,8 +71,10 @@ bool isAlwaysTrue(const Value& flag) {
 int64_t demandTrips(const LoopParts& parts) {
   Value next = parts.body.outputs[0];
   while (next->primitive->has(Primitive::kView)) next = next->inputs[0];
-  const bool runsToTheEnd = isAlwaysTrue(parts.inputs[1]) && (next == parts.body.parameters[1] || isAlwaysTrue(next));
-  const int64_t trips = demand(runsToTheEnd ? parts.inputs[0] : parts.apply(1 + parts.carriedCount, 0)[0]).integer(0);
+  const bool runsToTheEnd =
+      isAlwaysTrue(parts.inputs[1]) && (next == parts.body.parameters[1] || isAlwaysTrue(next));
+  const int64_t trips =
+      demand(runsToTheEnd ? parts.inputs[0] : parts.apply(1 + parts.carriedCount, 0)[0]).integer(0);
   if (trips > kMaxLoopTrips) fail(ErrorCode::Limit, "the loop does not end within {} trips", kMaxLoopTrips);
   return std::max<int64_t>(trips, 0);
 }
@@ -77,7 +82,8 @@ int64_t demandTrips(const LoopParts& parts) {
 Values unroll(const Node& node) {
   const int64_t trips = demand(Value(node, 0)).integer(0);
   if (trips > kMostUnrolledTrips) {
-    fail(ErrorCode::Limit, "a gradient unrolls a loop of {} trips, past the limit of {}", trips, kMostUnrolledTrips);
+    fail(ErrorCode::Limit, "a gradient unrolls a loop of {} trips, past the limit of {}", trips,
+         kMostUnrolledTrips);
   }
   const size_t firstScan = 1 + carriedCountOf(node);
   Values arguments = node.inputs;
@@ -89,7 +95,8 @@ Values unroll(const Node& node) {
     for (size_t i = 1; i < firstScan; ++i) arguments[1 + i] = outputs[i];
     for (size_t i = firstScan; i < outputs.size(); ++i) scans[i].push_back(outputs[i]);
   }
-  Values results = joinValues({scalar(static_cast<double>(trips), Dtype::Int64)}, subValues(arguments, 2, 1 + firstScan));
+  Values results =
+      joinValues({scalar(static_cast<double>(trips), Dtype::Int64)}, subValues(arguments, 2, 1 + firstScan));
   for (size_t i = firstScan; i < scans.size(); ++i) {
     results.push_back(trips > 0 ? stack(scans[i], 0) : full(node.types[i].shape, 0, node.types[i].dtype));
   }
@@ -111,8 +118,8 @@ Values batchLoop(const Batched& b) {
       arguments[i] = in[i < 2 ? i : i + 2];
       batched[i] = i >= 2;
     }
-    const Values stepped =
-        b.mapRows(arguments, batched, [&](const Values& row) { return inlineBody(b.node.attributes.bodies[0], row); });
+    const Values stepped = b.mapRows(
+        arguments, batched, [&](const Values& row) { return inlineBody(b.node.attributes.bodies[0], row); });
     const Value trips = in[3] + cast(running, Dtype::Int64);
     const Value stillRunning = logicalAnd(logicalAnd(running, stepped[0]), lt(trips, maxTrips));
     Values outputs{max(stillRunning, {0}), stillRunning, trips};

@@ -16,8 +16,10 @@ Shape batchAxes(const Shape& shape) { return subDims(shape, 0, shape.size() - 2)
 Types inferMatmul(const Node& node) {
   const Value& a = node.inputs[0];
   const Value& b = node.inputs[1];
-  if (!compatible({a.dim(-1)}, {b.dim(-2)})) fail(ErrorCode::Shape, "cannot multiply {} by {}", a.shape(), b.shape());
-  return {{a.dtype(), joinDims(broadcastShapes(batchAxes(a.shape()), batchAxes(b.shape())), {a.dim(-2), b.dim(-1)})}};
+  if (!compatible({a.dim(-1)}, {b.dim(-2)}))
+    fail(ErrorCode::Shape, "cannot multiply {} by {}", a.shape(), b.shape());
+  return {{a.dtype(),
+           joinDims(broadcastShapes(batchAxes(a.shape()), batchAxes(b.shape())), {a.dim(-2), b.dim(-1)})}};
 }
 
 struct ProductSize {
@@ -48,21 +50,25 @@ Kernel matmulKernel(const Node& node) {
   const ProductSize size{static_cast<Eigen::Index>(a.dim(-2)), static_cast<Eigen::Index>(a.dim(-1)),
                          static_cast<Eigen::Index>(b.dim(-1))};
   const Shape batch = batchAxes(node.type().shape);
-  const StridedLoop loop(batch, {broadcastStrides(batchAxes(a.shape()), batch), broadcastStrides(batchAxes(b.shape()), batch)});
+  const StridedLoop loop(
+      batch, {broadcastStrides(batchAxes(a.shape()), batch), broadcastStrides(batchAxes(b.shape()), batch)});
   const Dims counts{a.dim(-2) * a.dim(-1), b.dim(-2) * b.dim(-1), a.dim(-2) * b.dim(-1)};
   std::array<size_t, 3> offsets{};
   size_t scratchBytes = 0;
-  for (size_t i = 0; i < 3 && dtype != wide; ++i) offsets[i] = reserveBytes(scratchBytes, byteCount(wide, {counts[i]}));
+  for (size_t i = 0; i < 3 && dtype != wide; ++i)
+    offsets[i] = reserveBytes(scratchBytes, byteCount(wide, {counts[i]}));
   return {[=](void* const* data) {
             for (StridedCursor at(loop, 1); at.next();) {
               std::array<uint8_t*, 3> stored{};
               std::array<uint8_t*, 3> widened{};
               for (size_t i = 0; i < 3; ++i) {
-                stored[i] = static_cast<uint8_t*>(data[i]) + (i < 2 ? at.offset(i) : at.flat()) * counts[i] * itemSize(dtype);
+                stored[i] = static_cast<uint8_t*>(data[i]) +
+                            (i < 2 ? at.offset(i) : at.flat()) * counts[i] * itemSize(dtype);
                 widened[i] = dtype == wide ? stored[i] : static_cast<uint8_t*>(data[3]) + offsets[i];
                 if (dtype != wide && i < 2) convertElements(dtype, stored[i], counts[i], wide, widened[i]);
               }
-              (isFloat(dtype) ? multiply<double> : multiply<uint64_t>)(size, widened[0], widened[1], widened[2]);
+              (isFloat(dtype) ? multiply<double> : multiply<uint64_t>)(size, widened[0], widened[1],
+                                                                       widened[2]);
               if (dtype != wide) convertElements(wide, widened[2], counts[2], dtype, stored[2]);
             }
           },
@@ -83,11 +89,13 @@ Values matmulGradient(const Backward& b) {
 
 Value matmulNow(const Values& in) {
   if (in[0].rank() == 0 || in[1].rank() == 0) {
-    fail(ErrorCode::Shape, "cannot multiply {} by {}: a scalar is not a matrix", in[0].shape(), in[1].shape());
+    fail(ErrorCode::Shape, "cannot multiply {} by {}: a scalar is not a matrix", in[0].shape(),
+         in[1].shape());
   }
   const bool isRow = in[0].rank() == 1;
   const bool isColumn = in[1].rank() == 1;
-  Value product = applyOne(prim::kMatmul, promoted({isRow ? unsqueeze(in[0], 0) : in[0], isColumn ? unsqueeze(in[1], 1) : in[1]}));
+  Value product = applyOne(
+      prim::kMatmul, promoted({isRow ? unsqueeze(in[0], 0) : in[0], isColumn ? unsqueeze(in[1], 1) : in[1]}));
   if (isRow) product = squeeze(product, {-2});
   return isColumn ? squeeze(product, {-1}) : product;
 }

@@ -21,7 +21,8 @@ Kernel randomKernel(const Node& node) {
           drawn.real = random.normal();
         } else {
           // Rounding 53 bits to float32 could give 1.
-          drawn.real = dtype == Dtype::Float32 ? static_cast<double>(random.bits() >> 40) * 0x1p-24 : random.uniform();
+          drawn.real =
+              dtype == Dtype::Float32 ? static_cast<double>(random.bits() >> 40) * 0x1p-24 : random.uniform();
         }
         storeWide(&drawn, true, 1, dtype, data[1], key * count + i);
       }
@@ -30,18 +31,22 @@ Kernel randomKernel(const Node& node) {
 }
 
 Kernel mixKeyKernel(const Node& node) {
-  return elementwiseKernel(node, {nullptr, [](int64_t key, int64_t salt) {
-                                    return static_cast<int64_t>(mixInto(static_cast<uint64_t>(key), static_cast<uint64_t>(salt)));
-                                  }});
+  return elementwiseKernel(
+      node, {nullptr, [](int64_t key, int64_t salt) {
+               return static_cast<int64_t>(mixInto(static_cast<uint64_t>(key), static_cast<uint64_t>(salt)));
+             }});
 }
 
 Value draw(const Value& key, const Shape& shape, Dtype dtype, bool isNormal) {
-  if (dtype != Dtype::Float32 && dtype != Dtype::Float64) fail(ErrorCode::Dtype, "cannot draw {} numbers", dtype);
-  return applyOne(prim::kRandom, {key}, {.lists = {shape}, .numbers = {static_cast<double>(dtype), isNormal ? 1.0 : 0.0}});
+  if (dtype != Dtype::Float32 && dtype != Dtype::Float64)
+    fail(ErrorCode::Dtype, "cannot draw {} numbers", dtype);
+  return applyOne(prim::kRandom, {key},
+                  {.lists = {shape}, .numbers = {static_cast<double>(dtype), isNormal ? 1.0 : 0.0}});
 }
 
 Value drawLike(const Value& key, const Value& like, bool isNormal) {
-  return composite("random", {key, like}, [=](const Values& in) { return draw(in[0], in[1].shape(), in[1].dtype(), isNormal); });
+  return composite("random", {key, like},
+                   [=](const Values& in) { return draw(in[0], in[1].shape(), in[1].dtype(), isNormal); });
 }
 
 }  // namespace
@@ -69,7 +74,8 @@ const Primitive prim::kSessionKey{.name = "randomKey", .flags = Primitive::kReco
 namespace ops {
 
 Value randomKey() {
-  if (scope().stage != Stage::Recording) fail(ErrorCode::Structure, "a random key is taken inside a composite; pass it in");
+  if (scope().stage != Stage::Recording)
+    fail(ErrorCode::Structure, "a random key is taken inside a composite; pass it in");
   Value key = applyTyped(prim::kSessionKey, {}, {}, {{Dtype::Int64, {}}})[0];
   for (const Value& row : scope().rowNumbers) key = mixKey(key, row);
   return key;

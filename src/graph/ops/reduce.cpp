@@ -102,7 +102,8 @@ Kernel alongAxis(const Node& node, size_t axis, std::function<void(const Wide*, 
                          static_cast<ptrdiff_t>(around.inner), around.size, line);
                 visit(line, around.size, out);
                 for (size_t i = 0; i < outSize; ++i) {
-                  storeWide(out + i, isFloat(to), 1, to, data[1], (outer * outSize + i) * around.inner + inner);
+                  storeWide(out + i, isFloat(to), 1, to, data[1],
+                            (outer * outSize + i) * around.inner + inner);
                 }
               }
             }
@@ -117,21 +118,25 @@ bool isAbove(bool isReal, Wide a, Wide b) {
 
 Kernel argMaxKernel(const Node& node) {
   const bool isReal = isFloat(node.inputs[0].dtype());
-  return alongAxis(node, node.integer(), [=, smallest = node.number(1) != 0](const Wide* line, size_t size, Wide* out) {
-    size_t best = 0;
-    for (size_t i = 1; i < size && !(isReal && std::isnan(line[best].real)); ++i) {
-      const bool wins = smallest ? isAbove(isReal, line[best], line[i]) : isAbove(isReal, line[i], line[best]);
-      if (wins || (isReal && std::isnan(line[i].real))) best = i;
-    }
-    out->integer = static_cast<int64_t>(best);
-  });
+  return alongAxis(
+      node, node.integer(), [=, smallest = node.number(1) != 0](const Wide* line, size_t size, Wide* out) {
+        size_t best = 0;
+        for (size_t i = 1; i < size && !(isReal && std::isnan(line[best].real)); ++i) {
+          const bool wins =
+              smallest ? isAbove(isReal, line[best], line[i]) : isAbove(isReal, line[i], line[best]);
+          if (wins || (isReal && std::isnan(line[i].real))) best = i;
+        }
+        out->integer = static_cast<int64_t>(best);
+      });
 }
 
 Kernel cumSumKernel(const Node& node) {
-  return alongAxis(node, node.integer(), [isReal = isFloat(node.type().dtype)](const Wide* line, size_t size, Wide* out) {
-    out[0] = line[0];
-    for (size_t i = 1; i < size; ++i) out[i] = arithmeticOf(Combine::Add).apply(isReal, out[i - 1], line[i]);
-  });
+  return alongAxis(node, node.integer(),
+                   [isReal = isFloat(node.type().dtype)](const Wide* line, size_t size, Wide* out) {
+                     out[0] = line[0];
+                     for (size_t i = 1; i < size; ++i)
+                       out[i] = arithmeticOf(Combine::Add).apply(isReal, out[i - 1], line[i]);
+                   });
 }
 
 Kernel argSortKernel(const Node& node) {
@@ -185,7 +190,8 @@ const Primitive prim::kSum{
 };
 const Primitive prim::kMax{"max", inferReduction, extremumGradient, batchReduction, reduction<Combine::Max>};
 const Primitive prim::kMin{"min", inferReduction, extremumGradient, batchReduction, reduction<Combine::Min>};
-const Primitive prim::kProd{"prod", inferReduction, nullptr, batchReduction, reduction<Combine::Multiply>, decomposeProd};
+const Primitive prim::kProd{
+    "prod", inferReduction, nullptr, batchReduction, reduction<Combine::Multiply>, decomposeProd};
 
 const Primitive prim::kArgMax{
     .name = "argmax",
@@ -208,7 +214,9 @@ const Primitive prim::kCumSum{
 
 const Primitive prim::kArgSort{
     .name = "argsort",
-    .infer = [](const Node& node) -> Types { return {{Dtype::Int64, node.inputs[0].shape()}}; },
+    .infer = [](const Node& node) -> Types {
+      return {{Dtype::Int64, node.inputs[0].shape()}};
+    },
     .batch = batchElementwise,
     .reference = argSortKernel,
     .flags = Primitive::kPiecewiseConstant,
@@ -218,18 +226,24 @@ namespace ops {
 
 Dims allAxes(const Value& x) { return dimRange(0, static_cast<int64_t>(x.rank())); }
 
-Value sum(const Value& x, const Dims& axes, bool keepDims) { return reduce(prim::kSum, countable(x), axes, keepDims); }
-Value prod(const Value& x, const Dims& axes, bool keepDims) { return reduce(prim::kProd, countable(x), axes, keepDims); }
+Value sum(const Value& x, const Dims& axes, bool keepDims) {
+  return reduce(prim::kSum, countable(x), axes, keepDims);
+}
+Value prod(const Value& x, const Dims& axes, bool keepDims) {
+  return reduce(prim::kProd, countable(x), axes, keepDims);
+}
 Value max(const Value& x, const Dims& axes, bool keepDims) { return reduce(prim::kMax, x, axes, keepDims); }
 Value min(const Value& x, const Dims& axes, bool keepDims) { return reduce(prim::kMin, x, axes, keepDims); }
 
 Value mean(const Value& x, const Dims& axes, bool keepDims) {
-  return composite1("mean", x, [=](const Value& v) { return sum(asFloat(v), axes, keepDims) / countOver(v, axes); });
+  return composite1("mean", x,
+                    [=](const Value& v) { return sum(asFloat(v), axes, keepDims) / countOver(v, axes); });
 }
 
 Value variance(const Value& x, const Dims& axes, bool keepDims, double correction) {
   return composite1("variance", x, [=](const Value& v) {
-    return sum(square(v - mean(v, axes, true)), axes, keepDims) / std::max(countOver(v, axes) - correction, 0.0);
+    return sum(square(v - mean(v, axes, true)), axes, keepDims) /
+           std::max(countOver(v, axes) - correction, 0.0);
   });
 }
 
@@ -244,17 +258,20 @@ Value argMax(const Value& x, int64_t axis, bool keepDims) { return argExtreme(x,
 Value argMin(const Value& x, int64_t axis, bool keepDims) { return argExtreme(x, axis, keepDims, true); }
 
 Value cumSum(const Value& x, int64_t axis) {
-  return applyOne(prim::kCumSum, {countable(x)}, {.numbers = {static_cast<double>(normalizeAxis(axis, x.rank()))}});
+  return applyOne(prim::kCumSum, {countable(x)},
+                  {.numbers = {static_cast<double>(normalizeAxis(axis, x.rank()))}});
 }
 
 Value argSort(const Value& x, int64_t axis, bool descending) {
-  return moveAxis(applyOne(prim::kArgSort, {moveAxis(x, axis, -1)}, {.numbers = {descending ? 1.0 : 0.0}}), -1, axis);
+  return moveAxis(applyOne(prim::kArgSort, {moveAxis(x, axis, -1)}, {.numbers = {descending ? 1.0 : 0.0}}),
+                  -1, axis);
 }
 
 Values topK(const Value& x, int64_t k, int64_t axis, bool largest) {
   return compositeAll("topk", {x}, [=](const Values& in) {
     const int64_t size = in[0].dim(axis);
-    if (k < 0 || (size != kUnknown && k > size)) fail(ErrorCode::Shape, "cannot take {} from an axis of {}", k, size);
+    if (k < 0 || (size != kUnknown && k > size))
+      fail(ErrorCode::Shape, "cannot take {} from an axis of {}", k, size);
     const Value indices = slice(argSort(in[0], axis, largest), axis, 0, k);
     return Values{takeAlong(in[0], indices, axis), indices};
   });

@@ -71,7 +71,9 @@ Dims normalizeAxes(const Dims& axes, size_t rank) {
 }
 
 AroundAxis::AroundAxis(const Shape& shape, size_t axis)
-    : outer(elementCount(shape, 0, axis)), size(shape[axis]), inner(elementCount(shape, axis + 1, shape.size())) {}
+    : outer(elementCount(shape, 0, axis)),
+      size(shape[axis]),
+      inner(elementCount(shape, axis + 1, shape.size())) {}
 
 void loadWide(Dtype dtype, const void* base, ptrdiff_t offset, ptrdiff_t stride, size_t count, Wide* out) {
   const uint8_t* first = static_cast<const uint8_t*>(base) + offset * static_cast<ptrdiff_t>(itemSize(dtype));

@@ -50,7 +50,9 @@ Value padNow(Value x, Dims before, Dims after, PadMode mode, const Value& fill) 
     }
     padded[axis] = sumOfSizes(original[axis], before[axis] + after[axis]);
     if (original[axis] != kUnknown) {
-      if (padded[axis] < 0) fail(ErrorCode::Shape, "cannot crop {} from axis {} of {}", original[axis] - padded[axis], axis, original);
+      if (padded[axis] < 0)
+        fail(ErrorCode::Shape, "cannot crop {} from axis {} of {}", original[axis] - padded[axis], axis,
+             original);
       const int64_t first = std::max<int64_t>(-before[axis], 0);
       const int64_t kept = original[axis] + std::min<int64_t>(after[axis], 0) - first;
       x = sliceAxis(x, axis, first, std::max<int64_t>(kept, 0), 1);
@@ -114,7 +116,8 @@ Value broadcastTo(const Value& x, const Shape& shape) {
 }
 
 Value broadcastLike(const Value& x, const Value& like) {
-  return composite("broadcast", {x, like}, [](const Values& in) { return broadcastTo(in[0], in[1].shape()); });
+  return composite("broadcast", {x, like},
+                   [](const Values& in) { return broadcastTo(in[0], in[1].shape()); });
 }
 
 Value sumTo(const Value& x, const Shape& shape) {
@@ -158,7 +161,8 @@ Value slice(const Value& x, int64_t axis, int64_t start, int64_t end, int64_t st
     if (size == kUnknown) return v;
     const int64_t stride = std::clamp(step, -size - 1, size + 1);
     const auto bound = [&](int64_t index) {
-      return std::clamp<int64_t>(index < 0 ? index + size : index, step > 0 ? 0 : -1, step > 0 ? size : size - 1);
+      return std::clamp<int64_t>(index < 0 ? index + size : index, step > 0 ? 0 : -1,
+                                 step > 0 ? size : size - 1);
     };
     const int64_t count = (bound(end) - bound(start) + stride - (step > 0 ? 1 : -1)) / stride;
     return sliceAxis(v, at, bound(start), std::max<int64_t>(count, 0), stride);
@@ -171,7 +175,8 @@ Value select(const Value& x, int64_t axis, int64_t index) {
     if (size != kUnknown && (index < -size || index >= size)) {
       fail(ErrorCode::Index, "index {} is out of range for axis {} of {}", index, axis, v.shape());
     }
-    return squeeze(sliceAxis(v, normalizeAxis(axis, v.rank()), index < 0 ? index + size : index, 1, 1), {axis});
+    return squeeze(sliceAxis(v, normalizeAxis(axis, v.rank()), index < 0 ? index + size : index, 1, 1),
+                   {axis});
   });
 }
 
@@ -222,7 +227,8 @@ Value stack(const Values& parts, int64_t axis) {
 
 Value tile(const Value& x, const Dims& repeats) {
   return composite1("tile", x, [=](const Value& v) {
-    if (repeats.size() != v.rank()) fail(ErrorCode::Shape, "{} repeats for rank {}", repeats.size(), v.rank());
+    if (repeats.size() != v.rank())
+      fail(ErrorCode::Shape, "{} repeats for rank {}", repeats.size(), v.rank());
     Shape spread;
     Shape repeated;
     Shape merged;

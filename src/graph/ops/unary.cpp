@@ -28,8 +28,12 @@ Values chain(const Backward& b) {
 
 constexpr Primitive unary(const char* name, Kernel (*reference)(const Node&),
                           Values (*gradient)(const Backward&) = nullptr) {
-  return {name,      sameAsInput, gradient, batchElementwise,
-          reference, nullptr,     static_cast<uint8_t>(gradient == nullptr ? Primitive::kPiecewiseConstant : 0)};
+  return {.name = name,
+          .infer = sameAsInput,
+          .gradient = gradient,
+          .batch = batchElementwise,
+          .reference = reference,
+          .flags = static_cast<uint8_t>(gradient == nullptr ? Primitive::kPiecewiseConstant : 0)};
 }
 
 int64_t negateInteger(int64_t x, int64_t) { return static_cast<int64_t>(0 - static_cast<uint64_t>(x)); }
@@ -121,7 +125,9 @@ const Primitive prim::kSoftplus = unary("softplus", kernel<softplusReal>, chain<
 
 const Primitive prim::kCast{
     .name = "cast",
-    .infer = [](const Node& node) -> Types { return {{static_cast<Dtype>(node.integer()), node.inputs[0].shape()}}; },
+    .infer = [](const Node& node) -> Types {
+      return {{static_cast<Dtype>(node.integer()), node.inputs[0].shape()}};
+    },
     .gradient = chain<castDerivative>,
     .batch = batchElementwise,
     .reference = castKernel,

@@ -35,22 +35,26 @@ Value wide(const Value& x) { return cast(x, Dtype::Float64); }
 
 /// For what can only be built while lowering.
 Value lowered(In in, const Shape& shape, const std::function<Value(In)>& build) {
-  return deferred({"lowered", [=](In values) { return Values{build(values)}; }, {}}, in, {{Dtype::Float64, shape}})[0];
+  return deferred({"lowered", [=](In values) { return Values{build(values)}; }, {}}, in,
+                  {{Dtype::Float64, shape}})[0];
 }
 
 std::vector<Example> elementwiseExamples() {
   std::vector<Example> all;
   using Unary = Value (*)(const Value&);
-  for (const Unary function : std::initializer_list<Unary>{identity, neg, ops::abs, sign, ops::floor, ops::ceil, ops::round, ops::exp,
-                               ops::expm1, ops::sin, ops::cos, ops::atan, ops::erf, ops::tanh, sigmoid, relu, softplus}) {
+  for (const Unary function : std::initializer_list<Unary>{
+           identity, neg, ops::abs, sign, ops::floor, ops::ceil, ops::round, ops::exp, ops::expm1, ops::sin,
+           ops::cos, ops::atan, ops::erf, ops::tanh, sigmoid, relu, softplus}) {
     all.push_back({format("unary {}", all.size()), {{2, 3}}, [=](In x) { return function(x[0]) * x[0]; }});
   }
   for (const Unary function : std::initializer_list<Unary>{ops::sqrt, ops::log, ops::log1p}) {
     all.push_back({format("positive {}", all.size()), {{4}}, [=](In x) { return function(x[0] + 2.0); }});
   }
   using Binary = Value (*)(const Operand&, const Operand&);
-  for (const Binary function : std::initializer_list<Binary>{add, sub, mul, ops::div, maximum, minimum, ops::fmod, eq, lt, le}) {
-    all.push_back({format("binary {}", all.size()), {{2, 1}, {3}}, [=](In x) { return function(x[0], x[1]) * x[0]; }});
+  for (const Binary function :
+       std::initializer_list<Binary>{add, sub, mul, ops::div, maximum, minimum, ops::fmod, eq, lt, le}) {
+    all.push_back(
+        {format("binary {}", all.size()), {{2, 1}, {3}}, [=](In x) { return function(x[0], x[1]) * x[0]; }});
   }
   all.push_back({"pow", {{2, 1}, {3}}, [](In x) { return ops::pow(x[0] + 2.0, x[1]); }});
   all.push_back({"elu", {{6}}, [](In x) { return elu(x[0], 0.7); }});
@@ -62,17 +66,45 @@ std::vector<Example> elementwiseExamples() {
 std::vector<Example> structuralExamples() {
   std::vector<Example> all = {
       {"stopGradient", {{3}}, [](In x) { return x[0] * stopGradient(ops::floor(x[0])); }},
-      {"straightThrough", {{3}}, [](In x) { return applyOne(prim::kStraightThrough, {x[0] * 2.0, x[0] + x[0]}); }},
+      {"straightThrough",
+       {{3}},
+       [](In x) {
+         return applyOne(prim::kStraightThrough, {x[0] * 2.0, x[0] + x[0]});
+       }},
       {"example", {{2, 3}}, [](In x) { return applyOne(prim::kExample, {x[0]}); }},
-      {"layout", {{2, 3, 2}}, [](In x) { return reshape(permute(x[0], {2, 0, 1}), {4, 3}); }},
-      {"broadcast", {{2, 1}}, [](In x) { return broadcastTo(x[0], {2, 2, 3}); }},
+      {"layout",
+       {{2, 3, 2}},
+       [](In x) {
+         return reshape(permute(x[0], {2, 0, 1}), {4, 3});
+       }},
+      {"broadcast",
+       {{2, 1}},
+       [](In x) {
+         return broadcastTo(x[0], {2, 2, 3});
+       }},
       {"slice", {{2, 5}}, [](In x) { return slice(x[0], 1, 4, 0, -2); }},
-      {"pad", {{2, 3}, {}}, [](In x) { return pad(x[0], {1, -1}, {0, 2}, PadMode::Constant, x[1]); }},
-      {"concat", {{2, 1}, {2, 2}}, [](In x) { return concat({x[0], x[1], x[0]}, 1); }},
+      {"pad",
+       {{2, 3}, {}},
+       [](In x) {
+         return pad(x[0], {1, -1}, {0, 2}, PadMode::Constant, x[1]);
+       }},
+      {"concat",
+       {{2, 1}, {2, 2}},
+       [](In x) {
+         return concat({x[0], x[1], x[0]}, 1);
+       }},
       {"take", {{2, 3}, {2, 2}}, [](In x) { return take(x[0], argMax(x[1], 1), 1); }},
       {"topK", {{2, 4}}, [](In x) { return topK(x[0], 2, 1)[0]; }},
-      {"sum", {{2, 3, 2}}, [](In x) { return sum(x[0], {0, 2}); }},
-      {"max", {{2, 3}}, [](In x) { return max(x[0], {1}) * min(x[0], {0, 1}); }},
+      {"sum",
+       {{2, 3, 2}},
+       [](In x) {
+         return sum(x[0], {0, 2});
+       }},
+      {"max",
+       {{2, 3}},
+       [](In x) {
+         return max(x[0], {1}) * min(x[0], {0, 1});
+       }},
       {"prod", {{2, 5}}, [](In x) { return prod(x[0], {1}); }},
       {"cumSum", {{3, 2}}, [](In x) { return cumSum(x[0], 0); }},
       {"matmul", {{2, 1, 2, 3}, {2, 3, 1}}, [](In x) { return matmul(x[0], x[1]); }},
@@ -81,26 +113,53 @@ std::vector<Example> structuralExamples() {
       {"normalize", {{2, 4}}, [](In x) { return layerNorm(x[0], 1, {}, {}, 0.1); }},
       {"lstmCell", {{1, 8}, {1, 2}}, [](In x) { return concat(lstmCell(x[0], x[1]), 1); }},
       {"gruCell", {{1, 6}, {1, 6}, {1, 2}}, [](In x) { return gruCell(x[0], x[1], x[2]); }},
-      {"unfold", {{1, 2, 5}}, [](In x) { return unfold(x[0], {{2}, {2}, {2}}); }},
-      {"fold", {{1, 1, 2, 3}}, [](In x) { return applyOne(prim::kFold, x, {.lists = {{2}, {1}, {1}, {0}, {0}, {4}}}); }},
-      {"conv", {{1, 2, 3, 3}, {2, 1, 2, 2}}, [](In x) { return conv(x[0], x[1], {}, {{}, {2, 1}, {}, {1}, {0}}, 2); }},
-      {"convTranspose", {{2, 2, 2}, {2, 2, 2}}, [](In x) { return convTranspose(x[0], x[1], {}, {{}, {2}, {}, {1}, {-1}}, 2); }},
-      {"pools", {{1, 2, 4}}, [](In x) { return maxPool(x[0], {{2}, {}, {}, {1}}) * avgPool(x[0], {{2}, {}, {}, {1}}, false); }},
-      {"random", {{3}}, [](In x) { return x[0] * normal(mixKey(argMax(x[0], 0), 1.0), {3}, Dtype::Float64); }},
-      {"cond", {{3}, {}},
+      {"unfold",
+       {{1, 2, 5}},
        [](In x) {
-         return cond(gt(x[1], 0.0), [&] { return Values{x[0] * x[1]}; }, [&] { return Values{ops::sin(x[0])}; })[0];
+         return unfold(x[0], {{2}, {2}, {2}});
        }},
-      {"loop", {{2}, {2}},
+      {"fold",
+       {{1, 1, 2, 3}},
+       [](In x) {
+         return applyOne(prim::kFold, x, {.lists = {{2}, {1}, {1}, {0}, {0}, {4}}});
+       }},
+      {"conv",
+       {{1, 2, 3, 3}, {2, 1, 2, 2}},
+       [](In x) {
+         return conv(x[0], x[1], {}, {{}, {2, 1}, {}, {1}, {0}}, 2);
+       }},
+      {"convTranspose",
+       {{2, 2, 2}, {2, 2, 2}},
+       [](In x) {
+         return convTranspose(x[0], x[1], {}, {{}, {2}, {}, {1}, {-1}}, 2);
+       }},
+      {"pools",
+       {{1, 2, 4}},
+       [](In x) {
+         return maxPool(x[0], {{2}, {}, {}, {1}}) * avgPool(x[0], {{2}, {}, {}, {1}}, false);
+       }},
+      {"random",
+       {{3}},
+       [](In x) { return x[0] * normal(mixKey(argMax(x[0], 0), 1.0), {3}, Dtype::Float64); }},
+      {"cond",
+       {{3}, {}},
+       [](In x) {
+         return cond(
+             gt(x[1], 0.0), [&] { return Values{x[0] * x[1]}; }, [&] { return Values{ops::sin(x[0])}; })[0];
+       }},
+      {"loop",
+       {{2}, {2}},
        [](In x) {
          return lowered(x, {3, 2}, [](In in) {
-           const Values results = loop(scalar(3, Dtype::Int64), scalar(1, Dtype::Bool), {in[0]}, [&](In step) {
-             return Values{step[1], ops::sin(step[2] * in[1]), step[2] * wide(step[0])};
-           });
+           const Values results =
+               loop(scalar(3, Dtype::Int64), scalar(1, Dtype::Bool), {in[0]}, [&](In step) {
+                 return Values{step[1], ops::sin(step[2] * in[1]), step[2] * wide(step[0])};
+               });
            return results[1] + results[0];
          });
        }},
-      {"while", {{}},
+      {"while",
+       {{}},
        [](In x) {
          return lowered(x, {}, [](In in) {
            return loop(scalar(50, Dtype::Int64), scalar(1, Dtype::Bool), {ops::abs(in[0])}, [](In step) {
@@ -109,9 +168,11 @@ std::vector<Example> structuralExamples() {
          });
        }},
   };
-  for (const Combine combine : {Combine::Replace, Combine::Add, Combine::Multiply, Combine::Max, Combine::Min}) {
-    all.push_back({format("scatter {}", static_cast<int>(combine)), {{3, 2}, {3, 2}},
-                   [=](In x) { return scatterNd(x[0], indexTable({3, 1}, {2, 0, 2}), x[1], combine); }});
+  for (const Combine combine :
+       {Combine::Replace, Combine::Add, Combine::Multiply, Combine::Max, Combine::Min}) {
+    all.push_back({format("scatter {}", static_cast<int>(combine)), {{3, 2}, {3, 2}}, [=](In x) {
+                     return scatterNd(x[0], indexTable({3, 1}, {2, 0, 2}), x[1], combine);
+                   }});
   }
   return all;
 }
@@ -171,7 +232,8 @@ class Primitives : public testing::Test {
         x -= 2 * kStep;
         const double slope = (above - value()[0].real(0)) / (2 * kStep);
         x += kStep;
-        EXPECT_NEAR(slopes[input].real(i), slope, 1e-5 * (1 + std::abs(slope))) << "input " << input << " at " << i;
+        EXPECT_NEAR(slopes[input].real(i), slope, 1e-5 * (1 + std::abs(slope)))
+            << "input " << input << " at " << i;
       }
     }
   }
@@ -193,7 +255,8 @@ TEST_F(Primitives, EachHasEveryRuleAndAnExample) {
     SCOPED_TRACE(primitive->name);
     const bool decomposes = primitive->decompose != nullptr;
     EXPECT_NE(primitive->infer, nullptr);
-    EXPECT_TRUE(primitive->gradient != nullptr || decomposes || primitive->has(Primitive::kPiecewiseConstant));
+    EXPECT_TRUE(primitive->gradient != nullptr || decomposes ||
+                primitive->has(Primitive::kPiecewiseConstant));
     EXPECT_TRUE(primitive->batch != nullptr || decomposes);
     EXPECT_TRUE(primitive->reference != nullptr || decomposes || primitive->has(Primitive::kView));
     EXPECT_EQ(seen.erase(primitive), 1);
@@ -237,10 +300,12 @@ TEST_F(Primitives, BatchingMatchesALoopOverRowsWhicheverInputsAreBatched) {
         looped.push_back(onRow(selected)[0]);
       }
       const Values both{vectorize(batches, onRow)[0], stack(looped, 0)};
-      const Tensors results = compile(joinValues(both, {gradientsOrZeros(both[0])[0], gradientsOrZeros(both[1])[0]}))();
+      const Tensors results =
+          compile(joinValues(both, {gradientsOrZeros(both[0])[0], gradientsOrZeros(both[1])[0]}))();
       for (const size_t pair : {0, 2}) {
         ASSERT_EQ(results[pair].type(), results[pair + 1].type());
-        for (size_t i = 0; i < results[pair].size(); ++i) EXPECT_NEAR(results[pair].real(i), results[pair + 1].real(i), 1e-9);
+        for (size_t i = 0; i < results[pair].size(); ++i)
+          EXPECT_NEAR(results[pair].real(i), results[pair + 1].real(i), 1e-9);
       }
     }
   }

@@ -29,7 +29,9 @@ std::string codeOf(const std::function<void()>& action) {
 
 class Runtime : public testing::Test {
  protected:
-  Value input(const Shape& shape, Dtype dtype = Dtype::Float32) { return placeholder({dtype, shape}, &context); }
+  Value input(const Shape& shape, Dtype dtype = Dtype::Float32) {
+    return placeholder({dtype, shape}, &context);
+  }
   VariablePtr variable(const Shape& shape, double value) {
     return std::make_shared<Variable>(context, Tensor::full(Dtype::Float32, shape, value));
   }
@@ -39,7 +41,9 @@ class Runtime : public testing::Test {
     definition.options.profile = true;
     return std::make_shared<Callable>(context, std::move(definition));
   }
-  static Reals call(const std::shared_ptr<Callable>& callable, const Dynamic& x) { return callable->call({x}).leaf().reals(); }
+  static Reals call(const std::shared_ptr<Callable>& callable, const Dynamic& x) {
+    return callable->call({x}).leaf().reals();
+  }
 
   /// 0, 1, ..., count - 1: a shape that a value decides.
   static Value countUpTo(const Value& count) {
@@ -76,7 +80,8 @@ TEST_F(Runtime, AVariableMayDecideAShape) {
 
 TEST_F(Runtime, RowsMustAgreeOnAValueThatDecidesAShape) {
   const Value x = input({2}, Dtype::Int64);
-  const auto callable = make(x, vectorize({x}, [](const Values& row) { return Values{countUpTo(row[0])}; })[0]);
+  const auto callable =
+      make(x, vectorize({x}, [](const Values& row) { return Values{countUpTo(row[0])}; })[0]);
   EXPECT_EQ(call(callable, Dynamic::list({2, 2})), (Reals{0, 1, 0, 1}));
   EXPECT_EQ(codeOf([&] { call(callable, Dynamic::list({2, 1})); }), "shape");
 }
@@ -132,7 +137,8 @@ TEST_F(Runtime, DebugModeCatchesAKernelThatIsWrong) {
   const auto run = [&](float error) {
     const Kernel kernel = checkedAgainstReference(y.node(), {[=](void* const* data) {
                                                     for (const int i : {0, 1}) {
-                                                      static_cast<float*>(data[1])[i] = error - static_cast<float*>(data[0])[i];
+                                                      static_cast<float*>(data[1])[i] =
+                                                          error - static_cast<float*>(data[0])[i];
                                                     }
                                                   }});
     const Tensor x = Tensor::fromReals(Dtype::Float32, {2}, {1, 2});
@@ -160,7 +166,8 @@ TEST(Arena, NeverOverlapsWhatIsLiveAndReusesTheRest) {
       const size_t bytes = 1 + random.bits() % 200;
       const auto [block, isNew] = live.emplace(arena.reserve(bytes), bytes);
       ASSERT_TRUE(isNew);
-      ASSERT_TRUE(block == live.begin() || std::prev(block)->first + std::prev(block)->second <= block->first);
+      ASSERT_TRUE(block == live.begin() ||
+                  std::prev(block)->first + std::prev(block)->second <= block->first);
       ASSERT_TRUE(std::next(block) == live.end() || block->first + bytes <= std::next(block)->first);
     } else {
       const auto block = std::next(live.begin(), static_cast<ptrdiff_t>(random.bits() % live.size()));

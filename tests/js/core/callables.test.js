@@ -28,7 +28,9 @@ describe('arguments', () => {
 
   test('are positional for an array, and one for a single value', () => {
     const [x, v] = [input(), input([3])];
-    expect(numbers(make({ inputs: [x, { v }], outputs: ops.mul(x, v) })(2, { v: [1, 2, 3] }))).toEqual([2, 4, 6]);
+    expect(numbers(make({ inputs: [x, { v }], outputs: ops.mul(x, v) })(2, { v: [1, 2, 3] }))).toEqual([
+      2, 4, 6,
+    ]);
     expect(make({ inputs: v, outputs: ops.sum(v) })([1, 2, 3])).toBe(6);
     expect(make({})()).toEqual([]);
   });
@@ -53,7 +55,10 @@ describe('arguments', () => {
   test('take every form of tensor, at the first call and at later ones', () => {
     const forms = [
       [1, 2, 3, 4],
-      [[1, 2], [3, 4]],
+      [
+        [1, 2],
+        [3, 4],
+      ],
       [Float32Array.of(1, 2), Uint8Array.of(3, 4)],
       Float32Array.of(0, 1, 2, 3, 4).subarray(1),
       Uint8ClampedArray.of(1, 2, 3, 4),
@@ -93,7 +98,16 @@ describe('arguments', () => {
     const f = echo(shape, dtype);
     for (let round = 0; round < 2; round++) {
       expectError(code, () => f({ x }));
-      expect(numbers(f({ x: [[1, 0], [0, 1]] }))).toEqual([1, 0, 0, 1]);
+      expect(
+        numbers(
+          f({
+            x: [
+              [1, 0],
+              [0, 1],
+            ],
+          }),
+        ),
+      ).toEqual([1, 0, 0, 1]);
     }
   });
 
@@ -127,7 +141,8 @@ describe('arguments', () => {
     const x = input();
     const named = (value) => Object.fromEntries([['__proto__', value]]);
     const f = make({ inputs: named(x), outputs: named([x]) });
-    for (const result of [f(named(1)), f(named(1))]) expect(Object.entries(result)).toEqual([['__proto__', [1]]]);
+    for (const result of [f(named(1)), f(named(1))])
+      expect(Object.entries(result)).toEqual([['__proto__', [1]]]);
   });
 });
 
@@ -152,15 +167,40 @@ describe('options', () => {
   test('updates all see the old values', () => {
     const [x, y, z] = [variable(4), variable(4), variable(2)];
     const sum = ops.add(ops.mul(5, x), y);
-    expect(make({ outputs: z, updates: [[x, ops.mul(5, x)], [y, sum], [z, ops.pow(sum, z)]] })()).toBe(2);
+    expect(
+      make({
+        outputs: z,
+        updates: [
+          [x, ops.mul(5, x)],
+          [y, sum],
+          [z, ops.pow(sum, z)],
+        ],
+      })(),
+    ).toBe(2);
     expect([x.get(), y.get(), z.get()]).toEqual([20, 24, 576]);
-    make({ updates: [[x, y], [y, x], [z, 1]] })();
+    make({
+      updates: [
+        [x, y],
+        [y, x],
+        [z, 1],
+      ],
+    })();
     expect([x.get(), y.get(), z.get()]).toEqual([24, 20, 1]);
   });
 
   test('updates are checked', () => {
     const [v, open] = [variable([1, 2]), input([null])];
-    expectError('structure', () => make({ updates: [[v, v], [v, v]] }), /twice/);
+    expectError(
+      'structure',
+      () =>
+        make({
+          updates: [
+            [v, v],
+            [v, v],
+          ],
+        }),
+      /twice/,
+    );
     expectError('structure', () => make({ updates: [[open, v]] }));
     expectError('shape', () => make({ updates: [[v, ops.sum(v)]] }));
     expectError('dtype', () => make({ updates: [[v, ops.cast(v, 'int32')]] }));
@@ -170,7 +210,11 @@ describe('options', () => {
 
   test('default updates fire for every variable reached, unless turned off', () => {
     const after = (options) => {
-      const [x, y, z] = [variable(2), variable(1), variable(-1, { defaultUpdate: (self) => ops.sub(self, 1) })];
+      const [x, y, z] = [
+        variable(2),
+        variable(1),
+        variable(-1, { defaultUpdate: (self) => ops.sub(self, 1) }),
+      ];
       x.defaultUpdate = ops.sub(x, y);
       y.defaultUpdate = z;
       const f = make({ outputs: x, ...options({ x, y }) });
@@ -196,20 +240,46 @@ describe('options', () => {
 
     const x = input();
     const [p, q] = [ops.add(x, 1), ops.mul(x, 10)];
-    expect(make({ inputs: x, outputs: ops.sub(p, q), givens: [[p, q], [q, p]] })(2)).toBe(17);
+    expect(
+      make({
+        inputs: x,
+        outputs: ops.sub(p, q),
+        givens: [
+          [p, q],
+          [q, p],
+        ],
+      })(2),
+    ).toBe(17);
     expectError('structure', () => make({ inputs: x, outputs: p, givens: [[x, 1]] }));
   });
 
   test('givens reach into branches and gradients', () => {
     const [x, y, w] = [input(), input(), variable(3)];
-    const branch = ops.cond(ops.gt(x, 0), () => ops.mul(w, x), () => 0);
+    const branch = ops.cond(
+      ops.gt(x, 0),
+      () => ops.mul(w, x),
+      () => 0,
+    );
     const outputs = [branch, ops.gradients(ops.mul(branch, y), x)];
-    expect(make({ inputs: y, outputs, givens: [[x, y], [w, ops.add(y, 1)]] })(4)).toEqual([20, 20]);
+    expect(
+      make({
+        inputs: y,
+        outputs,
+        givens: [
+          [x, y],
+          [w, ops.add(y, 1)],
+        ],
+      })(4),
+    ).toEqual([20, 20]);
   });
 
   test('rebuildStrict: false lets a given have another type', () => {
     const [vector, matrix] = [input([2]), input([3, 2], 'float64')];
-    const definition = { inputs: matrix, outputs: [ops.add(vector, 0.1), ops.mean(vector)], givens: [[vector, matrix]] };
+    const definition = {
+      inputs: matrix,
+      outputs: [ops.add(vector, 0.1), ops.mean(vector)],
+      givens: [[vector, matrix]],
+    };
     expectError('dtype', () => make(definition), /rebuildStrict/);
     expectError('shape', () => make({ ...definition, givens: [[vector, ops.cast(matrix, 'float32')]] }));
     const f = make({ ...definition, rebuildStrict: false });
@@ -234,7 +304,9 @@ describe('options', () => {
   });
 
   test('allowInputDowncast', () => {
-    const [bytes, floats] = ['int8', 'float32'].map((dtype) => echo([1], dtype, { allowInputDowncast: true }));
+    const [bytes, floats] = ['int8', 'float32'].map((dtype) =>
+      echo([1], dtype, { allowInputDowncast: true }),
+    );
     for (let round = 0; round < 2; round++) {
       expect(numbers(bytes({ x: Int32Array.of(312) }))).toEqual([56]);
       expect(numbers(floats({ x: Float64Array.of(0.1) }))).toEqual([Math.fround(0.1)]);
@@ -250,7 +322,18 @@ describe('options', () => {
 
   test('modes give the same answers by other means', () => {
     const x = input([1, 2]);
-    const outputs = ops.tanh(ops.add(ops.matmul(x, variable([[1, 2], [3, 4]])), [1, -1]));
+    const outputs = ops.tanh(
+      ops.add(
+        ops.matmul(
+          x,
+          variable([
+            [1, 2],
+            [3, 4],
+          ]),
+        ),
+        [1, -1],
+      ),
+    );
     const steps = {};
     for (const mode of ['fast-run', 'fast-compile', 'debug', 'nan-guard']) {
       const f = make({ inputs: x, outputs, mode, profile: true });
@@ -274,7 +357,12 @@ describe('options', () => {
     const x = input([null]);
     const f = make({ inputs: x, outputs: ops.sum(x), profile: true, name: 'total' });
     for (const length of [2, 3, 2]) f(new Float32Array(length));
-    expect(f.profile).toMatchObject({ name: 'total', calls: 3, compilations: 2, steps: [{ calls: 2 }, { calls: 1 }] });
+    expect(f.profile).toMatchObject({
+      name: 'total',
+      calls: 3,
+      compilations: 2,
+      steps: [{ calls: 2 }, { calls: 1 }],
+    });
     expect(f.profile.compileMs).toBeGreaterThan(0);
     expect(make({ name: undefined, profile: undefined }).profile).toBeUndefined();
     expectError('structure', () => make({ update: [] }), /update/);
@@ -317,7 +405,13 @@ describe('sessions', () => {
     f(1);
     fixture.session.close();
     fixture.session.close();
-    for (const use of [() => f(1), () => v.get(), () => ops.neg(x), () => input(), () => fixture.session.memory()]) {
+    for (const use of [
+      () => f(1),
+      () => v.get(),
+      () => ops.neg(x),
+      () => input(),
+      () => fixture.session.memory(),
+    ]) {
       expectError('closed', use);
     }
     f.dispose();

@@ -15,7 +15,11 @@ function layer(size) {
 test('a million calls leave the used memory unchanged', () => {
   const { x, y } = layer(4);
   const count = fixture.session.variable(0, { dtype: 'int32' });
-  const f = fixture.session.makeCallable({ inputs: { x }, outputs: { y }, updates: [[count, ops.add(count, 1)]] });
+  const f = fixture.session.makeCallable({
+    inputs: { x },
+    outputs: { y },
+    updates: [[count, ops.add(count, 1)]],
+  });
   const obs = Float32Array.of(1, 2, 3, 4);
   f({ x: obs });
   const before = fixture.session.memory();
@@ -45,9 +49,10 @@ test('plans share packed weights, and there is a bounded number of them', () => 
   const full = used();
   expect(full - first).toBeLessThan(256 * 256 * 4 * 2);
   for (let batch = 101; batch <= 200; batch++) call(batch);
-  expect(used() - full).toBeLessThan(20_000);
+  for (let batch = 1; batch <= 100; batch++) call(batch);
+  expect(used() - full).toBeLessThan(2000);
   const { compilations } = f.profile;
-  for (const batch of [180, 200, 150, 180]) call(batch);
+  for (const batch of [80, 100, 50, 80]) call(batch);
   expect(f.profile.compilations).toBe(compilations);
 });
 
@@ -78,7 +83,9 @@ test('a chain of 100,000 nodes builds, differentiates and runs', () => {
     slope *= Math.cos(value);
     value = Math.sin(value) + 1e-7;
   }
-  const [actual, gradient] = fixture.session.makeCallable({ inputs: x, outputs: [y, ops.gradients(y, x)] })(0.5);
+  const [actual, gradient] = fixture.session.makeCallable({ inputs: x, outputs: [y, ops.gradients(y, x)] })(
+    0.5,
+  );
   expect(actual / value).toBeCloseTo(1, 9);
   expect(gradient / slope).toBeCloseTo(1, 9);
 }, 120_000);

@@ -23,7 +23,9 @@ test('nests that do not match are refused', () => {
 test('nesting stops at 64 levels', () => {
   const x = fixture.session.placeholder({ shape: [] });
   const deep = (levels, leaf) => (levels === 0 ? leaf : { in: deep(levels - 1, leaf) });
-  expect(fixture.session.makeCallable({ inputs: deep(64, x), outputs: deep(64, x) })(deep(64, 1))).toEqual(deep(64, 1));
+  expect(fixture.session.makeCallable({ inputs: deep(64, x), outputs: deep(64, x) })(deep(64, 1))).toEqual(
+    deep(64, 1),
+  );
   expectError('limit', () => fixture.session.makeCallable({ inputs: x, outputs: deep(65, x) }));
   const cycle = [];
   cycle.push(cycle);
@@ -36,9 +38,13 @@ test('random nests come back in the same structure', () => {
   for (let seed = 0; seed < 60; seed++) {
     const random = seeded(seed);
     const grow = (depth) => {
-      const children = Array.from({ length: random.below(4) }, () => (depth > 0 && random.below(2) ? grow(depth - 1) : random.below(100)));
+      const children = Array.from({ length: random.below(4) }, () =>
+        depth > 0 && random.below(2) ? grow(depth - 1) : random.below(100),
+      );
       const keys = ['shape', '10', 'é', '2', 'data', 'a.b', ''].filter(() => random.below(4) > 0);
-      return random.below(2) ? children : Object.fromEntries(keys.slice(0, children.length).map((key, i) => [key, children[i]]));
+      return random.below(2)
+        ? children
+        : Object.fromEntries(keys.slice(0, children.length).map((key, i) => [key, children[i]]));
     };
     const values = { root: grow(3) };
     const inputs = nest.map(() => fixture.session.placeholder({ shape: [] }), values);
@@ -51,7 +57,12 @@ test('random nests come back in the same structure', () => {
 
 describe('specs', () => {
   test('are checked', () => {
-    expect(spec.bounded([2], 'int32', 0, [3, 4])).toEqual({ shape: [2], dtype: 'int32', min: 0, max: [3, 4] });
+    expect(spec.bounded([2], 'int32', 0, [3, 4])).toEqual({
+      shape: [2],
+      dtype: 'int32',
+      min: 0,
+      max: [3, 4],
+    });
     expect(spec.bounded([])).toEqual({ shape: [], dtype: 'float32', min: 0, max: 1 });
     expectError('structure', () => spec.bounded([2, 2], 'float32', [0, 2], 1));
     expectError('shape', () => spec.bounded([2], 'float32', [0, 0, 0], 1));

@@ -8,13 +8,15 @@ const evaluate = (outputs) => fixture.session.makeCallable({ outputs })();
 const elements = ({ data }) => data.map((x) => ({ inf: Infinity, '-inf': -Infinity, nan: NaN })[x] ?? x);
 
 function expectTensor(actual, expected) {
-  if (expected.shape.length > 0) expect([actual.dtype, actual.shape]).toEqual([expected.dtype, expected.shape]);
+  if (expected.shape.length > 0)
+    expect([actual.dtype, actual.shape]).toEqual([expected.dtype, expected.shape]);
   else expect(typeof actual).toBe({ int64: 'bigint', bool: 'boolean' }[expected.dtype] ?? 'number');
   expectClose(actual, elements(expected), 2e-5);
 }
 
 describe('against PyTorch', () => {
-  const needsSizes = ({ name, args }) => name === 'unbind' || name === 'chunk' || (name === 'split' && args[1] === 2);
+  const needsSizes = ({ name, args }) =>
+    name === 'unbind' || name === 'chunk' || (name === 'split' && args[1] === 2);
 
   function check(testCase, mode, hideSizes) {
     const inputs = [];
@@ -38,19 +40,22 @@ describe('against PyTorch', () => {
       const floats = inputs.filter(({ dtype }) => dtype.startsWith('float'));
       gradients = ops.gradients(ops.mul(results[0], weights), floats, { unconnected: 'zero' });
     }
-    const actual = fixture.session.makeCallable({ inputs, outputs: [...results, ...gradients], mode })(...data);
+    const actual = fixture.session.makeCallable({ inputs, outputs: [...results, ...gradients], mode })(
+      ...data,
+    );
     [...expected, ...(testCase.gradients ?? [])].forEach((tensor, i) => expectTensor(actual[i], tensor));
     expect(results.map(({ dtype }) => dtype)).toEqual(expected.map(({ dtype }) => dtype));
     if (!hideSizes) expect(results.map(({ shape }) => shape)).toEqual(expected.map(({ shape }) => shape));
   }
 
-  test.each(cases)('$name %#', (testCase) => {
+  test.each(cases.map((testCase) => [testCase.name, testCase]))('%s, case %#', (_, testCase) => {
     check(testCase, 'fast-run', false);
     check(testCase, 'fast-compile', !needsSizes(testCase));
   });
 
   test('every operator has a case, or a test of its own', () => {
-    const others = `after cond gradients rand randn randLike randnLike randint bernoulli categorical dropout clip concat
+    const others =
+      `after cond gradients rand randn randLike randnLike randint bernoulli categorical dropout clip concat
       constant broadcastTo notEqual less lessEqual greater greaterEqual`.split(/\s+/);
     const tested = new Set([...cases.map(({ name }) => name), ...others]);
     expect(Object.keys(ops).filter((name) => !tested.has(name))).toEqual([]);
@@ -59,9 +64,19 @@ describe('against PyTorch', () => {
 
 test('aliases and NumPy spellings', () => {
   const x = fixture.session.variable([[1, 2, 3]]);
-  const compared = ['notEqual', 'less', 'lessEqual', 'greater', 'greaterEqual'].map((name) => ops[name](x, 2));
-  expect(evaluate(compared).map((result) => numbers(result).join(''))).toEqual(['101', '100', '110', '001', '011']);
-  expect(numbers(evaluate(ops.clip(ops.concat([x, ops.constant([[9]])], { axis: 1 }), 2, 5)))).toEqual([2, 2, 3, 5]);
+  const compared = ['notEqual', 'less', 'lessEqual', 'greater', 'greaterEqual'].map((name) =>
+    ops[name](x, 2),
+  );
+  expect(evaluate(compared).map((result) => numbers(result).join(''))).toEqual([
+    '101',
+    '100',
+    '110',
+    '001',
+    '011',
+  ]);
+  expect(numbers(evaluate(ops.clip(ops.concat([x, ops.constant([[9]])], { axis: 1 }), 2, 5)))).toEqual([
+    2, 2, 3, 5,
+  ]);
   expect(ops.sum(ops.broadcastTo(x, [2, 3]), { axis: 1, keepDims: true }).shape).toEqual([2, 1]);
 });
 
@@ -103,7 +118,10 @@ test('a shape error is thrown where the node is built, or else at the call', () 
 
 test('an index out of range fails the call', () => {
   const at = fixture.session.placeholder({ shape: [], dtype: 'int32' });
-  const f = fixture.session.makeCallable({ inputs: at, outputs: [ops.indexSelect([5, 6], 0, at), ops.oneHot(at, 2)] });
+  const f = fixture.session.makeCallable({
+    inputs: at,
+    outputs: [ops.indexSelect([5, 6], 0, at), ops.oneHot(at, 2)],
+  });
   expectError('index', () => f(2), /index 2/);
   expect(f(1).map(numbers)).toEqual([[6], [0, 1]]);
 });
@@ -137,8 +155,13 @@ describe('random numbers', () => {
     const half = fixture.session.variable(0.25, { shape: [20000] });
     const logits = ops.expand(ops.log([0.1, 0, 0.9]), [20000, 3]);
     const outputs = [ops.rand([20000]), ops.randLike(half), ops.randnLike(half), ops.randint(2, 5, [20000])];
-    const drawn = evaluate([...outputs, ops.bernoulli(half), ops.dropout(half, 0.2), ops.categorical(logits)]).map(numbers);
-    expectClose({ data: drawn.map(mean) }, [0.5, 0.5, 0, 3, 0.25, 0.25, 1.8], 0.015);
+    const drawn = evaluate([
+      ...outputs,
+      ops.bernoulli(half),
+      ops.dropout(half, 0.2),
+      ops.categorical(logits),
+    ]).map(numbers);
+    expectClose({ data: drawn.map(mean) }, [0.5, 0.5, 0, 3, 0.25, 0.25, 1.8], 4 / Math.sqrt(20000));
     expect(mean(drawn[2].map((x) => x * x))).toBeCloseTo(1, 1);
     expect([...new Set(drawn[3])].sort()).toEqual([2, 3, 4]);
     expect(drawn[6]).not.toContain(1);

@@ -28,7 +28,9 @@ const numbers = (result) => Array.from(typeof result === 'object' ? result.data 
 function expectClose(actual, expected, tolerance = 1e-5) {
   const got = numbers(actual);
   const agrees = (want, i) =>
-    Number.isFinite(want) ? Math.abs(got[i] - want) <= tolerance * (1 + Math.abs(want)) : Object.is(got[i], want);
+    Number.isFinite(want)
+      ? Math.abs(got[i] - want) <= tolerance * (1 + Math.abs(want))
+      : Object.is(got[i], want);
   expect(got).toEqual(expected.map((want, i) => (agrees(want, i) ? got[i] : want)));
 }
 

@@ -34,7 +34,9 @@ describe('variables', () => {
 
   test('every callable sees a set, also through packed weights', () => {
     const [x, w] = [input([null, 2]), variable([[1], [1]])];
-    const [f, g] = [ops.matmul(x, w), ops.matmul(x, ops.exp(ops.mul(w, 0)))].map((y) => make({ inputs: x, outputs: y }));
+    const [f, g] = [ops.matmul(x, w), ops.matmul(x, ops.exp(ops.mul(w, 0)))].map((y) =>
+      make({ inputs: x, outputs: y }),
+    );
     expect([f([1, 2]), g([1, 2])].map(numbers)).toEqual([[3], [3]]);
     w.set([10, 100]);
     expect([f([1, 2]), f([1, 2, 0, 1]), g([1, 2])].map(numbers)).toEqual([[210], [210, 100], [3]]);
@@ -72,7 +74,13 @@ describe('effects', () => {
 
   test('cond runs the effects of the taken branch alone', () => {
     const [flag, others] = [variable(true), variable(0)];
-    const f = make({ outputs: ops.cond(flag, () => flag.assign(false), () => ops.gt(others.assignAdd(1), 0)) });
+    const f = make({
+      outputs: ops.cond(
+        flag,
+        () => flag.assign(false),
+        () => ops.gt(others.assignAdd(1), 0),
+      ),
+    });
     expect([f(), flag.get(), others.get()]).toEqual([false, false, 0]);
     expect([f(), flag.get(), others.get()]).toEqual([true, false, 1]);
   });
@@ -80,34 +88,92 @@ describe('effects', () => {
   test('an assign built outside a cond runs although only the other branch uses it', () => {
     const [v, flag] = [variable(0), input([], 'bool')];
     const outside = v.assignAdd(1);
-    expect([make({ inputs: flag, outputs: ops.cond(flag, () => outside, () => 9) })(false), v.get()]).toEqual([9, 1]);
+    expect([
+      make({
+        inputs: flag,
+        outputs: ops.cond(
+          flag,
+          () => outside,
+          () => 9,
+        ),
+      })(false),
+      v.get(),
+    ]).toEqual([9, 1]);
   });
 
   test('conds nest, and reads after them see the branch taken', () => {
     const [v, x] = [variable(100), input()];
-    const inner = () => ops.cond(ops.gt(x, 10), () => v.assign(x), () => v.assignAdd(x));
+    const inner = () =>
+      ops.cond(
+        ops.gt(x, 10),
+        () => v.assign(x),
+        () => v.assignAdd(x),
+      );
     const outer = ops.cond(ops.gt(x, 0), inner, () => x);
     const f = make({ inputs: x, outputs: [ops.after([outer], () => v), v] });
-    expect([f(-1), f(1), f(20)]).toEqual([[100, 100], [101, 100], [20, 101]]);
+    expect([f(-1), f(1), f(20)]).toEqual([
+      [100, 100],
+      [101, 100],
+      [20, 101],
+    ]);
   });
 
   test('the branch not taken cannot fail', () => {
     const [at, table] = [input([], 'int32'), variable([5, 6])];
-    const picked = ops.cond(ops.lt(at, 2), () => ops.indexSelect(table, 0, at), () => -1);
-    const never = ops.cond(ops.lt(at, 0), () => ops.indexSelect(table, 0, 7), () => 0);
+    const picked = ops.cond(
+      ops.lt(at, 2),
+      () => ops.indexSelect(table, 0, at),
+      () => -1,
+    );
+    const never = ops.cond(
+      ops.lt(at, 0),
+      () => ops.indexSelect(table, 0, 7),
+      () => 0,
+    );
     const f = make({ inputs: at, outputs: [picked, never] });
-    expect([f(1), f(9)]).toEqual([[6, 0], [-1, 0]]);
+    expect([f(1), f(9)]).toEqual([
+      [6, 0],
+      [-1, 0],
+    ]);
     expectError('index', () => f(-1));
   });
 
   test('cond checks its branches, and passes on what they throw', () => {
     const [flag, v] = [input([], 'bool'), variable([1, 2])];
-    expectError('shape', () => ops.cond(flag, () => v, () => ops.sum(v)));
-    expectError('dtype', () => ops.cond(flag, () => v, () => ops.cast(v, 'int32')));
-    expectError('structure', () => ops.cond(flag, () => ({ a: v }), () => ({ b: v })));
-    expectError('dtype', () => ops.cond(input(), () => v, () => v));
+    expectError('shape', () =>
+      ops.cond(
+        flag,
+        () => v,
+        () => ops.sum(v),
+      ),
+    );
+    expectError('dtype', () =>
+      ops.cond(
+        flag,
+        () => v,
+        () => ops.cast(v, 'int32'),
+      ),
+    );
+    expectError('structure', () =>
+      ops.cond(
+        flag,
+        () => ({ a: v }),
+        () => ({ b: v }),
+      ),
+    );
+    expectError('dtype', () =>
+      ops.cond(
+        input(),
+        () => v,
+        () => v,
+      ),
+    );
     let leaked;
-    ops.cond(flag, () => (leaked = v.assignAdd(1)), () => v);
+    ops.cond(
+      flag,
+      () => (leaked = v.assignAdd(1)),
+      () => v,
+    );
     expectError('structure', () => ops.neg(leaked), /inside a branch/);
     expectError('structure', () => evaluate(leaked), /inside a branch/);
     const mine = new RangeError('mine');
@@ -120,15 +186,29 @@ describe('effects', () => {
 
   test('scatters', () => {
     const fresh = () => variable([1, 2, 3, 4, 5, 6, 7, 8]);
-    expect(numbers(evaluate(fresh().scatterNdAdd([[4], [3], [1], [7]], [9, 10, 11, 12])))).toEqual([1, 13, 3, 14, 14, 6, 7, 20]);
+    expect(numbers(evaluate(fresh().scatterNdAdd([[4], [3], [1], [7]], [9, 10, 11, 12])))).toEqual([
+      1, 13, 3, 14, 14, 6, 7, 20,
+    ]);
     expect(evaluate(fresh().scatterNdAdd([[1], [1], [1]], [10, 20, 30])).data[1]).toBe(62);
-    expect(numbers(evaluate(variable([[1, 2], [3, 4]]).scatterNdUpdate([[1]], [[8, 9]])))).toEqual([1, 2, 8, 9]);
+    expect(
+      numbers(
+        evaluate(
+          variable([
+            [1, 2],
+            [3, 4],
+          ]).scatterNdUpdate([[1]], [[8, 9]]),
+        ),
+      ),
+    ).toEqual([1, 2, 8, 9]);
     expectError('shape', () => fresh().scatterNdAdd([[1]], [1, 2]));
   });
 
   test('a call that fails changes no variable', () => {
     const [v, count, at] = [variable([1, 2, 3, 4, 5, 6, 7, 8]), variable(0), input([3, 1], 'int32')];
-    const f = make({ inputs: at, outputs: ops.after([count.assignAdd(1)], () => v.scatterNdAdd(at, [10, 20, 30])) });
+    const f = make({
+      inputs: at,
+      outputs: ops.after([count.assignAdd(1)], () => v.scatterNdAdd(at, [10, 20, 30])),
+    });
     expectError('index', () => f([0, 8, 2]));
     expectError('index', () => f([0, -1, 2]));
     expect([numbers(v.get()), count.get()]).toEqual([[1, 2, 3, 4, 5, 6, 7, 8], 0]);
@@ -151,7 +231,11 @@ describe('trace', () => {
   test('keeps the assigns of a branch in that branch', () => {
     const [ups, downs] = [variable(0), variable(0)];
     const f = fixture.session.trace((x) => {
-      ops.cond(ops.gt(x, 0), () => void ups.assignAdd(1), () => void downs.assignAdd(1));
+      ops.cond(
+        ops.gt(x, 0),
+        () => void ups.assignAdd(1),
+        () => void downs.assignAdd(1),
+      );
       return ops.sub(ups, downs);
     });
     expect([f(1), f(1), f(-1), ups.get()]).toEqual([1, 2, 1, 2]);
@@ -162,7 +246,19 @@ describe('trace', () => {
     const f = fixture.session.trace(build);
     expect([f({ x: [1, 2, 3, 4] }, 2), f({ x: Float32Array.of(1, 1, 1, 1) }, 3)]).toEqual([20, 12]);
     expect(build).toHaveBeenCalledTimes(1);
-    expect([f({ x: [[1, 2], [3, 4]] }, 1), f({ x: Int32Array.of(5) }, 1), f({ x: [0, 0, 0, 1] }, 1)]).toEqual([10, 5, 1]);
+    expect([
+      f(
+        {
+          x: [
+            [1, 2],
+            [3, 4],
+          ],
+        },
+        1,
+      ),
+      f({ x: Int32Array.of(5) }, 1),
+      f({ x: [0, 0, 0, 1] }, 1),
+    ]).toEqual([10, 5, 1]);
     expect(build).toHaveBeenCalledTimes(3);
   });
 
@@ -208,15 +304,24 @@ describe('gradients', () => {
     const same = ops.reshape(x, []);
     const orders = [ops.mul(ops.pow(x, 3), same)];
     for (let order = 1; order <= 4; order++) orders.push(ops.gradients(orders.at(-1), x));
-    expect(make({ inputs: x, outputs: [...orders, ops.gradients(orders[0], same)] })(2)).toEqual([16, 32, 48, 48, 24, 8]);
+    expect(make({ inputs: x, outputs: [...orders, ops.gradients(orders[0], same)] })(2)).toEqual([
+      16, 32, 48, 48, 24, 8,
+    ]);
   });
 
   test('follow the branch taken, and never see the NaN of the other', () => {
     const [x, w] = [input(), variable(3)];
-    const y = ops.cond(ops.gt(x, 0), () => ops.mul(ops.sqrt(x), w), () => ops.mul(x, x));
+    const y = ops.cond(
+      ops.gt(x, 0),
+      () => ops.mul(ops.sqrt(x), w),
+      () => ops.mul(x, x),
+    );
     const [dx, dw] = ops.gradients(y, [x, w]);
     const f = make({ inputs: x, outputs: [dx, dw, ops.gradients(dx, x)] });
-    expect([f(4), f(-4)]).toEqual([[0.75, 2, -0.09375], [-8, 0, 2]]);
+    expect([f(4), f(-4)]).toEqual([
+      [0.75, 2, -0.09375],
+      [-8, 0, 2],
+    ]);
   });
 
   test('use the value that was read, and do not flow through an assign', () => {
@@ -224,12 +329,18 @@ describe('gradients', () => {
     const early = ops.square(v);
     const late = ops.after([v.assign(x)], () => ops.square(v));
     expect(ops.gradients(late, x)).toBeNull();
-    expect(make({ inputs: x, outputs: [ops.gradients(early, v), ops.gradients(late, v)] })(10)).toEqual([6, 20]);
+    expect(make({ inputs: x, outputs: [ops.gradients(early, v), ops.gradients(late, v)] })(10)).toEqual([
+      6, 20,
+    ]);
   });
 
   test('see the random numbers that the value saw', () => {
     const x = input();
-    const y = ops.cond(ops.gt(x, 0), () => ops.mul(x, ops.randn([])), () => x);
+    const y = ops.cond(
+      ops.gt(x, 0),
+      () => ops.mul(x, ops.randn([])),
+      () => x,
+    );
     const [value, slope] = make({ inputs: x, outputs: [y, ops.gradients(y, x)] })(1);
     expect(slope).toBe(value);
   });
