@@ -1,5 +1,7 @@
 export { ReflexarcError } from './errors.js';
 export { nest } from './nest.js';
+export * as nn from './nn/index.js';
+export * as optim from './optim.js';
 export { ops } from './ops.js';
 export { createSession } from './session.js';
 export { spec } from './spec.js';
@@ -7,6 +9,8 @@ export { spec } from './spec.js';
 export type { ArgumentsOf, Callable, CallableOptions, Profile, ResultOf, StatefulCallable } from './callable.js';
 export type { ErrorCode } from './errors.js';
 export type { Nest } from './nest.js';
+export type { CallableOf, NetworkCallableOptions } from './nn/nests.js';
+export type { RestoreOptions, RestoreStatus, SaveOptions } from './restore.js';
 export type { CallableDefinition, Memory, Session, SessionOptions } from './session.js';
 export type { FileSource, LoadOptions, Progress, ReadOptions, Source, StoredTensor } from './source.js';
 export type { BoundedSpec, Spec } from './spec.js';

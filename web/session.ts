@@ -2,9 +2,13 @@ import { attach, Bridge, bridgeOf, toCore, type Wrappers } from './bridge.js';
 import { type ArgumentsOf, type Callable, callableOf, type CallableOptions, type ResultOf } from './callable.js';
 import { load, readCheckpoint } from './files.js';
 import type { Nest } from './nest.js';
+import type { CallableOf, NetworkCallableOptions, OutputName } from './nn/nests.js';
+import { Component, type Network, wrapModule } from './nn/network.js';
+import { dated } from './nn/ownership.js';
+import { restore, type RestoreOptions, type RestoreStatus, resumeRestores, type SaveOptions, walkAfresh } from './restore.js';
 import type { DtypeOf, ShapeOf } from './op-types.js';
 import type { LoadOptions, ReadOptions, Source, StoredTensor } from './source.js';
-import type { Dtype, Shape, TensorLike } from './tensor.js';
+import type { Dtype, Shape, Tensor, TensorLike } from './tensor.js';
 import { type TensorsOf, trace, type TraceOptions, type ValuesOf } from './trace.js';
 import { Value } from './value.js';
 import { Variable, type VariableOptions } from './variable.js';
@@ -30,7 +34,8 @@ export interface Memory {
 
 const WRAPPERS: Wrappers = {
   Value: (handle) => new Value(handle),
-  Variable: (handle) => new Variable(handle),
+  Variable: (handle) => dated(() => new Variable(handle)),
+  Module: wrapModule,
   Callable: callableOf,
 };
 
@@ -55,12 +60,25 @@ export class Session {
     return bridgeOf(this).call('variable', initial, options) as Variable<D, S>;
   }
 
+  /** Called as `act(input)`. It keeps recurrent state in variables of its own. */
+  makeCallable<N extends Component, const Options extends NetworkCallableOptions<OutputName<N>> = object>(
+    network: N,
+    options?: Options,
+  ): CallableOf<N, Options>;
   makeCallable<const In = [], const Out = []>(
     definition: CallableDefinition<In, Out>,
     options?: CallableOptions,
   ): Callable<ArgumentsOf<In>, ResultOf<Out>>;
   makeCallable(definition: object, options?: object): unknown {
-    return bridgeOf(this).call('callable', options ? { ...definition, ...options } : definition);
+    const bridge = bridgeOf(this);
+    if (definition instanceof Component) {
+      const callable = bridge.call('nn.callable', definition, options);
+      // Recording may have made variables.
+      walkAfresh(bridge, definition);
+      return callable;
+    }
+    resumeRestores(bridge);
+    return bridge.call('callable', options ? { ...definition, ...options } : definition);
   }
 
   /** A callable from a function of symbolic values, traced once for each input signature. */
@@ -77,8 +95,25 @@ export class Session {
   }
 
   /** Streams an ONNX file or a Stable-Baselines3 zip into a network. */
-  load(source: Source, options?: LoadOptions): Promise<unknown> {
-    return load(bridgeOf(this), source, options);
+  load<In = Record<string, TensorLike>, Out = Record<string, Tensor>, State = unknown>(
+    source: Source,
+    options?: LoadOptions,
+  ): Promise<Network<In, Out, State>> {
+    return load(bridgeOf(this), source, options) as Promise<Network<In, Out, State>>;
+  }
+
+  /** Streams a checkpoint into the variables under `root`: a module, a variable, or a nest of those. */
+  restore(root: object, source: Source, options?: RestoreOptions): Promise<RestoreStatus> {
+    return restore(bridgeOf(this), root, source, options);
+  }
+
+  /** The values under `root` as they are now, by file name. The result is itself a source. */
+  save(root: object, options?: SaveOptions): Promise<Record<string, Uint8Array<ArrayBuffer>>> {
+    return new Promise((resolve) => {
+      const bridge = bridgeOf(this);
+      const files = bridge.call('save', walkAfresh(bridge, root).nodes, options) as Record<string, Tensor>;
+      resolve(Object.fromEntries(Object.entries(files).map(([name, { data }]) => [name, data as Uint8Array<ArrayBuffer>])));
+    });
   }
 
   /** Every tensor of a checkpoint, by its stored key. */

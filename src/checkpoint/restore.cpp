@@ -8,7 +8,7 @@ namespace {
 constexpr size_t kListedProblems = 5;
 
 uint64_t nextSerial() {
-  static uint64_t last = 0;
+  static thread_local uint64_t last = 0;
   return ++last;
 }
 
@@ -33,15 +33,14 @@ std::optional<std::string> afterPrefix(const std::string& path, const std::strin
 
 }  // namespace
 
-Restoration::Restoration(const Dynamic& options, std::string source)
-    : source_(std::move(source)),
-      prefix_(options["prefix"].stringOr("")),
+Restoration::Restoration(const Dynamic& options)
+    : prefix_(options["prefix"].stringOr("")),
       rename_(options["rename"]),
       allowMissing_(options["allowMissing"].boolOr(false)),
       defer_(options["defer"].boolOr(true)),
       serial_(nextSerial()) {
   options.allowOnly("prefix rename allowMissing defer");
-  if (!rename_.isNull() && !rename_.is(Dynamic::Kind::Function) && !rename_.is(Dynamic::Kind::Object)) {
+  if (!rename_.isNull() && !rename_.is(Dynamic::Kind::Function)) {
     fail(ErrorCode::Structure, "rename: expected a function, got {}", rename_.describe());
   }
 }
@@ -197,7 +196,7 @@ void Restoration::apply(const ObjectGraph& graph, bool strict) {
     problem = format("variable \"{}\" is {} but {} ({})", graph[node].path, type.text(), found,
                      nearestKeys(graph[node].path));
   }
-  if (!problems.empty()) fail(ErrorCode::Mismatch, "{} does not fit: {}", source_, joinFirst(problems, "; "));
+  if (!problems.empty()) fail(ErrorCode::Mismatch, "{} does not fit: {}", source(), joinFirst(problems, "; "));
 
   // Everything that can run out of memory comes before the first change.
   std::vector<Tensor> values(graph.nodes().size());
@@ -264,13 +263,13 @@ std::vector<std::string> Restoration::unused() const {
 }
 
 void Restoration::assertExistingObjectsMatched() const {
-  if (!missing_.empty()) fail(ErrorCode::Mismatch, "{} gave no value to {}", source_, joinFirst(missing_));
+  if (!missing_.empty()) fail(ErrorCode::Mismatch, "{} gave no value to {}", source(), joinFirst(missing_));
 }
 
 void Restoration::assertConsumed() const {
   assertExistingObjectsMatched();
   if (const std::vector<std::string> paths = unused(); !paths.empty()) {
-    fail(ErrorCode::Mismatch, "{} has values that no variable took: {}", source_, joinFirst(paths));
+    fail(ErrorCode::Mismatch, "{} has values that no variable took: {}", source(), joinFirst(paths));
   }
 }
 

@@ -12,8 +12,8 @@ class Restoration {
  public:
   REFLEXARC_OBJECT_CLASS(Restoration);
 
-  /// Options: `prefix`, `rename`, `allowMissing` and `defer`. `source` names the file in messages.
-  explicit Restoration(const Dynamic& options = {}, std::string source = "the checkpoint");
+  /// Options: `prefix`, `rename`, `allowMissing` and `defer`.
+  explicit Restoration(const Dynamic& options = {});
 
   /// Turns down the values that this restore cannot use. It must not outlive the restoration.
   KeyFilter filter(ObjectGraph graph);
@@ -53,9 +53,9 @@ class Restoration {
   /// Pairs a variable's node with an index into the stored values; the best pairs come first.
   std::vector<NodePair> match(const ObjectGraph& graph) const;
   void apply(const ObjectGraph& graph, bool strict);
+  std::string source() const { return stored_.source.empty() ? "the checkpoint" : stored_.source; }
   std::string nearestKeys(const std::string& path) const;
 
-  std::string source_;
   std::string prefix_;
   Dynamic rename_;
   bool allowMissing_;

@@ -8,23 +8,21 @@
 namespace reflexarc::nn {
 namespace {
 
-bool samplingIsOn = false;
+/// Each original, followed by its copy.
+using Copies = std::vector<NetworkPtr>;
 
-/// What the copy under way has built, as pairs of original and copy.
-struct CopyScope {
-  static inline std::vector<NetworkPtr>* made = nullptr;
+thread_local bool samplingIsOn = false;
+thread_local Copies* copiesUnderWay = nullptr;
 
-  CopyScope() {
-    if (isOutermost) made = &own;
-  }
+class CopyScope {
+ public:
+  explicit CopyScope(Copies* copies) : outer_(std::exchange(copiesUnderWay, copies)) {}
   CopyScope(const CopyScope&) = delete;
   CopyScope& operator=(const CopyScope&) = delete;
-  ~CopyScope() {
-    if (isOutermost) made = nullptr;
-  }
+  ~CopyScope() { copiesUnderWay = outer_; }
 
-  bool isOutermost = made == nullptr;
-  std::vector<NetworkPtr> own;
+ private:
+  Copies* outer_;
 };
 
 Dynamic withCopiedNetworks(const Dynamic& value) {
@@ -142,41 +140,38 @@ Step Network::forward(const Nest<Value>& input, const Nest<Value>& state) {
   }
 }
 
-NetworkPtr Network::copy(const Dynamic& overrides) {
-  return copyWith([&] {
-    Dynamic args = savedArgs_;
-    const Dynamic::Map changes = overrides.isNull() ? Dynamic::Map() : overrides.asMap();
-    // Twice: what is overridden is not copied, and neither is what overrides it.
-    for (const Dynamic::Entry& change : changes) {
-      if (!change.second.isNull()) args.set(change.first, {});
+Dynamic Network::argsForCopy(const Dynamic& overrides) const {
+  Dynamic args = Dynamic::map();
+  if (!overrides.isNull()) {
+    for (const auto& [key, value] : overrides.asMap()) {
+      if (!value.isNull()) args.set(key, value);
     }
-    args = withCopiedNetworks(args);
-    for (const Dynamic::Entry& change : changes) {
-      if (!change.second.isNull()) args.set(change.first, change.second);
-    }
-    const FreshCopies fresh;
-    return rebuild(args);
-  });
+  }
+  if (savedArgs_.isNull()) return args;
+  for (const auto& [key, value] : savedArgs_.asMap()) {
+    if (args.find(key) == nullptr) args.set(key, withCopiedNetworks(value));
+  }
+  return args;
 }
 
-NetworkPtr Network::copyWith(const std::function<NetworkPtr()>& build) {
+NetworkPtr Network::copy(const Dynamic& overrides) {
   if (singleton_) return shared();
-  const CopyScope scope;
-  std::vector<NetworkPtr>& made = *CopyScope::made;
+  Copies own;
+  Copies& made = copiesUnderWay != nullptr ? *copiesUnderWay : own;
   for (size_t i = 0; i < made.size(); i += 2) {
     if (made[i].get() == this) return made[i + 1];
   }
-  NetworkPtr result = build();
+  const CopyScope shares(&made);
+  const Dynamic args = argsForCopy(overrides);
+  // A constructor that makes copies of its own wants a new one each time.
+  const CopyScope forgets(nullptr);
+  NetworkPtr result = rebuild(args);
   made.push_back(shared());
   made.push_back(result);
   return result;
 }
 
 NetworkPtr Network::rebuild(const Dynamic& args) { return makeNetwork(context(), kind_, args); }
-
-FreshCopies::FreshCopies() : outer_(std::exchange(CopyScope::made, nullptr)) {}
-
-FreshCopies::~FreshCopies() { CopyScope::made = outer_; }
 
 NetworkPtr networkFrom(const Dynamic& value) {
   Network* network = value.holds<Module>() ? value.as<Module>()->asNetwork() : nullptr;

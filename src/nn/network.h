@@ -72,15 +72,15 @@ class Network : public Module {
   Step forward(const Nest<Value>& input, const Nest<Value>& state = {});
 
   /// A network built from `savedArgs`, with `overrides` on top and copies of the networks in them.
+  /// During the outermost copy each network is built once, so one that was passed twice stays tied.
   NetworkPtr copy(const Dynamic& overrides = {});
-  /// Like `copy`, with `build` in the place of `rebuild`. During the outermost copy each network is built
-  /// once, so that one which was passed twice stays tied.
-  NetworkPtr copyWith(const std::function<NetworkPtr()>& build);
   void setSingleton(bool singleton) { singleton_ = singleton; }
 
  protected:
   /// Records one step on arguments that fit the signature.
   virtual Step compute(const Nest<Value>& input, const Nest<Value>& state) = 0;
+  /// What `copy` gives to `rebuild`.
+  virtual Dynamic argsForCopy(const Dynamic& overrides) const;
   /// A new network with variables of its own. A loaded model gives them the values of its present ones.
   /// The default builds the built-in network named by `kind`.
   virtual NetworkPtr rebuild(const Dynamic& args);
@@ -97,18 +97,6 @@ class Network : public Module {
   Dynamic savedArgs_;
   std::optional<Nest<Spec>> outputSpec_;
   bool singleton_ = false;
-};
-
-/// During its life, `copy` forgets the copy under way: for a constructor that needs several of one network.
-class FreshCopies {
- public:
-  FreshCopies();
-  FreshCopies(const FreshCopies&) = delete;
-  FreshCopies& operator=(const FreshCopies&) = delete;
-  ~FreshCopies();
-
- private:
-  std::vector<NetworkPtr>* outer_;
 };
 
 /// Throws `structure` for anything but a network.

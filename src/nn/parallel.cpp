@@ -136,7 +136,6 @@ class Ensemble final : public Network {
     const NetworkPtr original = networkFrom(args["network"]);
     original->inputSpec();
     for (int64_t i = 0; i < count_; ++i) {
-      const FreshCopies fresh;
       members_.push_back(batched(original->copy()));
       addModule(format("{}", i), members_.back());
     }

@@ -1,0 +1,71 @@
+#include "bridge.h"
+#include "checkpoint/restore.h"
+#include "checkpoint/save.h"
+#include "nn/initializers.h"
+#include "nn/module.h"
+
+namespace reflexarc::bindings {
+namespace {
+
+/// `[path, variable]` pairs.
+Dynamic namedVariables(const Dynamic& args) {
+  const ObjectGraph graph = nn::objectGraphFrom(args.at(0));
+  graph.checkPathsDiffer();
+  Dynamic::List pairs;
+  for (const size_t node : graph.variables()) pairs.push_back(Dynamic::list({graph[node].path, graph[node].variable}));
+  return pairs;
+}
+
+Dynamic keepFunction(const Dynamic& args) {
+  const std::shared_ptr<Restoration> restoration = args.at(0).as<Restoration>();
+  return Dynamic::function(
+      [restoration, filter = restoration->filter(nn::objectGraphFrom(args.at(1)))](const Dynamic::List& about) {
+        StoredTensor entry;
+        entry.path = about[0].asString();
+        entry.isBookkeeping = about[2].asString() == kObjectGraphKey;
+        return filter(entry, about[1].asBool());
+      });
+}
+
+/// Commits the checkpoint if one is given, and else hands out waiting values.
+Dynamic applyRestoration(const Dynamic& args) {
+  Restoration& restoration = *args.at(0).as<Restoration>();
+  const ObjectGraph graph = nn::objectGraphFrom(args.at(1));
+  if (args.at(2).isNull()) {
+    restoration.resume(graph);
+  } else {
+    restoration.commit(graph, std::move(*args.at(2).as<StoredCheckpoint>()));
+  }
+  return Dynamic::map({{"restored", Dynamic::fromStrings(restoration.restored())},
+                       {"unused", Dynamic::fromStrings(restoration.unused())},
+                       {"missing", Dynamic::fromStrings(restoration.missing())},
+                       {"isWaiting", restoration.hasWaitingValues()}});
+}
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(checkpoints) {
+  using Args = const Dynamic&;
+  expose("module.newVariable",
+         [](Args args) -> Dynamic { return nn::variableFrom(context(), args.at(0).asString(), args.at(1)); });
+  expose("module.replaceVariable", [](Args args) -> Dynamic {
+    args.at(0).as<nn::Module>()->replaceVariable(args.at(1).asString(), args.at(2));
+    return {};
+  });
+  expose("module.variables", namedVariables);
+  expose("save", [](Args args) { return save(nn::objectGraphFrom(args.at(0)), args.at(1)); });
+  expose("restore.start", [](Args args) -> Dynamic { return std::make_shared<Restoration>(args.at(0)); });
+  expose("restore.keep", keepFunction);
+  expose("restore.apply", applyRestoration);
+  expose("restore.discard", [](Args args) -> Dynamic {
+    args.at(0).as<Restoration>()->discardUnused();
+    return {};
+  });
+  expose("restore.assert", [](Args args) -> Dynamic {
+    const Restoration& restoration = *args.at(0).as<Restoration>();
+    args.at(1).asBool() ? restoration.assertConsumed() : restoration.assertExistingObjectsMatched();
+    return {};
+  });
+}
+
+}  // namespace reflexarc::bindings

@@ -1,0 +1,73 @@
+#include "bridge.h"
+#include "graph/operands.h"
+#include "nn/catalog.h"
+#include "nn/distributions.h"
+#include "nn/hosted.h"
+#include "nn/optimizer.h"
+#include "runtime/callable.h"
+
+namespace reflexarc::bindings {
+namespace {
+
+nn::NetworkPtr networkIn(const Dynamic& args) { return nn::networkFrom(args.at(0)); }
+
+Dynamic signature(const Dynamic& args) {
+  const nn::NetworkPtr network = networkIn(args);
+  return Dynamic::map({{"inputSpec", network->signature().input ? toDynamic(network->inputSpec()) : Dynamic()},
+                       {"stateSpec", toDynamic(network->stateSpec())},
+                       {"isRnn", network->isRnn()},
+                       {"hasBatchAxis", network->hasBatchAxis()}});
+}
+
+Dynamic optimizerUpdates(const Dynamic& args) {
+  nn::Optimizer& optimizer = *args.at(0).as<nn::Module>()->asOptimizer();
+  const Value loss = valueFrom(args.at(1));
+  const Dynamic chosen = args.at(2);
+  std::vector<VariablePtr> variables;
+  for (size_t i = 0; !chosen.isNull() && i < chosen.asList().size(); ++i) {
+    variables.push_back(chosen.at(i).as<Variable>());
+  }
+  Dynamic::List pairs;
+  for (const auto& [variable, next] : chosen.isNull() ? optimizer.updates(loss) : optimizer.updates(loss, variables)) {
+    pairs.push_back(Dynamic::list({variable, toDynamic(next)}));
+  }
+  return pairs;
+}
+
+}  // namespace
+
+EMSCRIPTEN_BINDINGS(networks) {
+  using Args = const Dynamic&;
+  expose("nn.make", [](Args args) -> Dynamic { return nn::makeNetwork(context(), args.at(0).asString(), args.at(1)); });
+  expose("nn.host", [](Args args) -> Dynamic { return nn::makeHosted(context(), args.at(0), args.at(1)); });
+  expose("nn.describe", [](Args args) { return nn::describeModule(*args.at(0).as<nn::Module>()); });
+  expose("nn.signature", signature);
+  expose("nn.outputSpec", [](Args args) { return toDynamic(networkIn(args)->outputSpec()); });
+  expose("nn.isDistributionOutput", [](Args args) -> Dynamic { return networkIn(args)->isDistributionOutput(); });
+  expose("nn.forward", [](Args args) { return nn::forwardOperands(*networkIn(args), args.at(1), args.at(2)); });
+  expose("nn.copy", [](Args args) -> Dynamic { return networkIn(args)->copy(args.at(1)); });
+  expose("nn.singleton", [](Args args) -> Dynamic {
+    networkIn(args)->setSingleton(args.at(1).asBool());
+    return {};
+  });
+  expose("nn.callable", [](Args args) -> Dynamic {
+    return std::make_shared<Callable>(context(), nn::defineCallable(*networkIn(args), args.at(1)));
+  });
+
+  expose("distribution", [](Args args) { return toDynamic(nn::distributionFrom(args.at(0).asString(), args.at(1))); });
+  expose("distribution.mode", [](Args args) { return toDynamic(nn::mode(valuesFrom(args.at(0)))); });
+  expose("distribution.sample", [](Args args) { return toDynamic(nn::sample(valuesFrom(args.at(0)))); });
+  expose("distribution.entropy", [](Args args) { return toDynamic(nn::entropy(valuesFrom(args.at(0)))); });
+  expose("distribution.logProb", [](Args args) {
+    const nn::Distribution distribution = valuesFrom(args.at(0));
+    const bool isPrecise = distribution.leaves[0].dtype() == Dtype::Float64;
+    return toDynamic(nn::logProb(distribution, isPrecise ? valueFrom(args.at(1), Dtype::Float64) : valueFrom(args.at(1))));
+  });
+
+  expose("optimizer", [](Args args) -> Dynamic {
+    return nn::ModulePtr(new nn::Optimizer(context(), args.at(0).asString(), args.at(1)));
+  });
+  expose("optimizer.updates", optimizerUpdates);
+}
+
+}  // namespace reflexarc::bindings

@@ -1,0 +1,108 @@
+// The built-in layers. Their constructors and `forward` are the core's; these classes name and type them.
+import type { Nest } from '../nest.js';
+import type { Spec } from '../spec.js';
+import type { Value } from '../value.js';
+import type { Variable } from '../variable.js';
+import { type Component, declareBuiltIns, Layer, type Named, Network } from './network.js';
+
+export type ActivationName =
+  | 'identity' | 'relu' | 'tanh' | 'sigmoid' | 'selu' | 'silu' | 'mish' | 'softplus' | 'softsign' | 'hardSwish'
+  | 'elu' | 'celu' | 'gelu' | 'leakyRelu' | 'hardSigmoid' | 'softmax' | 'logSoftmax';
+
+interface Method {
+  /** As a method it also admits functions that declare a narrower input. */
+  forward(input: Value): unknown;
+}
+
+/** A layer, a network, the name of an activation, or a function of symbolic values. */
+export type Step = Component | ActivationName | Method['forward'] | Method;
+
+export interface LayerArgs extends Named {
+  /** Whose variable names, weight layouts and defaults to use. */
+  layout?: 'torch' | 'keras';
+  dtype?: 'float32' | 'float64';
+  /** Needed only where the other arguments do not tell what a callable takes. */
+  inputSpec?: Nest<Spec>;
+}
+
+type Sizes = number | readonly number[];
+
+interface Affine {
+  bias?: boolean;
+  activation?: Step;
+}
+
+interface WindowArgs {
+  kernelSize: Sizes;
+  stride?: Sizes;
+  padding?: Sizes | 'valid' | 'same';
+  /** True for PyTorch's layout, and false for Keras's. */
+  channelsFirst?: boolean;
+}
+
+export interface LinearArgs extends Affine {
+  inFeatures: number;
+  outFeatures: number;
+}
+
+export interface ConvArgs extends WindowArgs, Affine {
+  inChannels: number;
+  outChannels: number;
+  dilation?: Sizes;
+  groups?: number;
+}
+
+export interface RecurrentArgs extends LayerArgs {
+  inputSize: number;
+  hiddenSize: number;
+  /** With more than one, the state is an array with an item for each. */
+  numLayers?: number;
+  bias?: boolean;
+}
+
+export interface AttentionArgs extends LayerArgs {
+  embedDim: number;
+  numHeads: number;
+  kdim?: number;
+  vdim?: number;
+  /** The sizes of each head, for Keras's layout. */
+  keyDim?: number;
+  valueDim?: number;
+  bias?: boolean;
+  causal?: boolean;
+}
+
+class TensorLayer<Args extends object> extends Layer<Args & LayerArgs, Value, Value> {}
+
+/** With Keras's layout the variables have Keras's names: see `namedVariables()`. */
+class WeightedLayer<Args extends object> extends TensorLayer<Args> {
+  declare weight: Variable;
+  declare bias: Variable | undefined;
+}
+
+export class Activation extends TensorLayer<{ function: ActivationName }> {}
+export class Flatten extends TensorLayer<object> {}
+export class Linear extends WeightedLayer<LinearArgs> {}
+export class Conv1d extends WeightedLayer<ConvArgs> {}
+export class Conv2d extends WeightedLayer<ConvArgs> {}
+export class MaxPool1d extends TensorLayer<WindowArgs & { dilation?: Sizes }> {}
+export class MaxPool2d extends TensorLayer<WindowArgs & { dilation?: Sizes }> {}
+export class AvgPool1d extends TensorLayer<WindowArgs & { countIncludePad?: boolean }> {}
+export class AvgPool2d extends TensorLayer<WindowArgs & { countIncludePad?: boolean }> {}
+export class LayerNorm extends WeightedLayer<{ normalizedShape: Sizes; eps?: number; elementwiseAffine?: boolean; bias?: boolean }> {}
+
+/** Normalises with its running statistics, as a trained model does. */
+export class BatchNorm extends WeightedLayer<{ numFeatures: number; eps?: number; affine?: boolean; channelsFirst?: boolean }> {}
+
+export class Embedding extends WeightedLayer<{ numEmbeddings: number; embeddingDim: number }> {}
+
+/** Takes `[B, T, E]`, or `[query, key, value?, mask?]`. */
+export class MultiheadAttention extends Layer<AttentionArgs, Value | readonly Value[], Value> {}
+
+/** One step. `resetAfter: false` is the variant of Keras whose reset gate acts before the product. */
+export class GRU<State = Value> extends Network<Value, Value, State, RecurrentArgs & { resetAfter?: boolean }> {}
+
+/** One step, with `[h, c]` as its state. */
+export class LSTM<State = [Value, Value]> extends Network<Value, Value, State, RecurrentArgs> {}
+
+declareBuiltIns({ Activation, Flatten, Linear, Conv1d, Conv2d, MaxPool1d, MaxPool2d, AvgPool1d, AvgPool2d, LayerNorm, BatchNorm, Embedding, MultiheadAttention, GRU, LSTM });

@@ -1,0 +1,176 @@
+import type { Bridge, Handle } from './bridge.js';
+import { ReflexarcError } from './errors.js';
+import { downloadCheckpoint } from './files.js';
+import { type Walk, walkFields } from './nn/tracking.js';
+import type { ReadOptions, Source } from './source.js';
+import { Variable } from './variable.js';
+
+export interface RestoreOptions extends ReadOptions {
+  /** Picks a sub-tree of the file, such as `'model_state_dict.'`. */
+  prefix?: string | undefined;
+  /** From a stored path, after `prefix`, to that of a variable; `null` leaves the value out. */
+  rename?: ((path: string) => string | null | undefined) | undefined;
+  /** Lets a variable with no stored value keep its own. */
+  allowMissing?: boolean | undefined;
+  /** `false` skips the stored values that have no variable, which otherwise wait for one. */
+  defer?: boolean | undefined;
+}
+
+export interface SaveOptions {
+  format?: 'safetensors' | 'tensorflow' | undefined;
+}
+
+/** The lists follow the variables that are attached later. */
+export interface RestoreStatus {
+  /** The paths of the variables that took a value. */
+  readonly restored: string[];
+  /** The paths of the stored values that no variable took. */
+  readonly unused: string[];
+  /** The paths of the variables that took none. */
+  readonly missing: string[];
+  /** Throws `mismatch` if anything is unused or missing. */
+  assertConsumed(): this;
+  /** Throws `mismatch` if anything is missing. */
+  assertExistingObjectsMatched(): this;
+  /** Frees the values that are still waiting. */
+  discardUnused(): void;
+}
+
+interface Report {
+  restored: string[];
+  unused: string[];
+  missing: string[];
+  isWaiting: boolean;
+}
+
+/** One restore, from its start until its last waiting value is taken or discarded. */
+class Restore {
+  report: Report = { restored: [], unused: [], missing: [], isWaiting: false };
+  /** What was under the root at the last walk. */
+  walk: Walk;
+  isOvertaken = false;
+
+  constructor(
+    readonly handle: Handle,
+    readonly root: object,
+  ) {
+    this.walk = walkFields(handle.bridge, root);
+  }
+
+  /** Commits a checkpoint or, without one, hands out waiting values. */
+  apply(checkpoint?: Handle): void {
+    const { bridge } = this.handle;
+    const walk = walkFields(bridge, this.root);
+    this.report = bridge.call('restore.apply', this.handle, walk.nodes, checkpoint) as Report;
+    this.walk = walk;
+  }
+
+  discard(): void {
+    this.handle.bridge.call('restore.discard', this.handle);
+    this.report.isWaiting = false;
+  }
+
+  overlaps({ root, walk }: Restore): boolean {
+    const isShared = (object: object) => object instanceof Variable && this.walk.objects.has(object);
+    return root === this.root || [...walk.objects.keys()].some(isShared);
+  }
+}
+
+interface Restores {
+  reading: Set<Restore>;
+  /** Oldest first. Each lives as long as its root does. */
+  waiting: Set<WeakRef<Restore>>;
+  latest: WeakMap<object, Restore>;
+}
+
+const sessions = new WeakMap<Bridge, Restores>();
+
+/**
+ * Hands waiting values to what was attached under any of these objects, or anywhere.
+ * @internal
+ */
+export function resumeRestores(bridge: Bridge, objects?: Iterable<object>): void {
+  const waiting = sessions.get(bridge)?.waiting;
+  if (!waiting?.size || bridge.isClosed) return;
+  const changed = objects && [...objects];
+  for (const reference of waiting) {
+    const pending = reference.deref();
+    if (!pending?.report.isWaiting) waiting.delete(reference);
+    else if (changed?.some((object) => pending.walk.objects.has(object)) ?? true) {
+      try {
+        pending.apply();
+      } catch (error) {
+        // A disposed root takes no more values, and must not fail the work on other roots.
+        if ((error as ReflexarcError).code !== 'closed') throw error;
+        pending.discard();
+      }
+    }
+  }
+}
+
+/** @internal */
+export function walkAfresh(bridge: Bridge, root: unknown): Walk {
+  const walk = walkFields(bridge, root);
+  resumeRestores(bridge, walk.objects.keys());
+  return walk;
+}
+
+function statusOf(done: Restore): RestoreStatus {
+  const assert = (isConsumed: boolean) => {
+    done.apply();
+    done.handle.bridge.call('restore.assert', done.handle, isConsumed);
+    return status;
+  };
+  const status: RestoreStatus = {
+    get restored() {
+      return done.report.restored;
+    },
+    get unused() {
+      return done.report.unused;
+    },
+    get missing() {
+      return done.report.missing;
+    },
+    assertConsumed: () => assert(true),
+    assertExistingObjectsMatched: () => assert(false),
+    discardUnused: () => done.discard(),
+  };
+  return status;
+}
+
+/** @internal */
+export async function restore(
+  bridge: Bridge,
+  root: object,
+  source: Source,
+  options?: RestoreOptions,
+): Promise<RestoreStatus> {
+  const { onProgress, signal, fetch, integrity, maxBytes, entry, ...matching } = options ?? {};
+  const own = new Restore(bridge.call('restore.start', matching) as Handle, root);
+  const keep = bridge.call('restore.keep', own.handle, own.walk.nodes) as Handle;
+  const all = sessions.get(bridge) ?? { reading: new Set(), waiting: new Set(), latest: new WeakMap() };
+  sessions.set(bridge, all);
+  for (const earlier of all.reading) earlier.isOvertaken ||= earlier.overlaps(own);
+  all.reading.add(own);
+  const check = () => {
+    if (own.isOvertaken) throw new ReflexarcError('aborted', 'a later restore of the same variables took over');
+  };
+  let checkpoint: Handle | undefined;
+  try {
+    const reading = { onProgress, signal, fetch, integrity, maxBytes, entry };
+    checkpoint = await downloadCheckpoint(bridge, source, reading, { keep, check });
+    check();
+    own.apply(checkpoint);
+  } catch (error) {
+    own.handle.release();
+    throw error;
+  } finally {
+    all.reading.delete(own);
+    checkpoint?.release();
+    keep.release();
+  }
+  all.latest.get(root)?.discard();
+  all.latest.set(root, own);
+  if (own.report.isWaiting) all.waiting.add(new WeakRef(own));
+  return statusOf(own);
+}
