@@ -1,5 +1,7 @@
 #include "transforms/gradients.h"
 
+#include <unordered_set>
+
 #include <algorithm>
 #include <map>
 
@@ -45,6 +47,23 @@ ValueMap activeValues(const Nodes& nodes, const Values& targets) {
   return active;
 }
 
+/// A loaded model is one node, and each of its outputs reads only some of its weights.
+Values sourcesOf(const Value& value) {
+  const Expansion* expansion = value->attributes.expansion.get();
+  const bool isSelective = value->types.size() > 1 && expansion && !expansion->differentiableInputs.empty();
+  Values sources = value->control;
+  for (size_t i = 0; i < value->inputs.size(); ++i) {
+    const bool isOthers =
+        isSelective && value->inputs[i]->is(prim::kRead) &&
+        !containsDim(expansion->differentiableInputs[value.index()], static_cast<int64_t>(i));
+    if (!isOthers) sources.push_back(value->inputs[i]);
+  }
+  for (const Body& body : value->attributes.bodies) {
+    sources = joinValues(joinValues(std::move(sources), body.effects), body.outputs);
+  }
+  return sources;
+}
+
 }  // namespace
 
 const Primitive prim::kGradient{
@@ -72,9 +91,14 @@ Values gradients(const Value& y, const Values& targets) {
 
 std::vector<VariablePtr> trainableVariablesOf(const Value& y) {
   std::map<uint64_t, const VariablePtr*> byCreation;
-  for (const Node* node : sortedNodesDeep({y})) {
-    const VariablePtr& variable = node->attributes.variable;
+  std::unordered_set<uint64_t> reached;
+  for (Values pending{y}; !pending.empty();) {
+    const Value value = std::move(pending.back());
+    pending.pop_back();
+    if (!reached.insert(value.key()).second) continue;
+    const VariablePtr& variable = value->attributes.variable;
     if (variable && variable->trainable()) byCreation[variable->id()] = &variable;
+    pending = joinValues(std::move(pending), sourcesOf(value));
   }
   std::vector<VariablePtr> variables;
   for (const auto& [id, variable] : byCreation) variables.push_back(*variable);

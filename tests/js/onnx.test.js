@@ -112,6 +112,11 @@ describe('a loaded model', () => {
     ).toBe(10);
   });
 
+  test('takes an opset before 7 where its operators have not changed since', async () => {
+    const model = { opset: 6, inputs: { x: ['float32', 2] }, nodes: ['y = Relu(x)'], outputs: { y: null } };
+    expect([...session.makeCallable(await load(model))({ x: [-1, 2] }).y.data]).toEqual([0, 2]);
+  });
+
   test('follows a variable that decides a shape', async () => {
     const network = await load({ weights: { scales: { data: [2] } }, nodes: ['y = Resize(x, , scales)'] });
     const act = session.makeCallable(network);
@@ -264,7 +269,7 @@ describe('a file that cannot be run', () => {
   });
 
   test.each([
-    ['an old opset', { opset: 6, nodes: ['y = Relu(x)'] }, /opset 6/],
+    ['an old opset', { opset: 6, nodes: ['y = Add(x, x)'] }, /Add of opset 6/],
     ['a future opset', { opset: 99, nodes: ['y = Relu(x)'] }, /opset 99/],
     ['arithmetic in int16', { inputs: { x: ['int16', 2] }, nodes: ['y = Add(x, x)'] }, /int16/],
     ['a cast to a string', { nodes: [['y = Cast(x)', { to: 8 }]] }, /string/],

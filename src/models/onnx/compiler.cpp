@@ -236,8 +236,9 @@ class Compiler {
       return;
     }
     if (scope.opset == 0) fail(ErrorCode::Format, "the model imports no opset of the standard operators");
-    if (scope.opset < kFirstOpset || scope.opset > kLastOpset) {
-      refuse(format("opset {} (only {} to {})", scope.opset, kFirstOpset, kLastOpset));
+    if (scope.opset > kLastOpset) refuse(format("opset {} (only up to {})", scope.opset, kLastOpset));
+    if (scope.opset < oldestOpsetOf(node.type)) {
+      refuse(format("{} of opset {} (only from {})", node.type, scope.opset, oldestOpsetOf(node.type)));
     }
 
     Step& step = addStep(block, op, labelOf(node));

@@ -24,6 +24,22 @@ constexpr OperatorFamily kFamilies[] = {
     {"Sequences", sequenceOperators},
 };
 
+/// For each opset from 1, the operators that it gave the definition that they have in kFirstOpset.
+constexpr const char* kDefinedEarlier[kFirstOpset - 1] = {
+    "ArgMax ArgMin Constant Conv ConvTranspose DepthToSpace Flatten Gather GlobalAveragePool GlobalMaxPool "
+    "Hardmax Identity If LRN LogSoftmax Loop LpNormalization MatMul MaxPool Not RandomNormal "
+    "RandomNormalLike "
+    "RandomUniform RandomUniformLike ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
+    "ReduceMin ReduceProd ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus Softsign SpaceToDepth "
+    "Squeeze TopK Transpose Unsqueeze",
+    "GlobalLpPool LpPool Pad Split",
+    "",
+    "Concat",
+    "Reshape",
+    "Abs Cast Ceil Clip Elu Exp Floor HardSigmoid InstanceNormalization LeakyRelu Log Max Mean Min Neg "
+    "Reciprocal Relu Selu Sigmoid Sqrt Sum Tanh Tile",
+};
+
 std::string_view takeUntil(std::string_view& text, char separator) {
   const std::string_view front = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(front.size() + 1, text.size()));
@@ -52,6 +68,15 @@ Type typeOfKind(std::string_view kind) {
 }  // namespace
 
 std::span<const OperatorFamily> operatorFamilies() { return kFamilies; }
+
+int64_t oldestOpsetOf(std::string_view name) {
+  for (int64_t opset = 1; opset < kFirstOpset; ++opset) {
+    for (std::string_view names = kDefinedEarlier[opset - 1]; !names.empty();) {
+      if (takeUntil(names, ' ') == name) return opset;
+    }
+  }
+  return kFirstOpset;
+}
 
 const Operator* findOperator(std::string_view name, int64_t opset) {
   const Operator* found = nullptr;

@@ -65,6 +65,9 @@ std::span<const OperatorFamily> operatorFamilies();
 /// Null if there is none of that name.
 const Operator* findOperator(std::string_view name, int64_t opset);
 
+/// Below kFirstOpset for an operator whose definition did not change up to there.
+int64_t oldestOpsetOf(std::string_view name);
+
 /// One entry of `Operator::attributes`.
 struct AttributeRule {
   std::string_view name;

@@ -161,7 +161,8 @@ std::string operatorsPage() {
   return format(
       "<!-- Generated from the importer's table: UPDATE_DOCS=1 node scripts/test-native.mjs onnx -->\n\n"
       "# ONNX operators\n\n"
-      "`session.load` takes these {} operators of the standard domain, in opsets {} to {}. Any other "
+      "`session.load` takes these {} operators of the standard domain, in opsets {} to {}, and in older ones "
+      "that define them as opset 7 does. Any other "
       "operator or\n"
       "attribute gives `unsupported`. [ONNX models](onnx.md) covers dtypes, control flow and limits.\n{}",
       count, kFirstOpset, kLastOpset, tables);
