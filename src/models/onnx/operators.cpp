@@ -26,18 +26,18 @@ constexpr OperatorFamily kFamilies[] = {
 
 /// For each opset from 1, the operators that it gave the definition that they have in kFirstOpset.
 constexpr const char* kDefinedEarlier[kFirstOpset - 1] = {
-    "ArgMax ArgMin Constant Conv ConvTranspose DepthToSpace Flatten Gather GlobalAveragePool GlobalMaxPool "
-    "Hardmax Identity If LRN LogSoftmax Loop LpNormalization MatMul MaxPool Not RandomNormal "
-    "RandomNormalLike "
-    "RandomUniform RandomUniformLike ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
-    "ReduceMin ReduceProd ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus Softsign SpaceToDepth "
-    "Squeeze TopK Transpose Unsqueeze",
+    ("ArgMax ArgMin Constant Conv ConvTranspose DepthToSpace Flatten Gather GlobalAveragePool GlobalMaxPool "
+     "Hardmax Identity If LRN LogSoftmax Loop LpNormalization MatMul MaxPool Not RandomNormal "
+     "RandomNormalLike "
+     "RandomUniform RandomUniformLike ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
+     "ReduceMin ReduceProd ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus Softsign SpaceToDepth "
+     "Squeeze TopK Transpose Unsqueeze"),
     "GlobalLpPool LpPool Pad Split",
     "",
     "Concat",
     "Reshape",
-    "Abs Cast Ceil Clip Elu Exp Floor HardSigmoid InstanceNormalization LeakyRelu Log Max Mean Min Neg "
-    "Reciprocal Relu Selu Sigmoid Sqrt Sum Tanh Tile",
+    ("Abs Cast Ceil Clip Elu Exp Floor HardSigmoid InstanceNormalization LeakyRelu Log Max Mean Min Neg "
+     "Reciprocal Relu Selu Sigmoid Sqrt Sum Tanh Tile"),
 };
 
 std::string_view takeUntil(std::string_view& text, char separator) {
