@@ -48,7 +48,9 @@ class Restore {
   report: Report = { restored: [], unused: [], missing: [], isWaiting: false };
   /** What was under the root at the last walk. */
   walk: Walk;
-  isOvertaken = false;
+  /** Set when a later restore of the same variables starts. */
+  overtaken: ReflexarcError | undefined;
+  onOvertaken: ((error: ReflexarcError) => void) | undefined;
 
   constructor(
     readonly handle: Handle,
@@ -70,9 +72,11 @@ class Restore {
     this.report.isWaiting = false;
   }
 
-  overlaps({ root, walk }: Restore): boolean {
+  yieldTo({ root, walk }: Restore): void {
     const isShared = (object: object) => object instanceof Variable && this.walk.objects.has(object);
-    return root === this.root || [...walk.objects.keys()].some(isShared);
+    if (root !== this.root && ![...walk.objects.keys()].some(isShared)) return;
+    this.overtaken = new ReflexarcError('aborted', 'a later restore of the same variables took over');
+    this.onOvertaken?.(this.overtaken);
   }
 }
 
@@ -150,15 +154,19 @@ export async function restore(
   const keep = bridge.call('restore.keep', own.handle, own.walk.nodes) as Handle;
   const all = sessions.get(bridge) ?? { reading: new Set(), waiting: new Set(), latest: new WeakMap() };
   sessions.set(bridge, all);
-  for (const earlier of all.reading) earlier.isOvertaken ||= earlier.overlaps(own);
+  for (const earlier of all.reading) earlier.yieldTo(own);
   all.reading.add(own);
   const check = () => {
-    if (own.isOvertaken) throw new ReflexarcError('aborted', 'a later restore of the same variables took over');
+    if (own.overtaken) throw own.overtaken;
   };
   let checkpoint: Handle | undefined;
   try {
     const reading = { onProgress, signal, fetch, integrity, maxBytes, entry };
-    checkpoint = await downloadCheckpoint(bridge, source, reading, { keep, check });
+    // The read stops at its next chunk, which a stalled source may never give.
+    checkpoint = await new Promise<Handle>((resolve, reject) => {
+      own.onOvertaken = reject;
+      downloadCheckpoint(bridge, source, reading, { keep, check }).then(resolve, reject);
+    });
     check();
     own.apply(checkpoint);
   } catch (error) {
@@ -166,6 +174,7 @@ export async function restore(
     throw error;
   } finally {
     all.reading.delete(own);
+    own.onOvertaken = undefined;
     checkpoint?.release();
     keep.release();
   }

@@ -1,7 +1,9 @@
 import { attach, Bridge, bridgeOf, toCore, type Wrappers } from './bridge.js';
 import { type ArgumentsOf, type Callable, callableOf, type CallableOptions, type ResultOf } from './callable.js';
+import { ReflexarcError } from './errors.js';
 import { load, readCheckpoint } from './files.js';
 import type { Nest } from './nest.js';
+import { Module } from './nn/module.js';
 import type { CallableOf, NetworkCallableOptions, OutputName } from './nn/nests.js';
 import { Component, type Network, wrapModule } from './nn/network.js';
 import { dated } from './nn/ownership.js';
@@ -76,6 +78,9 @@ export class Session {
       // Recording may have made variables.
       walkAfresh(bridge, definition);
       return callable;
+    }
+    if (definition instanceof Module) {
+      throw new ReflexarcError('structure', 'a module is not a network: extend nn.Network, or use nn.wrap');
     }
     resumeRestores(bridge);
     return bridge.call('callable', options ? { ...definition, ...options } : definition);

@@ -80,7 +80,13 @@ KeyFilter Restoration::filter(ObjectGraph graph) {
   return [this, live](const StoredTensor& entry, bool hasObjectGraph) {
     // In a graph, a shared variable may be stored under a path outside the prefix.
     if (entry.isBookkeeping || (hasObjectGraph && rename_.isNull())) return true;
-    const Target& target = targetOf(entry.path);
+    Target target;
+    try {
+      target = targetOf(entry.path);
+    } catch (const Error&) {
+      // A reader would blame its file for a bad `rename`, which `commit` meets again.
+      return false;
+    }
     if (!target.path || !live) return target.path.has_value();
     return !live->index.find(*target.path, false).empty() || !live->index.find(*target.path, true).empty() ||
            (target.unwrapped && !live->index.find(*target.unwrapped, true).empty());

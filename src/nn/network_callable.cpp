@@ -65,6 +65,9 @@ CallableDefinition defineCallable(Network& network, const Dynamic& options) {
   const Shape leading(signature.batchRank + (signature.memberCount > 0 ? 1 : 0), kUnknown);
   const Nest<Value> input = placeholdersFor(network.context(), network.inputSpec(), leading);
   const Nest<Value> state = placeholdersFor(network.context(), network.stateSpec(), batch);
+  if (signature.memberCount > 0) {
+    definition.members = {input.leaves.size(), signature.batchRank, signature.memberCount};
+  }
   Nest<Value> given = input;
   for (const int64_t leaf : signature.optionalInputs) given.leaves[leaf] = {};
 

@@ -41,6 +41,7 @@ Callable::Callable(Context& context, CallableDefinition definition)
       positional_(definition.positional),
       inputNames_(namesOfInputs(definition)),
       optionalInputs_(definition.optionalInputs),
+      members_(definition.members),
       results_(definition.outputs.structure),
       state_(definition.state) {
   try {
@@ -67,6 +68,18 @@ Nest<Tensor> Callable::call(const Dynamic::List& arguments) {
   return {results_, std::move(results)};
 }
 
+TensorType Callable::argumentType(size_t leaf, bool hasMembers) const {
+  TensorType type = graph_.body.parameters[leaf].type();
+  if (leaf >= members_.leafCount) return type;
+  type.shape[members_.axis] = members_.size;
+  if (!hasMembers) type.shape = eraseDim(type.shape, members_.axis);
+  return type;
+}
+
+bool Callable::hasMembers(size_t leaf, const Tensor& argument) const {
+  return leaf < members_.leafCount && argument && argument.shape().size() >= graph_.body.parameters[leaf].rank();
+}
+
 std::vector<Tensor> Callable::readArguments(const Dynamic::List& arguments) const {
   const size_t expected = positional_ ? arguments_.children().size() : 1;
   const bool needsNone = !positional_ && arguments.empty() && optionalInputs_.size() == inputNames_.size();
@@ -78,13 +91,13 @@ std::vector<Tensor> Callable::readArguments(const Dynamic::List& arguments) cons
   const Dynamic::List leaves = arguments_.match(positional_ ? all : all.at(0), "");
   std::vector<Tensor> inputs(leaves.size());
   for (size_t i = 0; i < leaves.size(); ++i) {
-    const TensorType& type = graph_.body.parameters[i].type();
     if (leaves[i].isNull()) {
       if (containsDim(optionalInputs_, static_cast<int64_t>(i))) continue;
-      fail(ErrorCode::Structure, "{} is missing: expected {}", inputNames_[i], type.text());
+      fail(ErrorCode::Structure, "{} is missing: expected {}", inputNames_[i], argumentType(i, false).text());
     }
     try {
-      inputs[i] = tensorFrom(leaves[i], type, options_.allowInputDowncast);
+      const bool isPerMember = i < members_.leafCount && hasMembers(i, tensorFrom(leaves[i]));
+      inputs[i] = tensorFrom(leaves[i], argumentType(i, isPerMember), options_.allowInputDowncast);
     } catch (const Error& error) {
       throw error.within(inputNames_[i]);
     }
@@ -96,7 +109,9 @@ size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
   Signature wanted;
   size_t bytes = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    TensorType type = inputs[i] ? inputs[i].type() : graph_.body.parameters[i].type();
+    TensorType type = inputs[i] ? inputs[i].type() : argumentType(i, false);
+    wanted.hasMembers.push_back(hasMembers(i, inputs[i]));
+    if (i < members_.leafCount && !wanted.hasMembers[i]) type.shape = insertDim(type.shape, members_.axis, 1);
     for (int64_t& size : type.shape) size = size == kUnknown ? 1 : size;
     wanted.shapes.push_back(type.shape);
     wanted.isGiven.push_back(static_cast<bool>(inputs[i]));
@@ -104,7 +119,10 @@ size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
   }
   size_t oldest = 0;
   for (size_t i = 0; i < signatures_.size(); ++i) {
-    if (signatures_[i].shapes == wanted.shapes && signatures_[i].isGiven == wanted.isGiven) return i;
+    const Signature& known = signatures_[i];
+    if (known.shapes == wanted.shapes && known.isGiven == wanted.isGiven && known.hasMembers == wanted.hasMembers) {
+      return i;
+    }
     if (signatures_[i].lastUse < signatures_[oldest].lastUse) oldest = i;
   }
   if (growTo(inputs_, bytes)) ++generation_;

@@ -52,12 +52,17 @@ class Callable {
   struct Signature {
     std::vector<Shape> shapes;
     std::vector<bool> isGiven;
+    /// Whether the argument comes with an axis of members.
+    std::vector<bool> hasMembers;
     std::vector<size_t> offsets;
     /// The last one used comes first.
     std::vector<BoundPlan> plans;
     uint64_t lastUse = 0;
   };
 
+  /// What a call gives for this leaf.
+  TensorType argumentType(size_t leaf, bool hasMembers) const;
+  bool hasMembers(size_t leaf, const Tensor& argument) const;
   std::vector<Tensor> readArguments(const Dynamic::List& arguments) const;
   size_t signatureFor(const std::vector<Tensor>& inputs);
   void runSignature(Signature& signature);
@@ -72,6 +77,7 @@ class Callable {
   bool positional_;
   std::vector<std::string> inputNames_;
   Dims optionalInputs_;
+  MemberAxis members_;
   CallableGraph graph_;
   Structure results_;
   std::vector<bool> isNullResult_;

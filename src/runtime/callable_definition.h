@@ -43,12 +43,21 @@ struct CarriedState {
   int64_t batchAxis = -1;
 };
 
+/// An ensemble's axis of members. A call may leave it out, and the graph then gets a size of 1 there.
+struct MemberAxis {
+  /// How many of the first input leaves have it.
+  size_t leafCount = 0;
+  size_t axis = 0;
+  int64_t size = 0;
+};
+
 struct CallableDefinition {
   Nest<Value> inputs;
   /// Whether `inputs` is a list of arguments, and not the one argument.
   bool positional = false;
   /// Leaves of `inputs` that nothing reads and that a call may leave out.
   Dims optionalInputs;
+  MemberAxis members;
   /// An empty value comes out as null.
   Nest<Value> outputs;
   /// Assigns that run although no output needs them.

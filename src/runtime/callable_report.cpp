@@ -23,7 +23,7 @@ Dynamic Callable::describe() const {
   Dynamic::List inputs;
   Dynamic::List accepts;
   for (size_t i = 0; i < inputNames_.size(); ++i) {
-    inputs.push_back(toDynamic(Spec(graph_.body.parameters[i].type())));
+    inputs.push_back(toDynamic(Spec(argumentType(i, false))));
     accepts.push_back(acceptedDtypes(graph_.body.parameters[i].dtype(), options_.allowInputDowncast));
   }
   Dynamic::List outputs;
@@ -49,16 +49,19 @@ Dynamic Callable::describeSignature(size_t signature) const {
   const Signature& chosen = signatures_[signature];
   Dynamic::List inputs;
   for (size_t i = 0; i < chosen.shapes.size(); ++i) {
-    const TensorType& declared = graph_.body.parameters[i].type();
+    const TensorType declared = argumentType(i, chosen.hasMembers[i]);
+    const bool isShared = i < members_.leafCount && !chosen.hasMembers[i];
+    const Shape shape = isShared ? eraseDim(chosen.shapes[i], members_.axis) : chosen.shapes[i];
     const auto openAxes = std::count(declared.shape.begin(), declared.shape.end(), kUnknown);
+    const bool fillsFlat = openAxes == 0 || (openAxes == 1 && elementCount(shape) > 0);
     inputs.push_back(
         !chosen.isGiven[i]
             ? Dynamic()
             : Dynamic::map(
                   {{"dtype", dtypeName(declared.dtype)},
-                   {"shape", Dynamic::fromDims(chosen.shapes[i])},
+                   {"shape", Dynamic::fromDims(shape)},
                    {"offset", chosen.offsets[i]},
-                   {"takesFlat", openAxes == 0 || (openAxes == 1 && elementCount(chosen.shapes[i]) > 0)}}));
+                   {"takesFlat", fillsFlat && !chosen.hasMembers[i]}}));
   }
   return Dynamic::map(
       {{"signature", signature}, {"base", reinterpret_cast<uintptr_t>(inputs_.data())}, {"inputs", inputs}});

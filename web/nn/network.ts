@@ -271,6 +271,9 @@ export function wrapFunction(session: Session, body: unknown, specs?: NetworkSpe
   if (typeof body !== 'function' && !isBareModule(body)) {
     throw new ReflexarcError('structure', 'expected a function, a layer, a network, or a module with a forward method');
   }
+  if (typeof body === 'function' && body.prototype instanceof Module) {
+    throw new ReflexarcError('structure', `expected a layer or a network, got the class ${body.name}: construct it with new`);
+  }
   return new Lambda(session, { ...specs, body: body as Forward });
 }
 
