@@ -34,6 +34,9 @@ function(add_module name kernels)
 endfunction()
 
 add_module(dev kernels -O1 --profiling-funcs)
-add_module(plain kernels -O3 -sEMBIND_AOT)
+# The compiler has inlined what pays, and more only makes code that compresses worse.
+# A link at -Oz would merge similar kernels, and take a slower pow and log.
+set(SMALL -Os -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=20)
+add_module(plain kernels ${SMALL} -sEMBIND_AOT)
 # The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
-add_module(relaxed relaxed_kernels -O3)
+add_module(relaxed relaxed_kernels ${SMALL})

@@ -3,6 +3,7 @@ import path from 'node:path';
 
 import * as esbuild from 'esbuild';
 
+import { orderFunctions } from './function-order.mjs';
 import { Failure, root, runPackage } from './shell.mjs';
 
 const dist = path.join(root, 'dist');
@@ -70,12 +71,15 @@ function writeTypes() {
  * @param {{ plain: string, relaxed: string, minify: boolean, types: boolean }} modules their CMake targets
  */
 export async function bundle(folder, { plain, relaxed, minify, types }) {
-  const [glue, wasm] = [path.join(folder, `${plain}.js`), path.join(folder, `${plain}.wasm`)];
+  const glue = path.join(folder, `${plain}.js`);
+  const [wasm, relaxedWasm] = [plain, relaxed]
+    .map((target) => path.join(folder, `${target}.wasm`))
+    .map((file) => (minify ? orderFunctions(file) : file));
   checkSameLinkage(glue, path.join(folder, `${relaxed}.js`));
   fs.rmSync(dist, { recursive: true, force: true });
   fs.mkdirSync(dist);
   fs.copyFileSync(wasm, path.join(dist, 'reflexarc.wasm'));
-  fs.copyFileSync(path.join(folder, `${relaxed}.wasm`), path.join(dist, 'reflexarc-relaxed.wasm'));
+  fs.copyFileSync(relaxedWasm, path.join(dist, 'reflexarc-relaxed.wasm'));
 
   /** @type {(extension: string, options: esbuild.BuildOptions) => Promise<unknown>} */
   const write = (extension, options) =>

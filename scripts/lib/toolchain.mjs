@@ -106,11 +106,18 @@ export function buildTools() {
   return toolsIn(installed('main') ?? condaPrefix('support', missing));
 }
 
+/**
+ * The optimiser that an Emscripten uses.
+ * @param {{ bin: string, env: NodeJS.ProcessEnv }} [tools]
+ */
+export function wasmOpt({ bin, env } = emscripten()) {
+  const folder = outputOf(path.join(bin, 'em-config'), ['BINARYEN_ROOT'], { env: { ...process.env, ...env } });
+  return path.join(folder?.trim() ?? '', 'bin/wasm-opt');
+}
+
 /** @param {string} bin the folder of Emscripten's programs */
 function hasOldBinaryen(bin) {
-  const folder = outputOf(path.join(bin, 'em-config'), ['BINARYEN_ROOT'])?.trim();
-  const version = folder && outputOf(path.join(folder, 'bin/wasm-opt'), ['--version'])?.match(/\d+/)?.[0];
-  return Number(version) < 121;
+  return Number(outputOf(wasmOpt({ bin, env: {} }), ['--version'])?.match(/\d+/)?.[0]) < 121;
 }
 
 /** The folder of Emscripten's programs, and the environment that they need. */

@@ -1,0 +1,5 @@
+import * as reflexarc from 'reflexarc';
+
+import { step } from './step.js';
+
+globalThis.run = async (obs) => (await step(reflexarc, '/pendulum.onnx', obs))();

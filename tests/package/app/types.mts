@@ -1,0 +1,47 @@
+// Never run: it has to compile, and each line after `@ts-expect-error` has to be refused.
+import { createSession, nn, ops, ReflexarcError, spec, type Tensor } from 'reflexarc';
+import { createSession as createInlineSession } from 'reflexarc/inline';
+
+export async function callables(): Promise<number[]> {
+  const session = await createInlineSession({ seed: 1 });
+  const [x, y] = [session.placeholder({ shape: [] }), session.placeholder({ shape: [] })];
+  const f = session.makeCallable({ inputs: { x, y }, outputs: { sum: ops.add(x, y), both: [x, y] } });
+  // @ts-expect-error a misspelt input
+  f({ x: 1, why: 2 });
+  // @ts-expect-error a missing input
+  f({ x: 1 });
+  // @ts-expect-error a misspelt output
+  void f({ x: 1, y: 2 }).total;
+  // @ts-expect-error a misspelt option
+  session.makeCallable({ inputs: x, outputs: x, mode: 'fastest' });
+  const { sum, both } = f({ x: 1, y: 2 });
+  return [sum, ...both];
+}
+
+export async function models(): Promise<Float32Array> {
+  const session = await createSession();
+  const policy = await session.load<{ obs: Float32Array }, { action: Tensor<'float32'> }>('/policy.onnx');
+  const act = session.makeCallable(policy);
+  const obs = new Float32Array(3);
+  // @ts-expect-error a misspelt input
+  act({ observation: obs });
+  // @ts-expect-error a misspelt output
+  void act({ obs }).actions;
+  // A model with no stated types takes any names.
+  session.makeCallable(await session.load('/other.onnx'))({ anything: [1, 2] });
+  await session.restore(policy, '/newer.safetensors', { onProgress: ({ loaded }) => loaded.toFixed() });
+  return act({ obs }).action.data;
+}
+
+export async function layers(): Promise<void> {
+  const session = await createSession();
+  const steps = [new nn.Linear(session, { inFeatures: 4, outFeatures: 2 }), ops.tanh];
+  session.makeCallable(new nn.Sequential(session, { steps, inputSpec: spec.tensor([4]) }))([1, 2, 3, 4]);
+  // @ts-expect-error a misspelt argument
+  new nn.Linear(session, { inFeature: 4, outFeatures: 2 });
+}
+
+export function isMissing(error: unknown): boolean {
+  // @ts-expect-error there is no such code
+  return error instanceof ReflexarcError && error.code === 'missing';
+}

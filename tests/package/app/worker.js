@@ -1,0 +1,3 @@
+import { run } from './unbundled.js';
+
+onmessage = ({ data }) => run(data).then(postMessage, (error) => postMessage(String(error)));

@@ -1,0 +1,4 @@
+import * as reflexarc from './node_modules/reflexarc/dist/inline.js';
+import { register } from './processor.js';
+
+register(reflexarc);

@@ -1,0 +1,43 @@
+const { execFile } = require('node:child_process');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+
+const root = path.resolve(__dirname, '../..');
+
+/** Runs a command as a user would, without the settings that npm and Jest hand down. Gives all that it printed. */
+function shell(cwd, command, args, extra = {}) {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(npm_(package|lifecycle|config_local)|JEST_|NODE_ENV$)/.test(name),
+  );
+  const env = { ...Object.fromEntries(inherited), NO_COLOR: '1', ...extra };
+  return new Promise((resolve, reject) => {
+    execFile(command, args, { cwd, env, maxBuffer: 1 << 26 }, (error, stdout, stderr) =>
+      error ? reject(new Error(`${error.message}\n${stdout}`)) : resolve(stdout + stderr),
+    );
+  });
+}
+
+/** A copy of ./app outside the checkout, with two policies and their expected results. */
+function createApp() {
+  const app = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'reflexarc app ')));
+  fs.cpSync(path.join(__dirname, 'app'), app, { recursive: true });
+  const files = [
+    'demo/public/policies/pendulum.onnx',
+    'demo/public/policies/cartpole-late.zip',
+    'tests/fixtures/demo/expected.json',
+  ];
+  for (const file of files) fs.copyFileSync(path.join(root, file), path.join(app, path.basename(file)));
+  return app;
+}
+
+/** Runs the pendulum's policy under Node, with the library that the expression `load` gives. */
+async function stepUnderNode(app, load, obs) {
+  const script = `(async () => {
+    const { step } = await import('./step.js');
+    console.log(JSON.stringify((await step(${load}, 'pendulum.onnx', [${obs}]))()));
+  })()`;
+  return JSON.parse(await shell(app, process.execPath, ['--input-type=commonjs', '-e', script]));
+}
+
+module.exports = { root, shell, createApp, stepUnderNode };
