@@ -1,0 +1,181 @@
+// npm run bench: times the package beside onnxruntime-web in Chromium. docs/performance.md gives the method.
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { parseArgs } from 'node:util';
+
+import { buildPackage } from '../../scripts/lib/package.mjs';
+import { chromiumPath } from '../../scripts/lib/browsers.cjs';
+import { launchChromium, root, serve } from '../browser/support.js';
+import { EXTRAS, makeModel, WORKLOADS } from './models.mjs';
+import { chart, markdown } from './report.mjs';
+
+const PEER_VERSION = '1.31.1';
+const STARTS = 3;
+const USAGE = `npm run bench -- [options] [WORKLOAD | FILE.onnx]...
+  --shape NAME=1,512  the shape of a file's input; unknown sizes are otherwise 1
+  --value NAME=16000  fill an input with one number; otherwise floats get noise and the rest zeros
+  --unchecked NAME    do not compare this output, because it is sampled
+  --write             run everything, and rewrite the figures in docs/performance.md and its chart
+  --no-build          time dist/ as it is
+Workloads: ${Object.keys(WORKLOADS).join(', ')}`;
+
+function stop(message) {
+  console.error(message);
+  process.exit(1);
+}
+
+function readArguments() {
+  const list = { type: 'string', multiple: true, default: [] };
+  const flag = { type: 'boolean' };
+  const options = { shape: list, value: list, unchecked: list, write: flag, 'no-build': flag };
+  try {
+    return parseArgs({ allowPositionals: true, options });
+  } catch (error) {
+    return stop(`${error.message}\n${USAGE}`);
+  }
+}
+
+/** onnxruntime-web is over 100 MB, so only those who run the benchmark install it. */
+function installPeer() {
+  const folder = path.join(root, 'build', `onnxruntime-web-${PEER_VERSION}`);
+  const files = path.join(folder, 'node_modules/onnxruntime-web/dist');
+  if (!fs.existsSync(files)) {
+    fs.mkdirSync(folder, { recursive: true });
+    fs.writeFileSync(path.join(folder, 'package.json'), '{}');
+    execFileSync('npm', ['install', '--silent', '--ignore-scripts', `onnxruntime-web@${PEER_VERSION}`], {
+      cwd: folder,
+      stdio: 'inherit',
+      shell: process.platform === 'win32',
+    });
+  }
+  return files;
+}
+
+const { values: flags, positionals: chosen } = readArguments();
+const routes = {};
+const mounts = { '/dist/': path.join(root, 'dist'), '/bench/': path.join(root, 'tests/bench') };
+
+function builtInModel(name, { build, ...workload }) {
+  const { bytes, ...measures } = makeModel({ build });
+  const url = `/models/${name}.onnx`;
+  routes[url] = bytes;
+  return { name, url, ...workload, ...measures };
+}
+
+function fileModel(name, index) {
+  const file = path.resolve(process.env.INIT_CWD ?? '.', name);
+  if (!fs.statSync(file, { throwIfNoEntry: false })?.isFile())
+    stop(`No workload or file is named ${name}\n${USAGE}`);
+  const [folder, prefix, bytes] = [path.dirname(file), `/files/${index}/`, fs.readFileSync(file)];
+  mounts[prefix] = folder;
+  const isCompanion = (entry) =>
+    entry.isFile() && entry.name !== path.basename(file) && bytes.includes(entry.name);
+  const companions = fs.readdirSync(folder, { withFileTypes: true }).filter(isCompanion);
+  const named = (pairs, parse) =>
+    Object.fromEntries(pairs.map((pair) => pair.split('=')).map(([key, text = '']) => [key, parse(text)]));
+  return {
+    name,
+    about: 'a file',
+    url: prefix + encodeURIComponent(path.basename(file)),
+    weightBytes: companions.reduce(
+      (sum, entry) => sum + fs.statSync(path.join(folder, entry.name)).size,
+      bytes.length,
+    ),
+    externalData: companions.map((entry) => ({
+      path: entry.name,
+      data: prefix + encodeURIComponent(entry.name),
+    })),
+    shapes: named(flags.shape, (text) => text.split(',').filter(Boolean).map(Number)),
+    values: named(flags.value, Number),
+    unchecked: flags.unchecked,
+  };
+}
+
+async function measure(browser, server, models, extras) {
+  /** Calls a function of page.mjs in a new page, with empty caches. */
+  async function inPage(name, ...args) {
+    const page = await browser.newPage();
+    try {
+      await page.goto(`${server.url}/blank.html`);
+      return await page.evaluate(
+        async ([name, args]) => (await import('/bench/page.mjs'))[name](...args),
+        [name, args],
+      );
+    } finally {
+      await page.close();
+    }
+  }
+
+  async function medianStart(model, specs, isPeer) {
+    const starts = [];
+    for (let i = 0; i < STARTS; i++) starts.push(await inPage('start', model, specs, isPeer));
+    return starts.sort((a, b) => a.milliseconds - b.milliseconds)[STARTS >> 1];
+  }
+
+  const ceilings = [await inPage('measureCeiling')];
+  const results = [];
+  for (const model of models) {
+    console.error(`timing ${model.name}`);
+    const specs = await inPage('readInputSpecs', model);
+    const times = await inPage('race', model, specs, true);
+    if (times.sampled.length > 0)
+      console.error(`  not compared, because sampled: ${times.sampled.join(', ')}`);
+    const hasBatch = Object.values(specs).some(({ shape }) => shape.includes(null));
+    const larger = [];
+    for (const factor of hasBatch && Object.keys(model.shapes ?? {}).length === 0 ? [10, 100] : []) {
+      larger.push({
+        factor,
+        times: await inPage('race', { ...model, batch: factor * (model.batch ?? 1) }, specs, false),
+      });
+    }
+    const starts = {
+      ours: await medianStart(model, specs, false),
+      peer: await medianStart(model, specs, true),
+    };
+    results.push({ ...model, times, larger, starts });
+  }
+  const comparisons = extras && (await inPage('compare', extras));
+  ceilings.push(await inPage('measureCeiling'));
+  const machine = `one thread of ${os.cpus()[0].model.trim()}, in Chromium ${browser.version()}, beside onnxruntime-web ${PEER_VERSION}`;
+  return { machine, ceiling: Math.max(...ceilings), results, comparisons };
+}
+
+function writeDocs(report) {
+  const page = path.join(root, 'docs/performance.md');
+  const between = /(<!-- figures -->)[^]*(<!-- end of figures -->)/;
+  const fill = (_, open, close) => `${open}\n\n${markdown(report)}\n\n${close}`;
+  fs.writeFileSync(page, fs.readFileSync(page, 'utf8').replace(between, fill));
+  fs.writeFileSync(path.join(root, 'docs/performance.svg'), chart(report));
+}
+
+if (flags.write && chosen.length > 0) stop(`--write runs every workload, and takes no names\n${USAGE}`);
+if (!chromiumPath) stop('The benchmark needs Chromium or Chrome: put it on PATH, or set CHROMIUM_PATH.');
+const models = (chosen.length > 0 ? chosen : Object.keys(WORKLOADS)).map((name, index) =>
+  Object.hasOwn(WORKLOADS, name) ? builtInModel(name, WORKLOADS[name]) : fileModel(name, index),
+);
+const extras =
+  chosen.length === 0 &&
+  Object.fromEntries(Object.entries(EXTRAS).map(([name, extra]) => [name, builtInModel(name, extra)]));
+if (!flags['no-build']) await buildPackage();
+mounts['/peer/'] = installPeer();
+
+// An isolated page has a finer clock.
+const headers = {
+  'cross-origin-opener-policy': 'same-origin',
+  'cross-origin-embedder-policy': 'require-corp',
+};
+const server = await serve({ mounts, routes, headers });
+const browser = await launchChromium();
+try {
+  const report = await measure(browser, server, models, extras);
+  console.log(markdown(report));
+  if (flags.write) writeDocs(report);
+} catch (error) {
+  console.error(error.message.split('\n')[0]);
+  process.exitCode = 1;
+} finally {
+  await browser.close();
+  await server.close();
+}
