@@ -17,6 +17,11 @@ function clangFormat() {
   return path.join(condaPrefix('format', 'clang-format 14'), 'bin/clang-format');
 }
 
+function gtestHeaders() {
+  const system = ['/usr', '/usr/local', '/opt/homebrew'].find((prefix) => fs.existsSync(`${prefix}/include/gtest`));
+  return path.join(system ?? condaPrefix('gtest', 'GoogleTest'), 'include');
+}
+
 /** @param {string[]} files */
 async function clangTidy(files) {
   const own = which('clang-tidy-22');
@@ -28,6 +33,7 @@ async function clangTidy(files) {
   const flags = [
     ...(target ?? '').trim().split(/\s+/),
     ...['-std=c++20', '-fno-rtti', '-Isrc', `-isystem${buildTools().eigen}`, '-DEIGEN_NO_IO'],
+    ...['-Itests/core', `-idirafter${gtestHeaders()}`],
     ...['-DEMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0', '-Wall', '-Wextra', '-Wno-missing-field-initializers'],
   ];
   const waiting = [...files];
@@ -76,6 +82,6 @@ await main(async () => {
       (() => runPackage('eslint', ['--max-warnings=0', ...(values.fix ? ['--fix'] : []), ...scripts])),
     tsc: everything && typeCheck,
     'clang-tidy':
-      (everything || values.tidy === true) && (() => clangTidy(matching(/^(src|bindings)\/.*\.cpp$/))),
+      (everything || values.tidy === true) && (() => clangTidy(matching(/\.cpp$/))),
   });
 });
