@@ -12,19 +12,20 @@ Dynamic namedVariables(const Dynamic& args) {
   const ObjectGraph graph = nn::objectGraphFrom(args.at(0));
   graph.checkPathsDiffer();
   Dynamic::List pairs;
-  for (const size_t node : graph.variables()) pairs.push_back(Dynamic::list({graph[node].path, graph[node].variable}));
+  for (const size_t node : graph.variables())
+    pairs.push_back(Dynamic::list({graph[node].path, graph[node].variable}));
   return pairs;
 }
 
 Dynamic keepFunction(const Dynamic& args) {
   const std::shared_ptr<Restoration> restoration = args.at(0).as<Restoration>();
-  return Dynamic::function(
-      [restoration, filter = restoration->filter(nn::objectGraphFrom(args.at(1)))](const Dynamic::List& about) {
-        StoredTensor entry;
-        entry.path = about[0].asString();
-        entry.isBookkeeping = about[2].asString() == kObjectGraphKey;
-        return filter(entry, about[1].asBool());
-      });
+  return Dynamic::function([restoration, filter = restoration->filter(nn::objectGraphFrom(args.at(1)))](
+                               const Dynamic::List& about) {
+    StoredTensor entry;
+    entry.path = about[0].asString();
+    entry.isBookkeeping = about[2].asString() == kObjectGraphKey;
+    return filter(entry, about[1].asBool());
+  });
 }
 
 /// Commits the checkpoint if one is given, and else hands out waiting values.

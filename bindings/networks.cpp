@@ -13,10 +13,11 @@ nn::NetworkPtr networkIn(const Dynamic& args) { return nn::networkFrom(args.at(0
 
 Dynamic signature(const Dynamic& args) {
   const nn::NetworkPtr network = networkIn(args);
-  return Dynamic::map({{"inputSpec", network->signature().input ? toDynamic(network->inputSpec()) : Dynamic()},
-                       {"stateSpec", toDynamic(network->stateSpec())},
-                       {"isRnn", network->isRnn()},
-                       {"hasBatchAxis", network->hasBatchAxis()}});
+  return Dynamic::map(
+      {{"inputSpec", network->signature().input ? toDynamic(network->inputSpec()) : Dynamic()},
+       {"stateSpec", toDynamic(network->stateSpec())},
+       {"isRnn", network->isRnn()},
+       {"hasBatchAxis", network->hasBatchAxis()}});
 }
 
 Dynamic optimizerUpdates(const Dynamic& args) {
@@ -28,7 +29,8 @@ Dynamic optimizerUpdates(const Dynamic& args) {
     variables.push_back(chosen.at(i).as<Variable>());
   }
   Dynamic::List pairs;
-  for (const auto& [variable, next] : chosen.isNull() ? optimizer.updates(loss) : optimizer.updates(loss, variables)) {
+  for (const auto& [variable, next] :
+       chosen.isNull() ? optimizer.updates(loss) : optimizer.updates(loss, variables)) {
     pairs.push_back(Dynamic::list({variable, toDynamic(next)}));
   }
   return pairs;
@@ -38,13 +40,16 @@ Dynamic optimizerUpdates(const Dynamic& args) {
 
 EMSCRIPTEN_BINDINGS(networks) {
   using Args = const Dynamic&;
-  expose("nn.make", [](Args args) -> Dynamic { return nn::makeNetwork(context(), args.at(0).asString(), args.at(1)); });
+  expose("nn.make",
+         [](Args args) -> Dynamic { return nn::makeNetwork(context(), args.at(0).asString(), args.at(1)); });
   expose("nn.host", [](Args args) -> Dynamic { return nn::makeHosted(context(), args.at(0), args.at(1)); });
   expose("nn.describe", [](Args args) { return nn::describeModule(*args.at(0).as<nn::Module>()); });
   expose("nn.signature", signature);
   expose("nn.outputSpec", [](Args args) { return toDynamic(networkIn(args)->outputSpec()); });
-  expose("nn.isDistributionOutput", [](Args args) -> Dynamic { return networkIn(args)->isDistributionOutput(); });
-  expose("nn.forward", [](Args args) { return nn::forwardOperands(*networkIn(args), args.at(1), args.at(2)); });
+  expose("nn.isDistributionOutput",
+         [](Args args) -> Dynamic { return networkIn(args)->isDistributionOutput(); });
+  expose("nn.forward",
+         [](Args args) { return nn::forwardOperands(*networkIn(args), args.at(1), args.at(2)); });
   expose("nn.copy", [](Args args) -> Dynamic { return networkIn(args)->copy(args.at(1)); });
   expose("nn.singleton", [](Args args) -> Dynamic {
     networkIn(args)->setSingleton(args.at(1).asBool());
@@ -54,14 +59,16 @@ EMSCRIPTEN_BINDINGS(networks) {
     return std::make_shared<Callable>(context(), nn::defineCallable(*networkIn(args), args.at(1)));
   });
 
-  expose("distribution", [](Args args) { return toDynamic(nn::distributionFrom(args.at(0).asString(), args.at(1))); });
+  expose("distribution",
+         [](Args args) { return toDynamic(nn::distributionFrom(args.at(0).asString(), args.at(1))); });
   expose("distribution.mode", [](Args args) { return toDynamic(nn::mode(valuesFrom(args.at(0)))); });
   expose("distribution.sample", [](Args args) { return toDynamic(nn::sample(valuesFrom(args.at(0)))); });
   expose("distribution.entropy", [](Args args) { return toDynamic(nn::entropy(valuesFrom(args.at(0)))); });
   expose("distribution.logProb", [](Args args) {
     const nn::Distribution distribution = valuesFrom(args.at(0));
     const bool isPrecise = distribution.leaves[0].dtype() == Dtype::Float64;
-    return toDynamic(nn::logProb(distribution, isPrecise ? valueFrom(args.at(1), Dtype::Float64) : valueFrom(args.at(1))));
+    return toDynamic(
+        nn::logProb(distribution, isPrecise ? valueFrom(args.at(1), Dtype::Float64) : valueFrom(args.at(1))));
   });
 
   expose("optimizer", [](Args args) -> Dynamic {

@@ -18,7 +18,9 @@ function clangFormat() {
 }
 
 function gtestHeaders() {
-  const system = ['/usr', '/usr/local', '/opt/homebrew'].find((prefix) => fs.existsSync(`${prefix}/include/gtest`));
+  const system = ['/usr', '/usr/local', '/opt/homebrew'].find((prefix) =>
+    fs.existsSync(`${prefix}/include/gtest`),
+  );
   return path.join(system ?? condaPrefix('gtest', 'GoogleTest'), 'include');
 }
 
@@ -81,7 +83,6 @@ await main(async () => {
       scripts.length > 0 &&
       (() => runPackage('eslint', ['--max-warnings=0', ...(values.fix ? ['--fix'] : []), ...scripts])),
     tsc: everything && typeCheck,
-    'clang-tidy':
-      (everything || values.tidy === true) && (() => clangTidy(matching(/\.cpp$/))),
+    'clang-tidy': (everything || values.tidy === true) && (() => clangTidy(matching(/\.cpp$/))),
   });
 });

@@ -6,7 +6,14 @@ export { ops } from './ops.js';
 export { createSession } from './session.js';
 export { spec } from './spec.js';
 
-export type { ArgumentsOf, Callable, CallableOptions, Profile, ResultOf, StatefulCallable } from './callable.js';
+export type {
+  ArgumentsOf,
+  Callable,
+  CallableOptions,
+  Profile,
+  ResultOf,
+  StatefulCallable,
+} from './callable.js';
 export type { ErrorCode } from './errors.js';
 export type { Nest } from './nest.js';
 export type { CallableOf, NetworkCallableOptions } from './nn/nests.js';

@@ -30,7 +30,10 @@ export abstract class Optimizer extends Module {
   /** @internal */
   constructor(session: Session, kind: string, options: object | undefined) {
     super(session);
-    return Object.setPrototypeOf(bridgeOf(session).call('optimizer', kind, options), new.target.prototype) as this;
+    return Object.setPrototypeOf(
+      bridgeOf(session).call('optimizer', kind, options),
+      new.target.prototype,
+    ) as this;
   }
 
   /** One step down the gradient, as pairs for `updates`. By default for all trainable variables that `loss` reads. */

@@ -1,5 +1,11 @@
 import { attach, Bridge, bridgeOf, toCore, type Wrappers } from './bridge.js';
-import { type ArgumentsOf, type Callable, callableOf, type CallableOptions, type ResultOf } from './callable.js';
+import {
+  type ArgumentsOf,
+  type Callable,
+  callableOf,
+  type CallableOptions,
+  type ResultOf,
+} from './callable.js';
 import { ReflexarcError } from './errors.js';
 import { load, readCheckpoint } from './files.js';
 import type { Nest } from './nest.js';
@@ -7,7 +13,14 @@ import { Module } from './nn/module.js';
 import type { CallableOf, NetworkCallableOptions, OutputName } from './nn/nests.js';
 import { Component, type Network, wrapModule } from './nn/network.js';
 import { dated } from './nn/ownership.js';
-import { restore, type RestoreOptions, type RestoreStatus, resumeRestores, type SaveOptions, walkAfresh } from './restore.js';
+import {
+  restore,
+  type RestoreOptions,
+  type RestoreStatus,
+  resumeRestores,
+  type SaveOptions,
+  walkAfresh,
+} from './restore.js';
 import type { DtypeOf, ShapeOf } from './op-types.js';
 import type { LoadOptions, ReadOptions, Source, StoredTensor } from './source.js';
 import type { Dtype, Shape, Tensor, TensorLike } from './tensor.js';
@@ -51,7 +64,11 @@ export class Session {
   }
 
   /** An input of callables. A `null` size is decided by each call. */
-  placeholder<const S extends Shape, D extends Dtype = 'float32'>(options: { shape: S; dtype?: D; name?: string }): Value<D, S> {
+  placeholder<const S extends Shape, D extends Dtype = 'float32'>(options: {
+    shape: S;
+    dtype?: D;
+    name?: string;
+  }): Value<D, S> {
     return bridgeOf(this).call('placeholder', options) as Value<D, S>;
   }
 
@@ -94,7 +111,10 @@ export class Session {
   trace<Args extends unknown[] = Value[], const Out = unknown>(
     build: (...args: Args) => Out,
     options?: TraceOptions,
-  ): Callable<{ [I in keyof Args]: unknown extends Args[I] ? Nest<TensorLike> : TensorsOf<Args[I]> }, ResultOf<Out>>;
+  ): Callable<
+    { [I in keyof Args]: unknown extends Args[I] ? Nest<TensorLike> : TensorsOf<Args[I]> },
+    ResultOf<Out>
+  >;
   trace(build: unknown, options?: TraceOptions<unknown>): unknown {
     return trace(bridgeOf(this), build, options);
   }
@@ -117,7 +137,11 @@ export class Session {
     return new Promise((resolve) => {
       const bridge = bridgeOf(this);
       const files = bridge.call('save', walkAfresh(bridge, root).nodes, options) as Record<string, Tensor>;
-      resolve(Object.fromEntries(Object.entries(files).map(([name, { data }]) => [name, data as Uint8Array<ArrayBuffer>])));
+      resolve(
+        Object.fromEntries(
+          Object.entries(files).map(([name, { data }]) => [name, data as Uint8Array<ArrayBuffer>]),
+        ),
+      );
     });
   }
 

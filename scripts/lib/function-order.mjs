@@ -25,7 +25,7 @@ function readFunctions(module) {
       if (module[at++] < 128) return value;
     }
   };
-  for (let imported = 0; ; ) {
+  for (let imported = 0; ;) {
     const [id, size] = [number(), number()];
     const end = at + size;
     if (id === SECTIONS.import) imported = number();
@@ -48,7 +48,9 @@ function bySimilarity(bodies) {
   /** @type {Map<number, number[]>} */
   const usersOf = new Map();
   const runsOf = bodies.map((body, index) => {
-    const runs = new Set(Array.from({ length: body.length - RUN.bytes + 1 }, (_, at) => body.readUIntLE(at, RUN.bytes)));
+    const runs = new Set(
+      Array.from({ length: body.length - RUN.bytes + 1 }, (_, at) => body.readUIntLE(at, RUN.bytes)),
+    );
     return [...runs].map((bytes) => {
       const users = usersOf.get(bytes) ?? [];
       usersOf.set(bytes, users);
@@ -93,11 +95,22 @@ export function orderFunctions(file) {
   bySimilarity(bodies.slice(kept)).forEach((index, rank) => (ranks[kept + index] = kept + rank));
 
   // Binaryen does the renumbering. It can sort by name, so each function is named after its rank.
-  const names = ranks.flatMap((rank, index) => [...encoded(imported + index), ...text(`f${String(rank).padStart(6, '0')}`)]);
+  const names = ranks.flatMap((rank, index) => [
+    ...encoded(imported + index),
+    ...text(`f${String(rank).padStart(6, '0')}`),
+  ]);
   const section = sized([...text('name'), FUNCTION_NAMES, ...sized([...encoded(ranks.length), ...names])]);
   fs.writeFileSync(named, Buffer.concat([module, Buffer.from([SECTIONS.custom, ...section])]));
   run(wasmOpt(), [
-    ...[named, '-o', ordered, '--reorder-functions-by-name', '--strip-debug', '--optimize-level=2', '--shrink-level=1'],
+    ...[
+      named,
+      '-o',
+      ordered,
+      '--reorder-functions-by-name',
+      '--strip-debug',
+      '--optimize-level=2',
+      '--shrink-level=1',
+    ],
     ...FEATURES.split(' ').map((feature) => `--enable-${feature}`),
   ]);
   return ordered;

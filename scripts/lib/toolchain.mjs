@@ -111,7 +111,9 @@ export function buildTools() {
  * @param {{ bin: string, env: NodeJS.ProcessEnv }} [tools]
  */
 export function wasmOpt({ bin, env } = emscripten()) {
-  const folder = outputOf(path.join(bin, 'em-config'), ['BINARYEN_ROOT'], { env: { ...process.env, ...env } });
+  const folder = outputOf(path.join(bin, 'em-config'), ['BINARYEN_ROOT'], {
+    env: { ...process.env, ...env },
+  });
   return path.join(folder?.trim() ?? '', 'bin/wasm-opt');
 }
 

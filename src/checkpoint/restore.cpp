@@ -202,7 +202,8 @@ void Restoration::apply(const ObjectGraph& graph, bool strict) {
     problem = format("variable \"{}\" is {} but {} ({})", graph[node].path, type.text(), found,
                      nearestKeys(graph[node].path));
   }
-  if (!problems.empty()) fail(ErrorCode::Mismatch, "{} does not fit: {}", source(), joinFirst(problems, "; "));
+  if (!problems.empty())
+    fail(ErrorCode::Mismatch, "{} does not fit: {}", source(), joinFirst(problems, "; "));
 
   // Everything that can run out of memory comes before the first change.
   std::vector<Tensor> values(graph.nodes().size());

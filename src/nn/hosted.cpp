@@ -38,7 +38,8 @@ class Hosted final : public Network {
   std::vector<Field> fields() override {
     const Dynamic pairs = host_.call({"variables"});
     std::vector<Field> named;
-    for (const Dynamic& pair : pairs.asList()) named.push_back({pair.at(0).asString(), pair.at(1).as<Variable>()});
+    for (const Dynamic& pair : pairs.asList())
+      named.push_back({pair.at(0).asString(), pair.at(1).as<Variable>()});
     return named;
   }
 
@@ -83,7 +84,8 @@ Dynamic describeModule(Module& module) {
   if (network != nullptr && network->kind() == kHosted) return {};
   Dynamic::List fields;
   for (const Field& field : module.fields()) {
-    fields.push_back(Dynamic::list({field.name, field.variable ? Dynamic(field.variable) : Dynamic(field.module)}));
+    fields.push_back(
+        Dynamic::list({field.name, field.variable ? Dynamic(field.variable) : Dynamic(field.module)}));
   }
   Dynamic description = Dynamic::map({{"fields", std::move(fields)}, {"wrapped", module.wrapped()}});
   if (network == nullptr) return description;

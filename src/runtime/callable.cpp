@@ -77,7 +77,8 @@ TensorType Callable::argumentType(size_t leaf, bool hasMembers) const {
 }
 
 bool Callable::hasMembers(size_t leaf, const Tensor& argument) const {
-  return leaf < members_.leafCount && argument && argument.shape().size() >= graph_.body.parameters[leaf].rank();
+  return leaf < members_.leafCount && argument &&
+         argument.shape().size() >= graph_.body.parameters[leaf].rank();
 }
 
 std::vector<Tensor> Callable::readArguments(const Dynamic::List& arguments) const {
@@ -120,7 +121,8 @@ size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
   size_t oldest = 0;
   for (size_t i = 0; i < signatures_.size(); ++i) {
     const Signature& known = signatures_[i];
-    if (known.shapes == wanted.shapes && known.isGiven == wanted.isGiven && known.hasMembers == wanted.hasMembers) {
+    if (known.shapes == wanted.shapes && known.isGiven == wanted.isGiven &&
+        known.hasMembers == wanted.hasMembers) {
       return i;
     }
     if (signatures_[i].lastUse < signatures_[oldest].lastUse) oldest = i;

@@ -54,14 +54,11 @@ Dynamic Callable::describeSignature(size_t signature) const {
     const Shape shape = isShared ? eraseDim(chosen.shapes[i], members_.axis) : chosen.shapes[i];
     const auto openAxes = std::count(declared.shape.begin(), declared.shape.end(), kUnknown);
     const bool fillsFlat = openAxes == 0 || (openAxes == 1 && elementCount(shape) > 0);
-    inputs.push_back(
-        !chosen.isGiven[i]
-            ? Dynamic()
-            : Dynamic::map(
-                  {{"dtype", dtypeName(declared.dtype)},
-                   {"shape", Dynamic::fromDims(shape)},
-                   {"offset", chosen.offsets[i]},
-                   {"takesFlat", fillsFlat && !chosen.hasMembers[i]}}));
+    inputs.push_back(!chosen.isGiven[i] ? Dynamic()
+                                        : Dynamic::map({{"dtype", dtypeName(declared.dtype)},
+                                                        {"shape", Dynamic::fromDims(shape)},
+                                                        {"offset", chosen.offsets[i]},
+                                                        {"takesFlat", fillsFlat && !chosen.hasMembers[i]}}));
   }
   return Dynamic::map(
       {{"signature", signature}, {"base", reinterpret_cast<uintptr_t>(inputs_.data())}, {"inputs", inputs}});

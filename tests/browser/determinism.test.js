@@ -1,7 +1,13 @@
 const library = require('reflexarc');
 
 const agentBits = require('./deterministic-models.cjs');
-const { describeChromium, describeFirefox, evaluateInFirefox, launchChromium, serve } = require('./support.js');
+const {
+  describeChromium,
+  describeFirefox,
+  evaluateInFirefox,
+  launchChromium,
+  serve,
+} = require('./support.js');
 
 const AGENTS = 71;
 const IN_PAGE = `async () => (${agentBits})(await import('/dist/index.js'), 0, ${AGENTS})`;

@@ -14,7 +14,9 @@ const floatsOf = ({ base64 }) => new Float32Array(Uint8Array.from(Buffer.from(ba
 
 function assertClose(actual, expected) {
   assert.equal(actual.length, expected.length);
-  expected.forEach((value, i) => assert.ok(Math.abs(actual[i] - value) < 2e-5, `${actual[i]} is not ${value}`));
+  expected.forEach((value, i) =>
+    assert.ok(Math.abs(actual[i] - value) < 2e-5, `${actual[i]} is not ${value}`),
+  );
 }
 
 for (const { name, Recurrent, sizes, operations } of [
@@ -48,10 +50,14 @@ await test("rsl_rl's humanoid gives PyTorch's actions", async () => {
   const actor = new nn.Sequential(session, {
     steps: [linear(64, 128), 'elu', linear(128, 128), 'elu', linear(128, 128), 'elu', linear(128, 10)],
   });
-  await session.restore({ memory_a: { rnn }, actor }, path.join(folder, 'torch-rsl-rl-humanoid/model_19999.pt'), {
-    prefix: 'model_state_dict.',
-    defer: false,
-  });
+  await session.restore(
+    { memory_a: { rnn }, actor },
+    path.join(folder, 'torch-rsl-rl-humanoid/model_19999.pt'),
+    {
+      prefix: 'model_state_dict.',
+      defer: false,
+    },
+  );
   const step = session.makeCallable(
     new nn.Sequential(session, { inputSpec: spec.tensor([41]), steps: [rnn, actor] }),
   );

@@ -25,7 +25,11 @@ interface Forms {
 }
 
 type Distributions<Action, Continuous> =
-  Action extends Spec<infer D> ? (D extends 'float32' | 'float64' ? Continuous : Categorical) : { -readonly [Key in keyof Action]: Distributions<Action[Key], Continuous> };
+  Action extends Spec<infer D>
+    ? D extends 'float32' | 'float64'
+      ? Continuous
+      : Categorical
+    : { -readonly [Key in keyof Action]: Distributions<Action[Key], Continuous> };
 
 type Features = Value<'float32'>;
 
@@ -33,10 +37,19 @@ type Features = Value<'float32'>;
 export class Encoder<const In = Spec> extends Network<In, Features, unknown, EncoderArgs<In>> {}
 
 /** Continuous actions, squashed into the bounds of `actionSpec` where it has them. */
-export class Actor<const In = Spec, const Action = Spec> extends Network<In, Action, unknown, EncoderArgs<In> & { actionSpec: Action }> {}
+export class Actor<const In = Spec, const Action = Spec> extends Network<
+  In,
+  Action,
+  unknown,
+  EncoderArgs<In> & { actionSpec: Action }
+> {}
 
 /** A `Categorical` for each discrete action, and the chosen `distribution` for each continuous one. */
-export class ActorDistribution<const In = Spec, const Action = Spec, Form extends keyof Forms = 'normal'> extends Network<
+export class ActorDistribution<
+  const In = Spec,
+  const Action = Spec,
+  Form extends keyof Forms = 'normal',
+> extends Network<
   In,
   Distributions<Action, Forms[Form]>,
   unknown,
@@ -44,13 +57,23 @@ export class ActorDistribution<const In = Spec, const Action = Spec, Form extend
 > {}
 
 /** Gives `[B]`. With an `actionSpec` it takes `[observation, action]`. */
-export class Critic<const In = Spec, const Action = never> extends Network<[Action] extends [never] ? In : [In, Action], Features, unknown, EncoderArgs<In> & { actionSpec?: Action }> {}
+export class Critic<const In = Spec, const Action = never> extends Network<
+  [Action] extends [never] ? In : [In, Action],
+  Features,
+  unknown,
+  EncoderArgs<In> & { actionSpec?: Action }
+> {}
 
 /** Gives `[B]`. */
 class ValueNetwork<const In = Spec> extends Network<In, Features, unknown, EncoderArgs<In>> {}
 
 /** Gives a value for each discrete action. */
-export class Q<const In = Spec> extends Network<In, Features, unknown, EncoderArgs<In> & { actionSpec: Spec }> {}
+export class Q<const In = Spec> extends Network<
+  In,
+  Features,
+  unknown,
+  EncoderArgs<In> & { actionSpec: Spec }
+> {}
 
 export { ValueNetwork as Value };
 

@@ -6,7 +6,16 @@ import type { Spec } from '../spec.js';
 import type { Value } from '../value.js';
 import type { Step } from './layers.js';
 import type { NestsOf, Symbolic } from './nests.js';
-import { Adapter, type Component, declareBuiltIns, Layer, type Named, Network, type NetworkSpecs, wrapFunction } from './network.js';
+import {
+  Adapter,
+  type Component,
+  declareBuiltIns,
+  Layer,
+  type Named,
+  Network,
+  type NetworkSpecs,
+  wrapFunction,
+} from './network.js';
 
 interface ContainerArgs extends Named {
   /** Taken from the first step that has one, by default. */
@@ -14,10 +23,20 @@ interface ContainerArgs extends Named {
 }
 
 /** Its children are `0`, `1`, ... Its state has an item for each step, or is `[]` if none has any. */
-export class Sequential<In = Value, Out = Value, State = unknown> extends Network<In, Out, State, ContainerArgs & { steps: readonly Step[] }> {}
+export class Sequential<In = Value, Out = Value, State = unknown> extends Network<
+  In,
+  Out,
+  State,
+  ContainerArgs & { steps: readonly Step[] }
+> {}
 
 /** Gives one input to every branch. Output and state have the structure of `branches`. */
-export class Branch<In = Value, Out = unknown, State = unknown> extends Network<In, Out, State, ContainerArgs & { branches: Nest<Step> }> {}
+export class Branch<In = Value, Out = unknown, State = unknown> extends Network<
+  In,
+  Out,
+  State,
+  ContainerArgs & { branches: Nest<Step> }
+> {}
 
 /** Runs a network on `batchDims` leading batch axes, 2 by default. */
 export class BatchSquash<N extends Component = Network> extends Adapter<N, { batchDims?: number }> {}
@@ -50,13 +69,20 @@ export function wrap<const In, const State, Out>(
 ): Network<In, Out, State>;
 export function wrap<Out, const In = Value>(
   session: Session,
-  step: ((input: Symbolic<In>) => Out) | (Exclude<Step, string | Component> & { forward(input: Symbolic<In>): Out; isRnn?: never }),
+  step:
+    | ((input: Symbolic<In>) => Out)
+    | (Exclude<Step, string | Component> & { forward(input: Symbolic<In>): Out; isRnn?: never }),
   specs?: Named & { inputSpec?: In },
 ): Network<In, Out, []>;
-export function wrap<N extends Component>(session: Session, step: N, specs?: NetworkSpecs): N extends Layer ? Like<N> : N;
+export function wrap<N extends Component>(
+  session: Session,
+  step: N,
+  specs?: NetworkSpecs,
+): N extends Layer ? Like<N> : N;
 export function wrap(session: Session, step: unknown, specs?: object): unknown {
   if (step instanceof Layer) return new Wrapped(session, { ...specs, layer: step });
   if (!(step instanceof Network)) return wrapFunction(session, step, specs);
-  if (bridgeOf(step) !== bridgeOf(session)) throw new ReflexarcError('session', 'the network belongs to another session');
+  if (bridgeOf(step) !== bridgeOf(session))
+    throw new ReflexarcError('session', 'the network belongs to another session');
   return step;
 }

@@ -34,7 +34,10 @@ export abstract class Distribution<Names extends string = string> {
   constructor(family: string, args: unknown[]) {
     const bridge = args.length > 1 ? findBridge(args[0]) : bridgeAmong(args);
     if (!bridge) {
-      throw new ReflexarcError('session', `${family}: no parameter belongs to a session; pass the session first`);
+      throw new ReflexarcError(
+        'session',
+        `${family}: no parameter belongs to a session; pass the session first`,
+      );
     }
     fill(this, bridge.call('distribution', family, args.at(-1)) as Tagged);
   }
@@ -91,7 +94,9 @@ export class SquashedNormal extends Distribution<'loc' | 'scale'> {
 export class Categorical extends Distribution<'logits'> {
   declare readonly logits: Value;
 
-  constructor(...args: Arguments<({ logits: Operand } | { probs: Operand }) & { dtype?: Dtype; min?: Operand }>) {
+  constructor(
+    ...args: Arguments<({ logits: Operand } | { probs: Operand }) & { dtype?: Dtype; min?: Operand }>
+  ) {
     super('Categorical', args);
   }
 }

@@ -6,8 +6,23 @@ import type { Variable } from '../variable.js';
 import { type Component, declareBuiltIns, Layer, type Named, Network } from './network.js';
 
 export type ActivationName =
-  | 'identity' | 'relu' | 'tanh' | 'sigmoid' | 'selu' | 'silu' | 'mish' | 'softplus' | 'softsign' | 'hardSwish'
-  | 'elu' | 'celu' | 'gelu' | 'leakyRelu' | 'hardSigmoid' | 'softmax' | 'logSoftmax';
+  | 'identity'
+  | 'relu'
+  | 'tanh'
+  | 'sigmoid'
+  | 'selu'
+  | 'silu'
+  | 'mish'
+  | 'softplus'
+  | 'softsign'
+  | 'hardSwish'
+  | 'elu'
+  | 'celu'
+  | 'gelu'
+  | 'leakyRelu'
+  | 'hardSigmoid'
+  | 'softmax'
+  | 'logSoftmax';
 
 interface Method {
   /** As a method it also admits functions that declare a narrower input. */
@@ -89,10 +104,20 @@ export class MaxPool1d extends TensorLayer<WindowArgs & { dilation?: Sizes }> {}
 export class MaxPool2d extends TensorLayer<WindowArgs & { dilation?: Sizes }> {}
 export class AvgPool1d extends TensorLayer<WindowArgs & { countIncludePad?: boolean }> {}
 export class AvgPool2d extends TensorLayer<WindowArgs & { countIncludePad?: boolean }> {}
-export class LayerNorm extends WeightedLayer<{ normalizedShape: Sizes; eps?: number; elementwiseAffine?: boolean; bias?: boolean }> {}
+export class LayerNorm extends WeightedLayer<{
+  normalizedShape: Sizes;
+  eps?: number;
+  elementwiseAffine?: boolean;
+  bias?: boolean;
+}> {}
 
 /** Normalises with its running statistics, as a trained model does. */
-export class BatchNorm extends WeightedLayer<{ numFeatures: number; eps?: number; affine?: boolean; channelsFirst?: boolean }> {}
+export class BatchNorm extends WeightedLayer<{
+  numFeatures: number;
+  eps?: number;
+  affine?: boolean;
+  channelsFirst?: boolean;
+}> {}
 
 export class Embedding extends WeightedLayer<{ numEmbeddings: number; embeddingDim: number }> {}
 
@@ -100,9 +125,30 @@ export class Embedding extends WeightedLayer<{ numEmbeddings: number; embeddingD
 export class MultiheadAttention extends Layer<AttentionArgs, Value | readonly Value[], Value> {}
 
 /** One step. `resetAfter: false` is the variant of Keras whose reset gate acts before the product. */
-export class GRU<State = Value> extends Network<Value, Value, State, RecurrentArgs & { resetAfter?: boolean }> {}
+export class GRU<State = Value> extends Network<
+  Value,
+  Value,
+  State,
+  RecurrentArgs & { resetAfter?: boolean }
+> {}
 
 /** One step, with `[h, c]` as its state. */
 export class LSTM<State = [Value, Value]> extends Network<Value, Value, State, RecurrentArgs> {}
 
-declareBuiltIns({ Activation, Flatten, Linear, Conv1d, Conv2d, MaxPool1d, MaxPool2d, AvgPool1d, AvgPool2d, LayerNorm, BatchNorm, Embedding, MultiheadAttention, GRU, LSTM });
+declareBuiltIns({
+  Activation,
+  Flatten,
+  Linear,
+  Conv1d,
+  Conv2d,
+  MaxPool1d,
+  MaxPool2d,
+  AvgPool1d,
+  AvgPool2d,
+  LayerNorm,
+  BatchNorm,
+  Embedding,
+  MultiheadAttention,
+  GRU,
+  LSTM,
+});

@@ -20,7 +20,10 @@ export interface NewVariable<D extends Dtype = Dtype, S extends Shape = Shape> {
 
 type Request = NewVariable & { name: string };
 
-export interface AddVariableOptions<D extends Dtype = Dtype, S extends Shape = Shape> extends NewVariable<D, S> {
+export interface AddVariableOptions<D extends Dtype = Dtype, S extends Shape = Shape> extends NewVariable<
+  D,
+  S
+> {
   /** Gives the variable to use: one of its own, or that which `next` makes. */
   getter?: ((options: Request, next: (options?: Partial<Request>) => Variable) => Variable) | undefined;
 }
@@ -75,16 +78,22 @@ export class Module {
     name: string,
     options?: AddVariableOptions<D, S>,
   ): Variable<D, S> {
-    if (typeof name !== 'string') throw new ReflexarcError('structure', `a name is a string, got ${typeof name}`);
+    if (typeof name !== 'string')
+      throw new ReflexarcError('structure', `a name is a string, got ${typeof name}`);
     const isInherited = name in Object.prototype && !Object.hasOwn(this, name);
-    const isFree = Object.hasOwn(this, name) ? Reflect.get(this, name) === undefined : !(name in this) || isInherited;
+    const isFree = Object.hasOwn(this, name)
+      ? Reflect.get(this, name) === undefined
+      : !(name in this) || isInherited;
     if (!isFree || builtInOwner(this, name)) throw taken(name);
     const { getter, ...given } = options ?? {};
     const next = ({ name: chosen = name, ...rest }: Partial<Request> = given) =>
       bridgeOf(this).call('module.newVariable', chosen, rest) as Variable;
     const value: unknown = getter ? typeof getter === 'function' && getter({ ...given, name }, next) : next();
     if (!(value instanceof Variable)) {
-      throw new ReflexarcError('structure', `the getter of "${name}" must be a function that gives a variable`);
+      throw new ReflexarcError(
+        'structure',
+        `the getter of "${name}" must be a function that gives a variable`,
+      );
     }
     if (bridgeOf(value) !== bridgeOf(this)) {
       throw new ReflexarcError('session', `the getter of "${name}" gave a variable of another session`);

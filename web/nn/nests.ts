@@ -12,17 +12,39 @@ type Typed<D extends Dtype = Dtype, S extends Shape = Shape> = Spec<D, S>;
 type Unless<N, Unknown, Known> = unknown extends N ? Unknown : Known;
 
 /** What `forward` takes for a nest of specs, values or tensors. */
-export type Operands<N> = Unless<N, unknown, N extends readonly [] ? N : N extends Typed | TensorLike ? Operand : N extends Distribution ? N : { readonly [Key in keyof N]: Operands<N[Key]> }>;
+export type Operands<N> = Unless<
+  N,
+  unknown,
+  N extends readonly []
+    ? N
+    : N extends Typed | TensorLike
+      ? Operand
+      : N extends Distribution
+        ? N
+        : { readonly [Key in keyof N]: Operands<N[Key]> }
+>;
 
 /** What `forward` gives for it. Specs leave out the batch axis, so their shapes do not carry over. */
 export type Symbolic<N> = Unless<
   N,
   unknown,
-  N extends readonly [] ? [] : N extends Distribution ? N : N extends Typed<infer D> ? Value<D> : N extends TensorLike ? Value : { -readonly [Key in keyof N]: Symbolic<N[Key]> }
+  N extends readonly []
+    ? []
+    : N extends Distribution
+      ? N
+      : N extends Typed<infer D>
+        ? Value<D>
+        : N extends TensorLike
+          ? Value
+          : { -readonly [Key in keyof N]: Symbolic<N[Key]> }
 >;
 
 /** What a call takes for it. */
-export type Given<N> = Unless<N, unknown, N extends TensorLike ? N : N extends Typed ? TensorLike : { readonly [Key in keyof N]: Given<N[Key]> }>;
+export type Given<N> = Unless<
+  N,
+  unknown,
+  N extends TensorLike ? N : N extends Typed ? TensorLike : { readonly [Key in keyof N]: Given<N[Key]> }
+>;
 
 type Batched<D extends Dtype, S extends Shape> = Shape extends S ? Tensor<D> : Result<D, S>;
 
@@ -60,19 +82,21 @@ interface Forward {
 
 /** The declared nest, or else the one that a subclass's `forward` shows. */
 type Or<Declared, Shown> = unknown extends Declared ? Shown : Declared;
-type Shown<N extends Forward> = ReturnType<N['forward']> extends readonly [infer Out, infer State] ? [Out, State] : [unknown, unknown];
+type Shown<N extends Forward> =
+  ReturnType<N['forward']> extends readonly [infer Out, infer State] ? [Out, State] : [unknown, unknown];
 
 /** `[input, output, state]` of a network or a layer. */
-export type NestsOf<N extends Forward> =
-  N extends { nests?: [infer In, infer Out, infer State] }
-    ? [
-        Or<In, Parameters<N['forward']>[0]>,
-        Or<Out, [State] extends [never] ? ReturnType<N['forward']> : Shown<N>[0]>,
-        [State] extends [never] ? [] : Or<State, Shown<N>[1]>,
-      ]
-    : never;
+export type NestsOf<N extends Forward> = N extends { nests?: [infer In, infer Out, infer State] }
+  ? [
+      Or<In, Parameters<N['forward']>[0]>,
+      Or<Out, [State] extends [never] ? ReturnType<N['forward']> : Shown<N>[0]>,
+      [State] extends [never] ? [] : Or<State, Shown<N>[1]>,
+    ]
+  : never;
 
-export type OutputName<N extends Forward> = unknown extends NestsOf<N>[1] ? string : keyof NestsOf<N>[1] & string;
+export type OutputName<N extends Forward> = unknown extends NestsOf<N>[1]
+  ? string
+  : keyof NestsOf<N>[1] & string;
 
 type Picked<Out, Options> = Options extends { pick: readonly (infer Name extends string)[] }
   ? { [Key in Name]: Key extends keyof Out ? Out[Key] : unknown }

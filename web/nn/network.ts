@@ -59,7 +59,10 @@ function ask(network: object, name: string, ...args: unknown[]): unknown {
 /** Applies `change` to all but the arrays and plain objects of constructor arguments, and copies those. */
 function mapArguments(value: unknown, change: (leaf: unknown) => unknown, depth = 0): unknown {
   if (depth > MAX_NESTING) {
-    throw new ReflexarcError('limit', `the arguments nest past the limit of ${String(MAX_NESTING)}, or have a cycle`);
+    throw new ReflexarcError(
+      'limit',
+      `the arguments nest past the limit of ${String(MAX_NESTING)}, or have a cycle`,
+    );
   }
   const inner = (item: unknown) => mapArguments(item, change, depth + 1);
   if (Array.isArray(value)) return value.map(inner);
@@ -70,7 +73,9 @@ function mapArguments(value: unknown, change: (leaf: unknown) => unknown, depth 
 function copier(network: Component, overrides: object = {}): () => Component {
   const changed = Object.entries(overrides).filter(([, value]) => value !== undefined);
   const kept = Object.entries(network.savedArgs).filter(([key]) => !changed.some(([other]) => other === key));
-  const copied = mapArguments(Object.fromEntries(kept), (leaf) => (leaf instanceof Component ? leaf.copy() : leaf));
+  const copied = mapArguments(Object.fromEntries(kept), (leaf) =>
+    leaf instanceof Component ? leaf.copy() : leaf,
+  );
   const type = (Object.getPrototypeOf(network) as { constructor: Constructor }).constructor;
   return () => new type(network.session, { ...(copied as object), ...Object.fromEntries(changed) });
 }
@@ -94,14 +99,27 @@ function answerer(host: { network?: WeakRef<Component> }) {
   };
 }
 
-function construct(type: { name: string; prototype: object }, session: Session, args: unknown, specs: NetworkSpecs): Component {
-  if (!isPlainObject(args)) throw new ReflexarcError('structure', `${type.name}: the arguments are a plain object`);
+function construct(
+  type: { name: string; prototype: object },
+  session: Session,
+  args: unknown,
+  specs: NetworkSpecs,
+): Component {
+  if (!isPlainObject(args))
+    throw new ReflexarcError('structure', `${type.name}: the arguments are a plain object`);
   const [kind, builtIn] =
-    [...builtIns].find(([, { prototype }]) => prototype === type.prototype || Object.prototype.isPrototypeOf.call(prototype, type.prototype)) ?? [];
-  const core = kind === undefined ? undefined : (bridgeOf(session).call('nn.make', kind, coreArguments(session, args)) as Component);
+    [...builtIns].find(
+      ([, { prototype }]) =>
+        prototype === type.prototype || Object.prototype.isPrototypeOf.call(prototype, type.prototype),
+    ) ?? [];
+  const core =
+    kind === undefined
+      ? undefined
+      : (bridgeOf(session).call('nn.make', kind, coreArguments(session, args)) as Component);
   let network = core;
   if (!network || builtIn !== type) {
-    const name = [args['name'], specs.name, type.name].find((text) => typeof text === 'string' && text) ?? 'Network';
+    const name =
+      [args['name'], specs.name, type.name].find((text) => typeof text === 'string' && text) ?? 'Network';
     network = makeHosted(bridgeOf(session), { ...specs, name, like: core });
     Object.setPrototypeOf(network, type.prototype);
     describe(network, { name, metadata: {} });
@@ -214,7 +232,12 @@ export class Layer<Args extends object = object, In = unknown, Out = unknown> ex
 }
 
 /** Maps `(input, state)` to `[output, nextState]`, on symbolic values with a leading batch axis. */
-export class Network<In = unknown, Out = unknown, State = unknown, Args extends object = object> extends Component<Args> {
+export class Network<
+  In = unknown,
+  Out = unknown,
+  State = unknown,
+  Args extends object = object,
+> extends Component<Args> {
   /** For types alone. */
   declare readonly nests?: [In, Out, State];
 
@@ -224,7 +247,12 @@ export class Network<In = unknown, Out = unknown, State = unknown, Args extends 
 }
 
 /** A network with the inputs, outputs and state of another. */
-export class Adapter<N extends Component, Args extends object> extends Network<NestsOf<N>[0], NestsOf<N>[1], NestsOf<N>[2], Args & Named & { network: N }> {}
+export class Adapter<N extends Component, Args extends object> extends Network<
+  NestsOf<N>[0],
+  NestsOf<N>[1],
+  NestsOf<N>[2],
+  Args & Named & { network: N }
+> {}
 
 /** Takes `[B, ...]` or `[B, n, ...]`, and gives `[B, n, ...]`. */
 export class Ensemble<N extends Component> extends Adapter<N, { n: number }> {
@@ -233,7 +261,10 @@ export class Ensemble<N extends Component> extends Adapter<N, { n: number }> {
     const members = modules.get(cores.get(this) ?? this)?.builtIn;
     const member = typeof index === 'number' && members?.get(String(index));
     if (member) return member as N;
-    throw new ReflexarcError('index', `${this.name} has ${String(members?.size)} members; got ${String(index)}`);
+    throw new ReflexarcError(
+      'index',
+      `${this.name} has ${String(members?.size)} members; got ${String(index)}`,
+    );
   }
 }
 
@@ -252,10 +283,18 @@ function isBareModule(value: unknown): value is Module & { forward: Forward } {
 }
 
 /** Copies share the variables of the function or module, which has no arguments to be rebuilt from. */
-class Lambda extends Network<unknown, unknown, unknown, NetworkSpecs & { body: Forward | { forward: Forward } }> {
+class Lambda extends Network<
+  unknown,
+  unknown,
+  unknown,
+  NetworkSpecs & { body: Forward | { forward: Forward } }
+> {
   constructor(session: Session, args: Lambda['savedArgs']) {
     const { body, ...specs } = args;
-    super(session, args, { name: typeof body === 'function' ? body.name || 'function' : body.constructor.name, ...specs });
+    super(session, args, {
+      name: typeof body === 'function' ? body.name || 'function' : body.constructor.name,
+      ...specs,
+    });
     if (isBareModule(body)) wrapAround(this, body);
   }
 
@@ -269,17 +308,25 @@ class Lambda extends Network<unknown, unknown, unknown, NetworkSpecs & { body: F
 /** @internal */
 export function wrapFunction(session: Session, body: unknown, specs?: NetworkSpecs): Network {
   if (typeof body !== 'function' && !isBareModule(body)) {
-    throw new ReflexarcError('structure', 'expected a function, a layer, a network, or a module with a forward method');
+    throw new ReflexarcError(
+      'structure',
+      'expected a function, a layer, a network, or a module with a forward method',
+    );
   }
   if (typeof body === 'function' && body.prototype instanceof Module) {
-    throw new ReflexarcError('structure', `expected a layer or a network, got the class ${body.name}: construct it with new`);
+    throw new ReflexarcError(
+      'structure',
+      `expected a layer or a network, got the class ${body.name}: construct it with new`,
+    );
   }
   return new Lambda(session, { ...specs, body: body as Forward });
 }
 
 /** A function among the arguments of a built-in network is a step, such as an activation. */
 function coreArguments(session: Session, args: unknown): unknown {
-  return mapArguments(args, (leaf) => (typeof leaf === 'function' || isBareModule(leaf) ? wrapFunction(session, leaf) : leaf));
+  return mapArguments(args, (leaf) =>
+    typeof leaf === 'function' || isBareModule(leaf) ? wrapFunction(session, leaf) : leaf,
+  );
 }
 
 /**
@@ -292,7 +339,11 @@ export function wrapModule(handle: Handle): object {
     if (!description) return moduleOf(Network.prototype, handle, { builtIn: new Map() });
     const { fields, wrapped, kind, name, savedArgs, metadata } = description;
     const type = kind === undefined ? Module : (builtIns.get(kind) ?? Network);
-    const module = moduleOf(type.prototype, handle, { builtIn: new Map(fields), wrapped: wrapped ?? undefined, coreArgs: savedArgs });
+    const module = moduleOf(type.prototype, handle, {
+      builtIn: new Map(fields),
+      wrapped: wrapped ?? undefined,
+      coreArgs: savedArgs,
+    });
     if (kind !== undefined) {
       describe(module, { name, savedArgs: savedArgs ?? {}, metadata: metadata ?? {} });
       cores.set(module, module);

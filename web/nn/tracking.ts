@@ -16,7 +16,9 @@ export interface Tracked {
 export const modules = new WeakMap<object, Tracked>();
 
 function isTrackable(value: unknown): value is object {
-  return value instanceof Variable || modules.has(value as object) || Array.isArray(value) || isPlainObject(value);
+  return (
+    value instanceof Variable || modules.has(value as object) || Array.isArray(value) || isPlainObject(value)
+  );
 }
 
 /** The module, this one or one that it wraps, whose built-in field has this name. */
@@ -28,7 +30,8 @@ export function builtInOwner(module: object | undefined, name: string): object |
 function fieldsOf(object: object): [string, object][] {
   const tracked = modules.get(object);
   const own = Object.entries(object).filter(
-    (field): field is [string, object] => isTrackable(field[1]) && !(tracked && builtInOwner(object, field[0])),
+    (field): field is [string, object] =>
+      isTrackable(field[1]) && !(tracked && builtInOwner(object, field[0])),
   );
   return [...(tracked?.builtIn ?? []), ...own];
 }
@@ -42,7 +45,10 @@ export interface Walk {
 
 export function walkFields(bridge: Bridge, root: unknown): Walk {
   if (!isTrackable(root)) {
-    throw new ReflexarcError('structure', 'a root is a module, a variable, or an array or plain object of those');
+    throw new ReflexarcError(
+      'structure',
+      'a root is a module, a variable, or an array or plain object of those',
+    );
   }
   const objects = new Map([[root, 0]]);
   const indexOf = (object: object) => {
@@ -57,7 +63,12 @@ export function walkFields(bridge: Bridge, root: unknown): Walk {
     }
     const fields = fieldsOf(object);
     const children = fields.map(([, child]) => indexOf(child));
-    nodes.push([handleOf(object), fields.map(([name]) => name), children, tracked?.wrapped && indexOf(tracked.wrapped)]);
+    nodes.push([
+      handleOf(object),
+      fields.map(([name]) => name),
+      children,
+      tracked?.wrapped && indexOf(tracked.wrapped),
+    ]);
   }
   return { objects, nodes };
 }

@@ -24,7 +24,9 @@ const FUNCTIONS = {
 };
 
 const random = seeded(1);
-const anyFloats = new Float32Array(Uint32Array.from({ length: 20_000 }, () => random.real() * 2 ** 32).buffer);
+const anyFloats = new Float32Array(
+  Uint32Array.from({ length: 20_000 }, () => random.real() * 2 ** 32).buffer,
+);
 const within = (reach) => Array.from({ length: 20_000 }, () => (random.real() * 2 - 1) * reach);
 const EDGES = [NaN, Infinity, -Infinity, 0, -0, 1, -1, 88.72, 88.73, -87.33, -104, 3.4e38, -3.4e38];
 const POINTS = Float32Array.from([...anyFloats, ...within(1), ...within(10), ...within(100), ...EDGES]);

@@ -93,7 +93,10 @@ describe.each(['safetensors', 'tensorflow'])('%s', (format) => {
   test('waiting values reach variables and sub-trees, whose initializers never run', async () => {
     const { session } = fixture;
     const root = tree({});
-    const status = await restore(root, await saved({ a: 1, child: { b: 2, c: 3 }, list: { 0: 4, 1: 5 } }, format));
+    const status = await restore(
+      root,
+      await saved({ a: 1, child: { b: 2, c: 3 }, list: { 0: 4, 1: 5 } }, format),
+    );
     const initializer = jest.fn();
     expect(root.addVariable('a', { initializer }).get()).toBe(1);
     const child = tree({});
@@ -125,23 +128,34 @@ describe.each(['safetensors', 'tensorflow'])('%s', (format) => {
   test.each([
     ['defer: false', (root, file) => restore(root, file, { defer: false })],
     ['discardUnused', async (root, file) => (await restore(root, file)).discardUnused()],
-    ['the next restore', async (root, file) => [await restore(root, file), await restore(root, await saved({ a: 1 }))]],
+    [
+      'the next restore',
+      async (root, file) => [await restore(root, file), await restore(root, await saved({ a: 1 }))],
+    ],
   ])('%s frees the values that no variable took', async (_, run) => {
     const file = await saved({ a: 1, big: new Float32Array(2 ** 18).fill(1) }, format);
     const root = tree({ a: 0 });
     const before = fixture.session.memory().usedBytes;
     await run(root, file);
     expect(fixture.session.memory().usedBytes - before).toBeLessThan(2 ** 17);
-    expect([root.a.get(), root.addVariable('big', { shape: [2 ** 18], initializer: () => new Float32Array(2 ** 18) }).get().data[0]]).toEqual([1, 0]);
+    expect([
+      root.a.get(),
+      root.addVariable('big', { shape: [2 ** 18], initializer: () => new Float32Array(2 ** 18) }).get()
+        .data[0],
+    ]).toEqual([1, 0]);
   });
 
   test('the file that the first release saved still opens', async () => {
     const { session } = fixture;
-    const model = new nn.Sequential(session, { steps: [new nn.Linear(session, { inFeatures: 2, outFeatures: 1 })] });
+    const model = new nn.Sequential(session, {
+      steps: [new nn.Linear(session, { inFeatures: 2, outFeatures: 1 })],
+    });
     const optimizer = new optim.Adam(session);
     optimizer.updates(ops.sum(model.forward([[3, -4]])[0]));
     const root = Object.assign(tree({ 'a/b.c': [0n, 0n], flag: false }), { model, optimizer });
-    const file = fixturePath(path.join('saved-1', format === 'tensorflow' ? 'model.index' : 'model.safetensors'));
+    const file = fixturePath(
+      path.join('saved-1', format === 'tensorflow' ? 'model.index' : 'model.safetensors'),
+    );
     (await restore(root, file)).assertConsumed();
     const near = (...values) => values.map((value) => expect.closeTo(value, 6));
     expect(valuesOf(root)).toEqual({
@@ -206,7 +220,8 @@ test('weights swap mid-episode: each call is wholly old or new, state is kept, a
 
 test('a loaded model takes the weights of another export, or of a save', async () => {
   const { session } = fixture;
-  const exported = (...data) => onnxFile({ nodes: ['y = Mul(x, name)'], weights: { name: { shape: [2], data } } });
+  const exported = (...data) =>
+    onnxFile({ nodes: ['y = Mul(x, name)'], weights: { name: { shape: [2], data } } });
   const model = await session.load(exported(1, 2));
   const act = session.makeCallable(model);
   const first = await session.save(model);

@@ -1,6 +1,13 @@
 const { createSession, nest, nn, ops, spec } = require('reflexarc');
 
-const { expectClose, expectError, expectTensors, fixtureCases, numbers, useSession } = require('./support.js');
+const {
+  expectClose,
+  expectError,
+  expectTensors,
+  fixtureCases,
+  numbers,
+  useSession,
+} = require('./support.js');
 
 const fixture = useSession();
 const DRAWS = 20000;
@@ -30,7 +37,12 @@ test('classes are drawn at their frequencies, and a masked one never', () => {
 test('normal samples, plain and squashed, follow the normal distribution function', () => {
   const plain = draw('Normal', { loc: repeated(1), scale: 2 });
   const squashed = draw('SquashedNormal', { loc: repeated(1), scale: 2, min: 0, max: 6 });
-  for (const [z, probability] of [[-2, 0.02275], [-0.5, 0.30854], [0, 0.5], [1, 0.84134]]) {
+  for (const [z, probability] of [
+    [-2, 0.02275],
+    [-0.5, 0.30854],
+    [0, 0.5],
+    [1, 0.84134],
+  ]) {
     expectShare(plain, (x) => x < 1 + 2 * z, probability);
     expectShare(squashed, (x) => x < 3 + 3 * Math.tanh(1 + 2 * z), probability);
   }
@@ -59,7 +71,11 @@ test('a seed repeats the draws, which differ from call to call', async () => {
 
 test('gradients pass through a sample, and stay finite beside masked logits', () => {
   const { session } = fixture;
-  const [loc, scale, logits] = [session.variable(1), session.variable(2), session.variable([0, -Infinity, 0])];
+  const [loc, scale, logits] = [
+    session.variable(1),
+    session.variable(2),
+    session.variable([0, -Infinity, 0]),
+  ];
   const sample = new nn.Normal({ loc, scale }).sample();
   const [drawn, slopes] = evaluate([sample, ops.gradients(sample, [loc, scale])]);
   expectClose({ data: slopes }, [1, (drawn - 1) / 2]);
@@ -69,7 +85,10 @@ test('gradients pass through a sample, and stay finite beside masked logits', ()
 
 test('a network gives parameters, modes or samples', () => {
   const { session } = fixture;
-  const body = (x) => ({ move: new nn.Normal({ loc: x, scale: 0.5 }), pick: new nn.Categorical({ logits: x }) });
+  const body = (x) => ({
+    move: new nn.Normal({ loc: x, scale: 0.5 }),
+    pick: new nn.Categorical({ logits: x }),
+  });
   const network = nn.wrap(session, body, { inputSpec: spec.tensor([2]) });
   const two = spec.tensor([2]);
   expect(network.isDistributionOutput).toBe(true);

@@ -1,6 +1,14 @@
 const { nest, nn, ops, spec } = require('reflexarc');
 
-const { expectClose, expectError, expectTensors, fixtureCases, fixturePath, numbers, useSession } = require('./support.js');
+const {
+  expectClose,
+  expectError,
+  expectTensors,
+  fixtureCases,
+  fixturePath,
+  numbers,
+  useSession,
+} = require('./support.js');
 
 const fixture = useSession();
 

@@ -52,7 +52,11 @@ test('default, constant and function initializers', () => {
   expect(Math.max(...glorot) / limit).toBeCloseTo(1, 1);
   expect(Math.min(...glorot) / limit).toBeCloseTo(-1, 1);
   expect(module.addVariable('count', { dtype: 'int32' }).get()).toBe(0);
-  const constant = module.addVariable('constant', { initializer: [1, 2], dtype: 'float64', trainable: false });
+  const constant = module.addVariable('constant', {
+    initializer: [1, 2],
+    dtype: 'float64',
+    trainable: false,
+  });
   expect([constant.get().data, constant.trainable]).toEqual([Float64Array.of(1, 2), false]);
   expectError('structure', () => module.addVariable('both', { initializer: [1, 2], shape: [2] }));
   expect('both' in module).toBe(false);
@@ -68,7 +72,9 @@ test('default, constant and function initializers', () => {
 
 test('an initializer that throws fails the call with its own error, and is tried again', () => {
   const initializer = jest.fn(() => 4).mockImplementationOnce(() => JSON.parse('{'));
-  const read = fixture.session.makeCallable({ outputs: newModule().addVariable('w', { initializer }).read() });
+  const read = fixture.session.makeCallable({
+    outputs: newModule().addVariable('w', { initializer }).read(),
+  });
   expect(read).toThrow(/JSON/);
   expect(read()).toBe(4);
 });

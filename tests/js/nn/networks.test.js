@@ -1,6 +1,15 @@
 const { createSession, nest, nn, ops, spec } = require('reflexarc');
 
-const { expectClose, expectError, expectTensors, numbers, randomTensor, seeded, useSession, valuesOf } = require('./support.js');
+const {
+  expectClose,
+  expectError,
+  expectTensors,
+  numbers,
+  randomTensor,
+  seeded,
+  useSession,
+  valuesOf,
+} = require('./support.js');
 
 const fixture = useSession();
 const linear = (inFeatures, outFeatures) => new nn.Linear(fixture.session, { inFeatures, outFeatures });
@@ -44,7 +53,10 @@ describe('a subclass', () => {
   test('keeps state as explicit calls carry it', () => {
     const { session } = fixture;
     const actor = new Actor(session, { hidden: 5 });
-    const [managed, explicit] = [session.makeCallable(actor), session.makeCallable(actor, { state: 'explicit' })];
+    const [managed, explicit] = [
+      session.makeCallable(actor),
+      session.makeCallable(actor, { state: 'explicit' }),
+    ];
     const random = seeded(1);
     let state = spec.zeros(actor.stateSpec, 3);
     for (let step = 0; step < 3; step++) {
@@ -53,7 +65,11 @@ describe('a subclass', () => {
       expectTensors(managed(input), output);
       expectTensors(managed.state, (state = next));
     }
-    expectError('shape', () => explicit({ obs: randomTensor(random, [2, 8]) }, spec.zeros(actor.stateSpec, 1)), /batch/);
+    expectError(
+      'shape',
+      () => explicit({ obs: randomTensor(random, [2, 8]) }, spec.zeros(actor.stateSpec, 1)),
+      /batch/,
+    );
   });
 
   test('may have private fields, and is held to its specs', () => {
@@ -68,9 +84,21 @@ describe('a subclass', () => {
       }
     }
     const compile = (result) => () => fixture.session.makeCallable(new Faulty(fixture.session, result));
-    expectError('structure', compile((x) => x), /Faulty.*\[output, nextState\]/);
-    expectError('structure', compile((x) => [x, []]), /next state/);
-    expectError('shape', compile((x) => [x, x]), /next state/);
+    expectError(
+      'structure',
+      compile((x) => x),
+      /Faulty.*\[output, nextState\]/,
+    );
+    expectError(
+      'structure',
+      compile((x) => [x, []]),
+      /next state/,
+    );
+    expectError(
+      'shape',
+      compile((x) => [x, x]),
+      /next state/,
+    );
     expect(compile(() => JSON.parse('{'))).toThrow(/JSON/);
     expect(numbers(compile((x, state) => [x, state])()([1, 2]))).toEqual([1, 2]);
     const bare = new nn.Network(fixture.session, {}, { inputSpec: spec.tensor([]) });
@@ -195,7 +223,11 @@ describe('containers', () => {
 });
 
 describe('ready networks', () => {
-  const inputSpec = { image: spec.tensor([1, 4, 4]), kind: spec.bounded([], 'int32', 1, 3), speed: spec.tensor([2]) };
+  const inputSpec = {
+    image: spec.tensor([1, 4, 4]),
+    kind: spec.bounded([], 'int32', 1, 3),
+    speed: spec.tensor([2]),
+  };
   const encoding = { inputSpec, conv: [{ outChannels: 2, kernelSize: 3 }], hiddenSizes: [6] };
   const input = { image: randomTensor(seeded(4), [2, 1, 4, 4]), kind: [1, 3], speed: [1, 2, 3, 4] };
   const force = spec.bounded([2], 'float32', [0, 10], [1, 30]);
@@ -205,7 +237,14 @@ describe('ready networks', () => {
     test.each([
       ['Encoder', {}, [2, rnn === 'lstm' ? 100 : 6]],
       ['Actor', { actionSpec: { force } }, { force: [2, 2] }],
-      ['ActorDistribution', { actionSpec: [force, gear] }, [{ loc: [2, 2], scale: [2, 2] }, { logits: [2, 3], min: [2] }]],
+      [
+        'ActorDistribution',
+        { actionSpec: [force, gear] },
+        [
+          { loc: [2, 2], scale: [2, 2] },
+          { logits: [2, 3], min: [2] },
+        ],
+      ],
       ['Critic', { actionSpec: force }, [2]],
       ['Value', {}, [2]],
       ['Q', { actionSpec: gear }, [2, 3]],
@@ -216,13 +255,17 @@ describe('ready networks', () => {
       const [once, twice] = [act(given), act(given)];
       expect(shapesOf(once)).toEqual(shapes);
       expect(network.isRnn).toBe(rnn !== undefined);
-      expect(JSON.stringify(nest.map(numbers, once)) !== JSON.stringify(nest.map(numbers, twice))).toBe(network.isRnn);
+      expect(JSON.stringify(nest.map(numbers, once)) !== JSON.stringify(nest.map(numbers, twice))).toBe(
+        network.isRnn,
+      );
     });
   });
 
   test('an encoder joins its leaves in the order of flatten, bounded integers as one-hot', () => {
     const { kind, speed } = inputSpec;
-    const encode = fixture.session.makeCallable(new nn.Encoder(fixture.session, { inputSpec: { speed, kind } }));
+    const encode = fixture.session.makeCallable(
+      new nn.Encoder(fixture.session, { inputSpec: { speed, kind } }),
+    );
     expect(numbers(encode({ speed: [8, 9], kind: [3] }))).toEqual([0, 0, 1, 8, 9]);
   });
 
@@ -237,20 +280,29 @@ describe('ready networks', () => {
   test.each(['squashedNormal', 'beta'])('%s and discrete samples fill their bounds', (distribution) => {
     const gears = spec.bounded([2], 'int32', [5, 0], [7, 1]);
     const args = { inputSpec: spec.tensor([]), actionSpec: { force, gears }, distribution };
-    const act = fixture.session.makeCallable(new nn.ActorDistribution(fixture.session, args), { action: 'sample' });
+    const act = fixture.session.makeCallable(new nn.ActorDistribution(fixture.session, args), {
+      action: 'sample',
+    });
     const drawn = act(new Float32Array(200));
     const column = (tensor, index) => numbers(tensor).filter((_, i) => i % 2 === index);
     expect(drawn.gears.dtype).toBe('int32');
-    expect([0, 1].map((index) => new Set(column(drawn.gears, index)))).toEqual([new Set([5, 6, 7]), new Set([0, 1])]);
+    expect([0, 1].map((index) => new Set(column(drawn.gears, index)))).toEqual([
+      new Set([5, 6, 7]),
+      new Set([0, 1]),
+    ]);
     expect(new Set(column(drawn.force, 1).map((x) => Math.floor(x / 5)))).toEqual(new Set([2, 3, 4, 5]));
   });
 
   test('first values are those of ALF', () => {
     const { session } = fixture;
-    const first = (kind, args) => session.makeCallable(new nn[kind](session, { inputSpec: spec.tensor([]), ...args }))([0]);
+    const first = (kind, args) =>
+      session.makeCallable(new nn[kind](session, { inputSpec: spec.tensor([]), ...args }))([0]);
     expectClose(first('Q', { actionSpec: gear }), [-0.2, -0.2, -0.2]);
     expectClose(first('ActorDistribution', { actionSpec: force }).scale, [Math.LN2, Math.LN2]);
-    expectClose(first('ActorDistribution', { actionSpec: force, distribution: 'beta' }).concentration0, [1, 1]);
+    expectClose(
+      first('ActorDistribution', { actionSpec: force, distribution: 'beta' }).concentration0,
+      [1, 1],
+    );
     expectError('dtype', () => first('Actor', { actionSpec: gear }));
   });
 });

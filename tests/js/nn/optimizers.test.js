@@ -28,19 +28,25 @@ test.each(runs)('$kind $options follows PyTorch for 50 steps', ({ kind, options,
   expectWeights(model, last);
 });
 
-test.each(['safetensors', 'tensorflow'])('training resumes from %s, into slots that are made later', async (format) => {
-  const { session } = fixture;
-  const { options, last } = runs.find(({ kind }) => kind === 'Adam');
-  const [before, after] = [0, 1].map(() => ({ model: makeModel(), optimizer: new optim.Adam(session, options) }));
-  const early = trainer(before.model, before.optimizer);
-  for (let i = 0; i < 20; i++) early();
-  const status = await session.restore(after, await session.save(before, { format }));
-  expectError('mismatch', () => status.assertConsumed(), /OPTIMIZER_SLOT/);
-  const late = trainer(after.model, after.optimizer);
-  status.assertConsumed();
-  for (let i = 0; i < 30; i++) late();
-  expectWeights(after.model, last);
-});
+test.each(['safetensors', 'tensorflow'])(
+  'training resumes from %s, into slots that are made later',
+  async (format) => {
+    const { session } = fixture;
+    const { options, last } = runs.find(({ kind }) => kind === 'Adam');
+    const [before, after] = [0, 1].map(() => ({
+      model: makeModel(),
+      optimizer: new optim.Adam(session, options),
+    }));
+    const early = trainer(before.model, before.optimizer);
+    for (let i = 0; i < 20; i++) early();
+    const status = await session.restore(after, await session.save(before, { format }));
+    expectError('mismatch', () => status.assertConsumed(), /OPTIMIZER_SLOT/);
+    const late = trainer(after.model, after.optimizer);
+    status.assertConsumed();
+    for (let i = 0; i < 30; i++) late();
+    expectWeights(after.model, last);
+  },
+);
 
 test('only the chosen trainable variables change, at a rate that may change', () => {
   const { session } = fixture;

@@ -1,7 +1,16 @@
 const { nest, nn, ops, optim, spec } = require('reflexarc');
 
 const { onnxFile } = require('../support/onnx-writer.js');
-const { expectClose, expectError, expectTensors, numbers, randomTensor, seeded, useSession, valuesOf } = require('./support.js');
+const {
+  expectClose,
+  expectError,
+  expectTensors,
+  numbers,
+  randomTensor,
+  seeded,
+  useSession,
+  valuesOf,
+} = require('./support.js');
 
 const fixture = useSession();
 const linear = (inFeatures, outFeatures) => new nn.Linear(fixture.session, { inFeatures, outFeatures });
@@ -20,7 +29,10 @@ class Gate extends nn.Layer {
 
 /** Each maps rows of `width` to rows of `width`, which is even. */
 function stepsFor(session, width) {
-  const as = (...shape) => (x) => ops.reshape(x, [-1, ...shape]);
+  const as =
+    (...shape) =>
+    (x) =>
+      ops.reshape(x, [-1, ...shape]);
   const flatten = () => new nn.Flatten(session);
   const conv = { inChannels: 2, outChannels: 2, kernelSize: 3, padding: 'same' };
   const recurrent = { inputSize: width, hiddenSize: width };
@@ -36,32 +48,44 @@ function stepsFor(session, width) {
     () => [as(2, width / 2), new nn.Conv1d(session, conv), flatten()],
     () => [as(2, 1, width / 2), new nn.Conv2d(session, { ...conv, groups: 2 }), flatten()],
     () => [as(1, width), new nn.MaxPool1d(session, { kernelSize: 3, stride: 1, padding: 1 }), flatten()],
-    () => [as(width / 2, 2), new nn.MultiheadAttention(session, { embedDim: 2, numHeads: 2, causal: true }), flatten()],
-    () => [(x) => ops.argmax(x, -1), new nn.Embedding(session, { numEmbeddings: width, embeddingDim: width })],
+    () => [
+      as(width / 2, 2),
+      new nn.MultiheadAttention(session, { embedDim: 2, numHeads: 2, causal: true }),
+      flatten(),
+    ],
+    () => [
+      (x) => ops.argmax(x, -1),
+      new nn.Embedding(session, { numEmbeddings: width, embeddingDim: width }),
+    ],
     () => [new nn.Branch(session, { branches: [linear(width, width), 'tanh'] }), ([a, b]) => ops.mul(a, b)],
   ];
 }
 
-test.each(Array.from({ length: 42 }, (_, seed) => seed))('makeParallel equals NaiveParallel: network %i', async (seed) => {
-  const { session } = fixture;
-  const random = seeded(seed);
-  const [n, batch, width] = [1 + random.below(4), 1 + random.below(5), 2 + 2 * random.below(4)];
-  const choices = stepsFor(session, width);
-  const steps = [random.pick(choices), choices[seed % choices.length], random.pick(choices)].flatMap((make) => make());
-  if (seed % 3 === 0) steps.push((x) => ({ x, move: new nn.Normal({ loc: x, scale: ops.exp(x) }) }));
-  const network = new nn.Sequential(session, { steps, inputSpec: spec.tensor([width]) });
-  const [fast, naive] = [network.makeParallel(n), new nn.NaiveParallel(session, { network, n })];
-  for (const [path, variable] of fast.namedVariables()) {
-    if (variable.trainable || path.endsWith('mean')) variable.set(randomTensor(random, variable.shape));
-  }
-  (await session.restore(naive, await session.save(fast))).assertConsumed();
-  expect([fast.outputSpec, fast.stateSpec]).toEqual([naive.outputSpec, naive.stateSpec]);
-  const [act, reference] = [fast, naive].map((ensemble) => session.makeCallable(ensemble));
-  for (const outer of [[batch], [batch, n], [batch]]) {
-    const input = randomTensor(random, [...outer, width]);
-    expectTensors(act(input), reference(input), 1e-4);
-  }
-});
+test.each(Array.from({ length: 42 }, (_, seed) => seed))(
+  'makeParallel equals NaiveParallel: network %i',
+  async (seed) => {
+    const { session } = fixture;
+    const random = seeded(seed);
+    const [n, batch, width] = [1 + random.below(4), 1 + random.below(5), 2 + 2 * random.below(4)];
+    const choices = stepsFor(session, width);
+    const steps = [random.pick(choices), choices[seed % choices.length], random.pick(choices)].flatMap(
+      (make) => make(),
+    );
+    if (seed % 3 === 0) steps.push((x) => ({ x, move: new nn.Normal({ loc: x, scale: ops.exp(x) }) }));
+    const network = new nn.Sequential(session, { steps, inputSpec: spec.tensor([width]) });
+    const [fast, naive] = [network.makeParallel(n), new nn.NaiveParallel(session, { network, n })];
+    for (const [path, variable] of fast.namedVariables()) {
+      if (variable.trainable || path.endsWith('mean')) variable.set(randomTensor(random, variable.shape));
+    }
+    (await session.restore(naive, await session.save(fast))).assertConsumed();
+    expect([fast.outputSpec, fast.stateSpec]).toEqual([naive.outputSpec, naive.stateSpec]);
+    const [act, reference] = [fast, naive].map((ensemble) => session.makeCallable(ensemble));
+    for (const outer of [[batch], [batch, n], [batch]]) {
+      const input = randomTensor(random, [...outer, width]);
+      expectTensors(act(input), reference(input), 1e-4);
+    }
+  },
+);
 
 test('specs, names and variables are those of ALF', () => {
   const { session } = fixture;
@@ -79,7 +103,12 @@ test('flat data is shared by the members, and another count of them is refused',
   const network = linear(2, 1);
   const act = fixture.session.makeCallable(network.makeParallel(3));
   expect(act([1, 2, 3, 4, 5, 6]).shape).toEqual([3, 3, 1]);
-  for (const shape of [[1, 4, 2], [1, 1, 2], [1, 1, 3, 2]]) expectError('shape', () => act(randomTensor(seeded(1), shape)));
+  for (const shape of [
+    [1, 4, 2],
+    [1, 1, 2],
+    [1, 1, 3, 2],
+  ])
+    expectError('shape', () => act(randomTensor(seeded(1), shape)));
   expectError('structure', () => network.makeParallel(0), /\bn\b/);
 });
 
@@ -103,8 +132,17 @@ test('an ensemble trains as its members would, and ensembles nest', async () => 
   const [fast, naive] = [network.makeParallel(2), new nn.NaiveParallel(session, { network, n: 2 })];
   await session.restore(naive, await session.save(fast));
   for (const ensemble of [fast, naive]) {
-    const loss = ops.sum(ops.square(ensemble.forward([[1, 2], [-1, 3]])[0]));
-    const step = session.makeCallable({ updates: new optim.Sgd(session, { learningRate: 0.1 }).updates(loss) });
+    const loss = ops.sum(
+      ops.square(
+        ensemble.forward([
+          [1, 2],
+          [-1, 3],
+        ])[0],
+      ),
+    );
+    const step = session.makeCallable({
+      updates: new optim.Sgd(session, { learningRate: 0.1 }).updates(loss),
+    });
     step();
     step();
   }
@@ -118,14 +156,19 @@ test('an ensemble trains as its members would, and ensembles nest', async () => 
 });
 
 test('members draw samples of their own', () => {
-  const noise = nn.wrap(fixture.session, (x) => new nn.Normal({ loc: x, scale: 1 }).sample(), { inputSpec: spec.tensor([]) });
+  const noise = nn.wrap(fixture.session, (x) => new nn.Normal({ loc: x, scale: 1 }).sample(), {
+    inputSpec: spec.tensor([]),
+  });
   expect(new Set(numbers(fixture.session.makeCallable(noise.makeParallel(3))([0, 0]))).size).toBe(6);
 });
 
 describe('a model exported at batch 1', () => {
   const file = onnxFile({
     nodes: ['flat = Reshape(x, row)', 'sum = Gemm(flat, w, h)', 'next = Tanh(sum)', 'y = Softmax(next)'],
-    weights: { row: { dtype: 'int64', shape: [2], data: [1, 2] }, w: { shape: [2, 2], data: [1, -2, 0.5, 3] } },
+    weights: {
+      row: { dtype: 'int64', shape: [2], data: [1, 2] },
+      w: { shape: [2, 2], data: [1, -2, 0.5, 3] },
+    },
     inputs: { x: ['float32', 1, 2], h: ['float32', 1, 2] },
     outputs: { y: ['float32', 1, 2], next: ['float32', 1, 2] },
   });
@@ -135,7 +178,11 @@ describe('a model exported at batch 1', () => {
     const { session } = fixture;
     const model = await load();
     const crowd = nn.batched(model);
-    expect([model.hasBatchAxis, crowd.hasBatchAxis, nn.batched(crowd) === crowd]).toEqual([false, true, true]);
+    expect([model.hasBatchAxis, crowd.hasBatchAxis, nn.batched(crowd) === crowd]).toEqual([
+      false,
+      true,
+      true,
+    ]);
     expect([...crowd.namedVariables()]).toEqual([...model.namedVariables()]);
     const act = session.makeCallable(crowd);
     const agents = [0, 1, 2].map(() => session.makeCallable(model));

@@ -8,7 +8,8 @@ const fixturePath = (name) => path.join(__dirname, '../../fixtures/nn', name);
 
 /** The scripts write infinities as text. */
 function fixtureCases(name) {
-  const revive = (_, value) => (typeof value === 'string' && value.endsWith('Infinity') ? Number(value) : value);
+  const revive = (_, value) =>
+    typeof value === 'string' && value.endsWith('Infinity') ? Number(value) : value;
   return JSON.parse(fs.readFileSync(fixturePath(name), 'utf8'), revive);
 }
 
@@ -31,11 +32,25 @@ function randomTensor(random, shape) {
 
 /** Each variable's elements, by path. */
 function valuesOf(module) {
-  return Object.fromEntries([...module.namedVariables()].map(([name, item]) => [name, core.numbers(item.get())]));
+  return Object.fromEntries(
+    [...module.namedVariables()].map(([name, item]) => [name, core.numbers(item.get())]),
+  );
 }
 
 function expectRejection(code, promise, message = /./) {
-  return expect(promise).rejects.toMatchObject({ name: 'ReflexarcError', code, message: expect.stringMatching(message) });
+  return expect(promise).rejects.toMatchObject({
+    name: 'ReflexarcError',
+    code,
+    message: expect.stringMatching(message),
+  });
 }
 
-module.exports = { ...core, expectRejection, expectTensors, fixtureCases, fixturePath, randomTensor, valuesOf };
+module.exports = {
+  ...core,
+  expectRejection,
+  expectTensors,
+  fixtureCases,
+  fixturePath,
+  randomTensor,
+  valuesOf,
+};
