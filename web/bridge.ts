@@ -64,6 +64,7 @@ export class Bridge {
 
   /** Views of the whole memory by dtype. Call `refresh` before each use. */
   heap: Record<string, TypedArray> = {};
+  #newValues: Handle[] | undefined;
   #bytes = new Uint8Array(0);
   #instance: WasmInstance | undefined;
   /** What a callback threw, on its way through the C++ frames. */
@@ -141,6 +142,17 @@ export class Bridge {
     return result;
   }
 
+  /** Runs `record`, and adds to `handles` that of each symbolic value that it makes. */
+  collectingValues<T>(handles: Handle[], record: () => T): T {
+    const outer = this.#newValues;
+    this.#newValues = handles;
+    try {
+      return record();
+    } finally {
+      this.#newValues = outer;
+    }
+  }
+
   /** Why the last call into the core failed. */
   takeError(): unknown {
     const error = this.bound.takeError();
@@ -195,7 +207,8 @@ export class Bridge {
     this.#collected.register(handle, [id, address], handle);
     const wrapper = this.#wrappers[className]?.(handle);
     // Values are never handed back twice, and there are too many to remember.
-    if (wrapper && className !== 'Value') this.remember(handle, wrapper);
+    if (className === 'Value') this.#newValues?.push(handle);
+    else if (wrapper) this.remember(handle, wrapper);
     return wrapper ?? handle;
   }
 

@@ -10,3 +10,8 @@ declare module 'reflexarc:embedded' {
   /** The plain SIMD module. */
   export const base64: string;
 }
+
+declare module 'reflexarc:embedded-lazily' {
+  /** The same text, through dynamic imports. */
+  export function importBase64(): Promise<string>;
+}

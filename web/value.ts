@@ -40,7 +40,10 @@ export class Value<D extends Dtype = Dtype, S extends Shape = Shape> {
     const origin = this.#origin;
     if (origin instanceof Handle) return origin;
     if (!origin.built.has(bridge)) {
-      const built = bridge.call('looseOp', origin.name, origin.args) as Value<D, S>;
+      // It is this value's own, and outlives a network that happens to use it first.
+      const built = bridge.collectingValues([], () =>
+        bridge.call('looseOp', origin.name, origin.args),
+      ) as Value<D, S>;
       origin.built.set(bridge, built);
       this.#spec ??= built.#type();
     }

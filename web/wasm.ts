@@ -1,3 +1,4 @@
+import { importBase64 } from 'reflexarc:embedded-lazily';
 import createGlue from 'reflexarc:glue';
 
 import { decodeBase64 } from './base64.js';
@@ -89,13 +90,13 @@ async function compilePackaged(relaxed: boolean): Promise<WebAssembly.Module> {
   } catch (cause) {
     if (cause instanceof ReflexarcError && cause.code === 'unsupported') throw cause;
     // Some bundlers, such as esbuild, move the code and leave the files behind. They do follow an import.
-    const embedded = await import('reflexarc:embedded').catch(() => {
+    const base64 = await importBase64().catch(() => {
       const advice = "pass it as createSession({ wasm }), or import 'reflexarc/inline'";
       throw new ReflexarcError('fetch', `reflexarc.wasm was not found (${messageOf(cause)}): ${advice}`, {
         cause,
       });
     });
-    return compileBytes(decodeBase64(embedded.base64), 'the embedded module');
+    return compileBytes(decodeBase64(base64), 'the embedded module');
   }
 }
 

@@ -8,34 +8,66 @@ import { Failure, root, runPackage } from './shell.mjs';
 
 const dist = path.join(root, 'dist');
 
+// Vite warns of any chunk over 500 kB, even one that a page never asks for.
+const EMBEDDED_PART_LENGTH = 480_000;
+
 /**
- * Resolves the two modules that the build generates, and leaves the package's other files as imports.
- * @param {{ glue: string, wasm: string, extension: string }} parts
+ * The source of each module that embeds the wasm, by name: the parts, and two ways to join them.
+ * @param {string} wasm
+ * @returns {Record<string, string>}
+ */
+function embeddingModules(wasm) {
+  const base64 = fs.readFileSync(wasm, 'base64');
+  const parts = Array.from({ length: Math.ceil(base64.length / EMBEDDED_PART_LENGTH) }, (_, part) => part);
+  const textOf = (/** @type {number} */ part) =>
+    base64.slice(part * EMBEDDED_PART_LENGTH, (part + 1) * EMBEDDED_PART_LENGTH);
+  return {
+    ...Object.fromEntries(
+      parts.map((part) => [`embedded-${part}`, `export const text = '${textOf(part)}';`]),
+    ),
+    embedded: `${parts.map((part) => `import { text as part${part} } from 'reflexarc:embedded-${part}';`).join('')}
+      export const base64 = ${parts.map((part) => `part${part}`).join(' + ')};`,
+    'embedded-lazily': `export async function importBase64() {
+      const parts = await Promise.all([${parts.map((part) => `import('reflexarc:embedded-${part}')`).join()}]);
+      return parts.map(({ text }) => text).join('');
+    }`,
+  };
+}
+
+const isEmbeddedPart = (/** @type {string} */ name) => /^embedded-\d+$/.test(name);
+
+/**
+ * The glue ends by offering itself to CommonJS and AMD loaders, which bundlers would act on.
+ * @param {string} glue
+ */
+function glueModule(glue) {
+  const offer = /if\s*\(\s*typeof exports\s*===?\s*['"]object['"][^]*/;
+  return `${fs.readFileSync(glue, 'utf8').replace(offer, '')}\nexport default createGlue;`;
+}
+
+/**
+ * Resolves `reflexarc:NAME` to a generated source, and leaves the package's other files as imports.
+ * @param {Record<string, string>} sources
+ * @param {string} extension
  * @returns {esbuild.Plugin}
  */
-function generatedModules({ glue, wasm, extension }) {
+function generatedModules(sources, extension) {
   return {
     name: 'generated',
     setup(build) {
-      build.onResolve({ filter: /^reflexarc:/ }, ({ path: name, kind }) =>
-        name === 'reflexarc:embedded' && kind !== 'entry-point'
-          ? { path: `./embedded${extension}`, external: true }
-          : { path: name, namespace: 'generated' },
-      );
+      build.onResolve({ filter: /^reflexarc:/ }, ({ path: specifier, kind }) => {
+        const name = specifier.slice('reflexarc:'.length);
+        return isEmbeddedPart(name) && kind !== 'entry-point'
+          ? { path: `./${name}${extension}`, external: true }
+          : { path: name, namespace: 'generated' };
+      });
       build.onResolve({ filter: /^\.\/index\.js$/ }, ({ importer }) =>
         importer === path.join(root, 'web/inline.ts')
           ? { path: `./index${extension}`, external: true }
           : undefined,
       );
-      build.onLoad({ filter: /glue/, namespace: 'generated' }, () => ({
-        // The glue ends by offering itself to CommonJS and AMD loaders, which bundlers would act on.
-        contents: `${fs.readFileSync(glue, 'utf8')}\nexport default createGlue;`.replace(
-          /if\s*\(\s*typeof exports\s*===?\s*['"]object['"][^]*(?=\nexport default)/,
-          '',
-        ),
-      }));
-      build.onLoad({ filter: /embedded/, namespace: 'generated' }, () => ({
-        contents: `export const base64 = '${fs.readFileSync(wasm, 'base64')}';`,
+      build.onLoad({ filter: /./, namespace: 'generated' }, ({ path: name }) => ({
+        contents: sources[name],
       }));
     },
   };
@@ -81,11 +113,15 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
   fs.copyFileSync(wasm, path.join(dist, 'reflexarc.wasm'));
   fs.copyFileSync(relaxedWasm, path.join(dist, 'reflexarc-relaxed.wasm'));
 
+  const sources = { glue: glueModule(glue), ...embeddingModules(wasm) };
+  const parts = Object.keys(sources)
+    .filter(isEmbeddedPart)
+    .map((name) => [name, `reflexarc:${name}`]);
   /** @type {(extension: string, options: esbuild.BuildOptions) => Promise<unknown>} */
   const write = (extension, options) =>
     esbuild.build({
       absWorkingDir: root,
-      entryPoints: { index: './web/index.ts', inline: './web/inline.ts', embedded: 'reflexarc:embedded' },
+      entryPoints: { index: './web/index.ts', inline: './web/inline.ts', ...Object.fromEntries(parts) },
       outdir: dist,
       outExtension: { '.js': extension },
       bundle: true,
@@ -93,7 +129,7 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
       // Names stay: they show in stack traces and are the default names of networks.
       minifyWhitespace: minify,
       minifySyntax: minify,
-      plugins: [generatedModules({ glue, wasm, extension })],
+      plugins: [generatedModules(sources, extension)],
       ...options,
     });
   await write('.js', { format: 'esm' });

@@ -281,15 +281,19 @@ describeChromium('Chromium', () => {
     expect(problems).toEqual([]);
   });
 
-  test('webpack 5', async () => {
+  // In production webpack gives a size hint for every asset over 244 KiB, which the wasm is.
+  test.each([
+    ['development', []],
+    ['production', ['AssetsOverSizeLimitWarning']],
+  ])('webpack 5 in %s mode', async (mode, hints) => {
     const stats = await promisify(require('webpack'))({
-      mode: 'production',
+      mode,
       context: app,
       entry: './main.js',
       output: { path: path.join(app, 'webpack') },
     });
-    const { errors, warnings } = stats.toJson({ all: false, errors: true, warnings: true });
-    expect([...errors, ...warnings].map(({ message }) => message)).toEqual([]);
+    const { errors, warnings } = stats.compilation;
+    expect([...errors, ...warnings].map(({ name }) => name)).toEqual(hints);
     expect(await runScript('/webpack/main.js')).toEqual(RIGHT);
     expect(server.requests.filter((name) => name.endsWith('.wasm'))).toHaveLength(1);
     expect(problems).toEqual([]);

@@ -7,7 +7,7 @@ import type { Spec } from '../spec.js';
 import { withDistributions } from './distributions.js';
 import { Module, moduleOf, showFields } from './module.js';
 import type { NestsOf, Operands, Symbolic } from './nests.js';
-import { dated, disposeTree } from './ownership.js';
+import { dated, disposeTree, recordFor } from './ownership.js';
 import { modules } from './tracking.js';
 
 export interface NetworkSpecs {
@@ -94,8 +94,13 @@ function answerer(host: { network?: WeakRef<Component> }) {
     if (!network) throw new ReflexarcError('closed', 'the network was disposed');
     if (request === 'variables') return [...network.namedVariables()];
     if (request === 'copy') return copier(network);
-    if (network instanceof Layer) return [network.forward(withDistributions(input)), []];
-    return (network as Network).forward(withDistributions(input), state);
+    const operands: unknown[] = [];
+    for (const given of [input, state]) mapArguments(given, (leaf) => operands.push(leaf));
+    return recordFor(network, operands, () =>
+      network instanceof Layer
+        ? [network.forward(withDistributions(input)), []]
+        : (network as Network).forward(withDistributions(input), state),
+    );
   };
 }
 

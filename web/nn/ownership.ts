@@ -1,5 +1,5 @@
 // Decides what `dispose` frees: what a network made itself, unless another module holds it too.
-import { bridgeOf, handleOf } from '../bridge.js';
+import { bridgeOf, type Handle, handleOf } from '../bridge.js';
 import { walkFields } from './tracking.js';
 
 interface History {
@@ -25,6 +25,33 @@ export function noteHolder(holder: object, held: unknown): void {
   if (history) histories.get(held as object)?.holders.add(history);
 }
 
+/** The symbolic values of each network's `forward`, which hold its weights until they are released. */
+const recorded = new WeakMap<object, Set<WeakRef<Handle>>>();
+const forgotten = /* @__PURE__ */ new FinalizationRegistry<readonly [Set<WeakRef<Handle>>, WeakRef<Handle>]>(
+  ([values, value]) => values.delete(value),
+);
+
+/** Runs a network's `forward` on `operands`. Those, and the values that it makes, go when the network does. */
+export function recordFor<T>(network: object, operands: unknown[], forward: () => T): T {
+  const handles = operands.flatMap((operand) => handleOf(operand) ?? []);
+  const values = recorded.get(network) ?? new Set();
+  recorded.set(network, values);
+  try {
+    return bridgeOf(network).collectingValues(handles, forward);
+  } finally {
+    for (const handle of handles) {
+      const value = new WeakRef(handle);
+      values.add(value);
+      forgotten.register(handle, [values, value]);
+    }
+  }
+}
+
+function release(object: object): void {
+  for (const value of recorded.get(object) ?? []) value.deref()?.release();
+  handleOf(object)?.release();
+}
+
 export function disposeTree(root: object): void {
   const bridge = bridgeOf(root);
   if (bridge.isClosed || handleOf(root)?.id === 0) return;
@@ -36,5 +63,5 @@ export function disposeTree(root: object): void {
     return history && (history.born < since || [...history.holders].some((holder) => !inside.has(holder)));
   });
   const kept = walkFields(bridge, shared).objects;
-  for (const object of objects) if (object === root || !kept.has(object)) handleOf(object)?.release();
+  for (const object of objects) if (object === root || !kept.has(object)) release(object);
 }

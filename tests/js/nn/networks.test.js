@@ -318,6 +318,16 @@ test('networks belong to their session', async () => {
   expectError('closed', () => new nn.Module(other));
 });
 
+test('a constant that two networks use outlives the first', () => {
+  const { session } = fixture;
+  const six = ops.mul(2, 3);
+  const scaler = () => nn.wrap(session, (x) => ops.mul(x, six), { inputSpec: spec.tensor([1]) });
+  const first = scaler();
+  session.makeCallable(first);
+  first.dispose();
+  expect(numbers(session.makeCallable(scaler())([2]))).toEqual([12]);
+});
+
 test('dispose frees what a network made, and nothing that it shares', () => {
   const { session } = fixture;
   const used = () => session.memory().usedBytes;

@@ -1,9 +1,10 @@
 /* global readFile */
-// For JavaScriptCore's shell, which has no URL and no fetch. These stand-ins show which build is asked for.
+// For JavaScriptCore's shell, which has no console, URL or fetch. These stand-ins show which build is asked for.
 import * as reflexarc from './node_modules/reflexarc/dist/index.js';
 import { step } from './step.js';
 
 const fetched = [];
+globalThis.console = { log: print, error: print };
 globalThis.URL = class {
   constructor(href) {
     this.href = href;
