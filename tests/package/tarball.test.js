@@ -167,14 +167,14 @@ describeChromium('Chromium', () => {
   });
 
   test.each([
-    ['the wrong content type', (file) => fs.readFileSync(file), 2],
-    ["the app's HTML page", () => '<!doctype html><p>app shell', 3],
-  ])('a server that answers for the wasm with %s', async (_, body, requests) => {
+    ['the wrong content type', (file) => fs.readFileSync(file), false],
+    ["the app's HTML page", () => '<!doctype html><p>app shell', true],
+  ])('a server that answers for the wasm with %s', async (_, body, fallsBack) => {
     const name = `${DIST}/reflexarc-relaxed.wasm`;
     server.routes[name] = (_request, response) =>
       response.writeHead(200, { 'content-type': 'text/html' }).end(body(app + name));
     expect(await runUnbundled()).toEqual(RIGHT);
-    expect(packageFiles()).toHaveLength(requests);
+    expect(packageFiles().some((file) => file.startsWith('embedded'))).toBe(fallsBack);
   });
 
   const servePolicy = (policy) => {
