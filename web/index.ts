@@ -21,7 +21,7 @@ export type { RestoreOptions, RestoreStatus, SaveOptions } from './restore.js';
 export type { CallableDefinition, Memory, Session, SessionOptions } from './session.js';
 export type { FileSource, LoadOptions, Progress, ReadOptions, Source, StoredTensor } from './source.js';
 export type { BoundedSpec, Spec } from './spec.js';
-export type { Dtype, Result, Shape, Tensor, TensorLike } from './tensor.js';
+export type { Dtype, Result, Scalar, Shape, Tensor, TensorLike } from './tensor.js';
 export type { TraceOptions } from './trace.js';
 export type { Operand, Value } from './value.js';
 export type { Variable, VariableOptions } from './variable.js';

@@ -13,8 +13,12 @@ type Container<N> = N extends Spec | Exclude<TensorLike, readonly unknown[]>
     ? N
     : never;
 
-export type LeafOf<N> =
-  N extends Container<N> ? LeafOf<N extends readonly (infer Item)[] ? Item : N[keyof N]> : N;
+/** Looks 16 levels deep, because `Nest` itself has no bottom. */
+export type LeafOf<N, Above extends 0[] = []> = Above['length'] extends 16
+  ? never
+  : N extends Container<N>
+    ? LeafOf<N extends readonly (infer Item)[] ? Item : N[keyof N], [0, ...Above]>
+    : N;
 
 /** The same structure with other leaves. */
 export type WithLeaves<N, Leaf> =

@@ -1,14 +1,12 @@
 import type { Nest } from './nest.js';
 import type { Session } from './session.js';
-import type { DataOf, Dtype, NestedArray, Scalar, Shape, TypedArray } from './tensor.js';
+import type { DataOf, Dtype, NestedArray, Ranked, Scalar, Shape, TypedArray } from './tensor.js';
 import type { Operand, Value } from './value.js';
 import type { Variable } from './variable.js';
 
 // Types follow the dtype and, where they can, the rank: that decides whether a result is a plain number.
 
 type Size = number | null;
-/** Rank 1 or more. */
-type Ranked = readonly [Size, ...Size[]];
 type Symbolic<D extends Dtype = Dtype, S extends Shape = Shape> = Value<D, S> | Variable<D, S>;
 
 export type DtypeOf<X> =

@@ -14,6 +14,9 @@ export type Dtype = keyof DataOf;
 /** Sizes of axes; `null` is any size. */
 export type Shape = readonly (number | null)[];
 
+/** A shape of rank 1 or more. */
+export type Ranked = readonly [number | null, ...(number | null)[]];
+
 /** Row-major data that no later call changes. */
 export interface Tensor<D extends Dtype = Dtype> {
   dtype: D;

@@ -58,6 +58,7 @@ ObjectGraph objectGraphOf(Module& root) {
   };
   std::vector<ObjectGraph::Node> nodes;
   while (nodes.size() < objects.size()) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `visit` grows the list.
     const Field object = objects[nodes.size()];
     ObjectGraph::Node& node = nodes.emplace_back();
     node.variable = object.variable;

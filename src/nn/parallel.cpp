@@ -160,7 +160,7 @@ class Ensemble final : public Network {
       fail(ErrorCode::Shape, "{}: expected {} behind [batch] or [batch, {}], got {}",
            inputSpec().structure.paths("input")[leaf], spec, count_, x.shape());
     }
-    const Value rows = ops::moveAxis(x, memberAxis(), 0);
+    Value rows = ops::moveAxis(x, memberAxis(), 0);
     if (rows.dim(0) == count_) return rows;
     // A callable gives a shared input an axis of one member.
     const auto shapeFor = [count = count_](const Value& from) {

@@ -87,10 +87,12 @@ export interface AttentionArgs extends LayerArgs {
   causal?: boolean;
 }
 
-class TensorLayer<Args extends object> extends Layer<Args & LayerArgs, Value, Value> {}
+type Floats = Value<'float32' | 'float64'>;
+
+class TensorLayer<Args extends object, Out = Value> extends Layer<Args & LayerArgs, Value, Out> {}
 
 /** With Keras's layout the variables have Keras's names: see `namedVariables()`. */
-class WeightedLayer<Args extends object> extends TensorLayer<Args> {
+class WeightedLayer<Args extends object> extends TensorLayer<Args, Floats> {
   declare weight: Variable;
   declare bias: Variable | undefined;
 }
@@ -122,18 +124,18 @@ export class BatchNorm extends WeightedLayer<{
 export class Embedding extends WeightedLayer<{ numEmbeddings: number; embeddingDim: number }> {}
 
 /** Takes `[B, T, E]`, or `[query, key, value?, mask?]`. */
-export class MultiheadAttention extends Layer<AttentionArgs, Value | readonly Value[], Value> {}
+export class MultiheadAttention extends Layer<AttentionArgs, Value | readonly Value[], Floats> {}
 
 /** One step. `resetAfter: false` is the variant of Keras whose reset gate acts before the product. */
 export class GRU<State = Value> extends Network<
   Value,
-  Value,
+  Floats,
   State,
   RecurrentArgs & { resetAfter?: boolean }
 > {}
 
 /** One step, with `[h, c]` as its state. */
-export class LSTM<State = [Value, Value]> extends Network<Value, Value, State, RecurrentArgs> {}
+export class LSTM<State = [Value, Value]> extends Network<Value, Floats, State, RecurrentArgs> {}
 
 declareBuiltIns({
   Activation,

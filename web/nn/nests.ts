@@ -1,7 +1,7 @@
 // How the types of a network's inputs and outputs flow into `forward` and into its callables.
 import type { Callable, CallableOptions, StatefulCallable } from '../callable.js';
 import type { Spec } from '../spec.js';
-import type { DataOf, Dtype, Result, Shape, Tensor, TensorLike } from '../tensor.js';
+import type { DataOf, Dtype, Ranked, Result, Shape, Tensor, TensorLike } from '../tensor.js';
 import type { Operand, Value } from '../value.js';
 import type { Distribution } from './distributions.js';
 
@@ -24,7 +24,7 @@ export type Operands<N> = Unless<
         : { readonly [Key in keyof N]: Operands<N[Key]> }
 >;
 
-/** What `forward` gives for it. Specs leave out the batch axis, so their shapes do not carry over. */
+/** What `forward` gives for it. Specs leave out the batch axis, so all that is known is that there is one. */
 export type Symbolic<N> = Unless<
   N,
   unknown,
@@ -33,9 +33,9 @@ export type Symbolic<N> = Unless<
     : N extends Distribution
       ? N
       : N extends Typed<infer D>
-        ? Value<D>
+        ? Value<D, Ranked>
         : N extends TensorLike
-          ? Value
+          ? Value<Dtype, Ranked>
           : { -readonly [Key in keyof N]: Symbolic<N[Key]> }
 >;
 

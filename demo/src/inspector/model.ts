@@ -1,6 +1,6 @@
-import { nest, type Nest, type Session, type Shape, type Spec } from 'reflexarc';
+import { nest, type Nest, type nn, type Shape, type Spec, type Tensor, type TensorLike } from 'reflexarc';
 
-export type Model = Awaited<ReturnType<Session['load']>>;
+export type Model = nn.Network<Record<string, TensorLike>, Record<string, Tensor>>;
 
 export interface Port extends Spec {
   name: string;

@@ -27,7 +27,7 @@ class ActorCritic extends nn.Module {
     const chances = ops.softmax(this.action_net.forward(actor), -1);
     return this.session.makeCallable({
       inputs: { obs },
-      outputs: { chances, action: ops.argmax(chances, -1), value: this.value_net.forward(critic) },
+      outputs: { chances, action: ops.argmax(chances, -1, true), value: this.value_net.forward(critic) },
     });
   }
 }

@@ -1,4 +1,4 @@
-import { nn, ops, type Session, spec } from 'reflexarc';
+import { nn, ops, type Session, spec, type Value } from 'reflexarc';
 
 import { bars, chart, type Line } from '../ui/charts';
 import { element, find, setText } from '../ui/dom';
@@ -19,7 +19,7 @@ const INPUTS = [
 async function loadEnsemble(session: Session) {
   const linear = (inFeatures: number, outFeatures: number) =>
     new nn.Linear(session, { inFeatures, outFeatures });
-  const member = new nn.Sequential(session, {
+  const member = new nn.Sequential<Value, Value<'float32'>>(session, {
     steps: [linear(4, 32), ops.relu, linear(32, 32), ops.relu, linear(32, 1)],
     inputSpec: spec.tensor([4]),
   });
@@ -31,10 +31,10 @@ async function loadEnsemble(session: Session) {
 
   const obs = session.placeholder({ shape: [null, 4] });
   const [pushes] = ensemble.forward(obs, []);
-  const mean = ops.mean(pushes, 1);
+  const mean = ops.mean(pushes, 1, true);
   return session.makeCallable({
     inputs: obs,
-    outputs: { pushes, mean, saliency: ops.gradients(ops.sum(mean), obs) },
+    outputs: { pushes, mean, saliency: ops.gradients(ops.sum(mean), obs, { unconnected: 'zero' }) },
   });
 }
 

@@ -1,5 +1,6 @@
 import { createSession, ReflexarcError, type Progress, type Session } from 'reflexarc';
 
+import type { Model } from '../inspector/model';
 import { codePart, metadataPart, specsPart, tensorsPart } from '../inspector/parts';
 import { runnerParts } from '../inspector/runner';
 import { checkpointSnippet, modelSnippet } from '../inspector/snippets';
@@ -22,7 +23,8 @@ async function inspect(
   const named = (pattern: RegExp) => files.find(({ name }) => pattern.test(name))?.name;
   const entry = named(/\.(onnx|zip|index|index\.json)$/i) ?? files[0].name;
   const normalize = named(/\.zip$/i) && named(/\.pkl$/i);
-  let model, problem;
+  let model: Model | undefined;
+  let problem: unknown;
   try {
     model = await session.load(files, { onProgress, normalize });
   } catch (error) {

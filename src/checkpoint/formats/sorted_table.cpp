@@ -113,7 +113,8 @@ bool startsLikeTensorFlowIndex(Bytes head) {
   if (hasFirstRow(0)) return true;
   size_t at = 0;
   while (at < 3 && at < head.size() && head[at] >= 0x80) ++at;
-  if (++at >= head.size() || head[at] % 4 != 0) return false;
+  ++at;
+  if (at >= head.size() || head[at] % 4 != 0) return false;
   return hasFirstRow(at + 1 + (head[at] / 4 >= 60 ? head[at] / 4 - 59 : 0));
 }
 

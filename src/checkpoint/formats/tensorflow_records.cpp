@@ -49,7 +49,7 @@ uint32_t crcOfLength(uint64_t length, uint32_t crc) {
 
 std::string fiveDigits(int64_t number) {
   std::string digits = format("{}", number);
-  while (digits.size() < 5) digits = '0' + digits;
+  while (digits.size() < 5) digits.insert(0, "0");
   return digits;
 }
 

@@ -152,7 +152,7 @@ Value asScalar(const Value& value) {
   return ops::reshape(value, {});
 }
 
-const Shape& checkedShape(const Shape& shape) {
+Shape checkedShape(const Shape& shape) {
   checkRank(shape);
   for (const int64_t size : shape) {
     if (size < 0) fail(ErrorCode::Shape, "a size cannot be {}", size);

@@ -95,7 +95,7 @@ Value asScalar(const Value& value);
 /// Like `ops::reshape`, but refuses a negative size: for sizes that a file gives.
 Value reshapeExactly(const Value& x, const Shape& shape);
 /// Throws `shape` for a negative size, and `limit` for a shape that no tensor can have.
-const Shape& checkedShape(const Shape& shape);
+Shape checkedShape(const Shape& shape);
 /// A vector, reshaped to broadcast along one axis of a tensor of that rank.
 Value alongAxis(const Value& vector, size_t axis, size_t rank);
 /// The tensor of an attribute or an initialiser, in its computed dtype.

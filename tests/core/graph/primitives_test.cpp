@@ -45,16 +45,19 @@ std::vector<Example> elementwiseExamples() {
   for (const Unary function : std::initializer_list<Unary>{
            identity, neg, ops::abs, sign, ops::floor, ops::ceil, ops::round, ops::exp, ops::expm1, ops::sin,
            ops::cos, ops::atan, ops::erf, ops::tanh, sigmoid, relu, softplus}) {
-    all.push_back({format("unary {}", all.size()), {{2, 3}}, [=](In x) { return function(x[0]) * x[0]; }});
+    all.push_back(
+        {reflexarc::format("unary {}", all.size()), {{2, 3}}, [=](In x) { return function(x[0]) * x[0]; }});
   }
   for (const Unary function : std::initializer_list<Unary>{ops::sqrt, ops::log, ops::log1p}) {
-    all.push_back({format("positive {}", all.size()), {{4}}, [=](In x) { return function(x[0] + 2.0); }});
+    all.push_back(
+        {reflexarc::format("positive {}", all.size()), {{4}}, [=](In x) { return function(x[0] + 2.0); }});
   }
   using Binary = Value (*)(const Operand&, const Operand&);
   for (const Binary function :
        std::initializer_list<Binary>{add, sub, mul, ops::div, maximum, minimum, ops::fmod, eq, lt, le}) {
-    all.push_back(
-        {format("binary {}", all.size()), {{2, 1}, {3}}, [=](In x) { return function(x[0], x[1]) * x[0]; }});
+    all.push_back({reflexarc::format("binary {}", all.size()), {{2, 1}, {3}}, [=](In x) {
+                     return function(x[0], x[1]) * x[0];
+                   }});
   }
   all.push_back({"pow", {{2, 1}, {3}}, [](In x) { return ops::pow(x[0] + 2.0, x[1]); }});
   all.push_back({"elu", {{6}}, [](In x) { return elu(x[0], 0.7); }});
@@ -170,7 +173,7 @@ std::vector<Example> structuralExamples() {
   };
   for (const Combine combine :
        {Combine::Replace, Combine::Add, Combine::Multiply, Combine::Max, Combine::Min}) {
-    all.push_back({format("scatter {}", static_cast<int>(combine)), {{3, 2}, {3, 2}}, [=](In x) {
+    all.push_back({reflexarc::format("scatter {}", static_cast<int>(combine)), {{3, 2}, {3, 2}}, [=](In x) {
                      return scatterNd(x[0], indexTable({3, 1}, {2, 0, 2}), x[1], combine);
                    }});
   }
@@ -280,7 +283,7 @@ TEST_F(Primitives, BatchingMatchesALoopOverRowsWhicheverInputsAreBatched) {
   constexpr int64_t kBatch = 3;
   for (const Example& example : examples()) {
     for (unsigned mask = 1; mask < 1U << example.shapes.size(); ++mask) {
-      SCOPED_TRACE(format("{} with mask {}", example.name, mask));
+      SCOPED_TRACE(reflexarc::format("{} with mask {}", example.name, mask));
       prepare(example, mask, kBatch);
       Values batches;
       for (size_t i = 0; i < inputs.size(); ++i) {

@@ -139,26 +139,28 @@ TEST(Onnx, TakesFieldsUnpackedAndInAnyOrder) {
 std::string describeForm(const Operator& op) {
   Names attributes;
   for (std::string_view list = op.attributes; !list.empty();) {
-    attributes.push_back(format("`{}`", AttributeRule::take(list).name));
+    attributes.push_back(reflexarc::format("`{}`", AttributeRule::take(list).name));
   }
-  const std::string inputs = op.maxInputs == Operator::kAny ? format("{} or more", op.minInputs)
-                             : op.maxInputs > op.minInputs  ? format("{} to {}", op.minInputs, op.maxInputs)
-                                                            : format("{}", op.minInputs);
-  const std::string since = op.since != 0 ? format(", from opset {}", op.since) : "";
-  return format("| {}{} | {} | {} |\n", op.name, since, inputs, join(attributes));
+  const std::string inputs = op.maxInputs == Operator::kAny ? reflexarc::format("{} or more", op.minInputs)
+                             : op.maxInputs > op.minInputs
+                                 ? reflexarc::format("{} to {}", op.minInputs, op.maxInputs)
+                                 : reflexarc::format("{}", op.minInputs);
+  const std::string since = op.since != 0 ? reflexarc::format(", from opset {}", op.since) : "";
+  return reflexarc::format("| {}{} | {} | {} |\n", op.name, since, inputs, join(attributes));
 }
 
 std::string operatorsPage() {
   std::string tables;
   size_t count = 0;
   for (const OperatorFamily& family : operatorFamilies()) {
-    tables += format("\n## {}\n\n| operator | inputs | attributes |\n| --- | --- | --- |\n", family.name);
+    tables += reflexarc::format("\n## {}\n\n| operator | inputs | attributes |\n| --- | --- | --- |\n",
+                                family.name);
     for (const Operator& op : family.operators()) {
       tables += describeForm(op);
       count += op.since == 0 ? 1 : 0;
     }
   }
-  return format(
+  return reflexarc::format(
       "<!-- Generated from the importer's table: UPDATE_DOCS=1 node scripts/test-native.mjs onnx -->\n\n"
       "# ONNX operators\n\n"
       "`session.load` takes these {} operators of the standard domain, in opsets {} to {}, and in older ones "

@@ -1,5 +1,5 @@
 // Never run: it has to compile, and each line after `@ts-expect-error` has to be refused.
-import { createSession, nn, ops, ReflexarcError, spec, type Tensor } from 'reflexarc';
+import { createSession, nest, nn, ops, ReflexarcError, spec, type Tensor } from 'reflexarc';
 import { createSession as createInlineSession } from 'reflexarc/inline';
 
 export async function callables(): Promise<number[]> {
@@ -39,6 +39,14 @@ export async function layers(): Promise<void> {
   session.makeCallable(new nn.Sequential(session, { steps, inputSpec: spec.tensor([4]) }))([1, 2, 3, 4]);
   // @ts-expect-error a misspelt argument
   new nn.Linear(session, { inFeature: 4, outFeatures: 2 });
+}
+
+export async function composed(): Promise<[number, string[]]> {
+  const session = await createSession();
+  const layer = new nn.Linear(session, { inFeatures: 4, outFeatures: 2 });
+  const x = session.placeholder({ shape: [null, 4] });
+  const y = session.makeCallable({ inputs: x, outputs: layer.forward(x) })([1, 2, 3, 4]);
+  return [y.data[0], nest.flatten(layer.outputSpec).map(({ dtype }) => dtype)];
 }
 
 export function isMissing(error: unknown): boolean {

@@ -12,7 +12,7 @@ constexpr int64_t kMaxDemandedTrips = 512;
 
 Value asCondition(const Value& value) { return ops::cast(asScalar(value), Dtype::Bool); }
 
-const Values& expectTensors(const Values& values) {
+Values expectTensors(Values values) {
   for (const Value& value : values) {
     if (isSequence(value)) fail(ErrorCode::Shape, "expected a tensor, got a sequence");
   }

@@ -9,7 +9,7 @@ namespace {
 enum AutoPad : uint8_t { kNotSet, kSameUpper, kSameLower, kValid };
 
 Dims perAxis(const Call& call, const char* name, size_t count, int64_t fallback) {
-  const Dims given = call.integers(name);
+  Dims given = call.integers(name);
   if (given.empty()) return Dims(count, fallback);
   if (given.size() != count)
     fail(ErrorCode::Format, "attribute {} is {}, expected {} numbers", name, given, count);
