@@ -55,6 +55,8 @@ struct Patches {
   int run = 0;
   const int32_t* rowOffsets = nullptr;
   const int32_t* tapOffsets = nullptr;
+
+  int depth() const { return taps * run; }
 };
 
 }  // namespace reflexarc::kernels

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/simd.h"
+#include "kernels/tiles.h"
 
 namespace reflexarc::kernels {
 namespace {
@@ -16,26 +16,12 @@ constexpr int kWeightBlock = 4096;
 constexpr int kRowBlock = 32768;
 constexpr int kFewestBlockRows = 64;
 
-struct Matrices {
-  const float* left;
-  const float* packed;
-  const float* bias;
-  const float* residual;
-  float* output;
-};
-
-/// Hides a pointer's history, so that the compiler folds constant offsets into its loads.
-REFLEXARC_INLINE void advance(const float*& pointer, int floats) {
-  pointer += floats;
-  __asm__("" : "+r"(pointer));
-}
-
 /// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
 /// gathering the loads of all unrolled steps at the top, which would spill them.
 template <int Rows, int Panels>
 REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][2 * Panels], const float* (&left)[Rows],
                                  const float* (&weights)[Panels], int count) {
-  for (;; count -= kUnroll) {
+  do {
 #pragma GCC unroll 4
     for (int step = 0; step < kUnroll; ++step) {
 #pragma GCC unroll 4
@@ -43,30 +29,34 @@ REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][2 * Panels], const float* 
         const Floats x = splat(left[row][step]);
 #pragma GCC unroll 8
         for (int v = 0; v < 2 * Panels; ++v) {
-          // Never true. Older engines load a whole step before they add, and nine loads do not fit.
-          if (v == 4 && count == -step) return;
+          if constexpr (Panels == 4) {
+            if (v == 4 && splitsStep(sums[row], count)) return;
+          }
           const Floats weight = load(weights[v / 2] + step * kPanelWidth + v % 2 * kLanes);
           sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
         }
       }
-      if (count == step + 1) return;
+      if (step + 1 < kUnroll && count == step + 1) return;
     }
     for (auto& pointer : left) advance(pointer, kUnroll);
     for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
-  }
+  } while ((count -= kUnroll) != 0);
 }
 
 /// The tiles of `Rows` rows from `firstRow`, over columns `begin` up to `end`. Rows past `lastRow` repeat it.
+/// A tile takes a panel from each of `Panels` parts, so the weights arrive in long streams that prefetch
+/// well.
 template <int Rows, int Panels>
 __attribute__((noinline)) void multiplyTiles(const Product& product, const Matrices& operands, int firstRow,
                                              int lastRow, int begin, int end) {
   constexpr int kVectors = 2 * Panels;
   const Patches& patches = product.patches;
-  const ptrdiff_t depth = patches.taps * patches.run;
+  const ptrdiff_t depth = patches.depth();
   int rows[Rows];
   for (int row = 0; row < Rows; ++row) rows[row] = std::min(firstRow + row, lastRow);
 
-  for (int column = begin; column < end; column += Panels * kPanelWidth) {
+  const int gap = (end - begin) / Panels;
+  for (int column = begin; column < begin + gap; column += kPanelWidth) {
     Floats sums[Rows][kVectors] = {};
     const float* packed = operands.packed + column * depth;
     int tap = 0;
@@ -75,42 +65,11 @@ __attribute__((noinline)) void multiplyTiles(const Product& product, const Matri
       const float* left[Rows];
       for (int row = 0; row < Rows; ++row) left[row] = start + patches.rowOffsets[rows[row]];
       const float* weights[Panels];
-      for (int panel = 0; panel < Panels; ++panel) weights[panel] = packed + panel * kPanelWidth * depth;
+      for (int panel = 0; panel < Panels; ++panel) weights[panel] = packed + panel * gap * depth;
       accumulate<Rows, Panels>(sums, left, weights, patches.run);
       packed += patches.run * kPanelWidth;
     } while (++tap < patches.taps);
-
-    if (operands.bias) {
-      for (int v = 0; v < kVectors; ++v) {
-        const Floats bias = load(operands.bias + column + v * kLanes);
-        for (auto& sum : sums) sum[v] += bias;
-      }
-    }
-    if (operands.residual) {
-      for (int row = 0; row < Rows; ++row) {
-        const float* residual = operands.residual + product.residualOffsets[rows[row]] + column;
-        for (int v = 0; v < kVectors; ++v) sums[row][v] += load(residual + v * kLanes);
-      }
-    }
-    if (product.relu) {
-      for (auto& row : sums) {
-        for (Floats& sum : row) sum = atLeast(sum, Floats{});
-      }
-    }
-    const int width = product.columns - column;
-    const bool whole = width >= Panels * kPanelWidth;
-#pragma GCC unroll 4
-    for (int row = 0; row < Rows; ++row) {
-      float* output = operands.output + product.outputOffsets[rows[row]] + column;
-#pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) {
-        if (v < kVectors - 2 || whole) {
-          store(output + v * kLanes, sums[row][v]);
-        } else {
-          storeUpTo(output + v * kLanes, sums[row][v], width - v * kLanes);
-        }
-      }
-    }
+    finishTile<Rows, Panels>(product, operands, rows, column, gap, sums);
   }
 }
 
@@ -142,7 +101,7 @@ REFLEXARC_INLINE Floats dotProducts(const Patches& patches, const float* const (
 __attribute__((noinline)) void multiplyNarrow(const Product& product, const Matrices& operands, int begin,
                                               int end) {
   const Patches& patches = product.patches;
-  const ptrdiff_t depth = patches.taps * patches.run;
+  const ptrdiff_t depth = patches.depth();
   const int columns = product.columns;
   int row = begin;
   for (; columns < kLanes && row + kLanes <= end; row += kLanes) {
@@ -191,12 +150,13 @@ void multiplyFewRows(const Product& product, const Matrices& operands, int first
 
 void multiplyRows(const Product& product, const Matrices& operands, int begin, int end) {
   if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands, begin, end);
+  const int done = operands.canSkipZeros ? multiplySparseRows(product, operands, begin, end) : 0;
   const int spare = (end - begin) % kTileRows;
-  const int tiled = spare <= 2 ? end - spare : end;
+  const int tiled = spare <= 2 && done == 0 ? end - spare : end;
   if (tiled > begin) {
-    const int depth = product.patches.taps * product.patches.run;
+    const int depth = product.patches.depth();
     const int block = std::max(kWeightBlock / depth & -kPanelWidth, kPanelWidth);
-    for (int column = 0; column < product.columns; column += block) {
+    for (int column = done; column < product.columns; column += block) {
       const int stop = std::min(column + block, product.columns);
       for (int row = begin; row < tiled; row += kTileRows) {
         multiplyTiles<kTileRows, 1>(product, operands, row, tiled - 1, column, stop);
@@ -209,7 +169,7 @@ void multiplyRows(const Product& product, const Matrices& operands, int begin, i
 /// How many rows stay in cache while the weights pass, and until their activation.
 int rowsPerBlock(const Product& product) {
   if (product.patches.rows <= kFewestBlockRows) return kFewestBlockRows;
-  const int floatsPerRow = product.patches.taps * product.patches.run + product.columns;
+  const int floatsPerRow = product.patches.depth() + product.columns;
   return std::max(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows);
 }
 
@@ -233,15 +193,23 @@ void multiplyMatrix(const Product& product, const Matrices& operands) {
   }
 }
 
+/// Zero times any other weight is NaN, which skipping the zero would lose.
+bool hasFiniteWeights(const Product& product, const float* packed) {
+  if (product.weightRange < 0) return false;
+  return packed[product.weightRange] > -kInfinity && packed[product.weightRange + 1] < kInfinity;
+}
+
 }  // namespace
 
 void multiply(const Product& product, void* const* buffers) {
+  const bool canSkipZeros =
+      hasFiniteWeights(product, static_cast<const float*>(buffers[product.packed.buffer]));
   for (int matrix = 0; matrix < product.matrices; ++matrix) {
     const auto start = [&](const ProductOperand& operand) {
       return operand.starts ? static_cast<float*>(buffers[operand.buffer]) + operand.starts[matrix] : nullptr;
     };
     multiplyMatrix(product, {start(product.left), start(product.packed), start(product.bias),
-                             start(product.residual), start(product.output)});
+                             start(product.residual), start(product.output), canSkipZeros});
   }
 }
 

@@ -34,12 +34,17 @@ struct Product {
   /// Applied to each block of rows while it is in cache, with `parameter` as its second operand. May be null.
   PlaneKernel activation = nullptr;
   float parameter = 0;
+  /// Where the buffer of `packed` holds the least and the greatest weight. Without them, no zero is skipped.
+  int weightRange = -1;
 };
 
 /// Packed weights are [panels, depth, kPanelWidth], with zeros after the last column.
 inline constexpr int kPanelWidth = 8;
 /// With up to this many columns they are [columns, depth] instead, and the lanes run along the depth.
 inline constexpr int kNarrowColumns = 4;
+
+/// With fewer, finding the zeros of a row costs more than skipping them saves.
+inline constexpr int kFewestSparseColumns = 64;
 
 /// No size may be zero. Every tile adds in the same order, so a row's bits do not depend on the rows beside
 /// it.

@@ -1,5 +1,6 @@
 #include "kernels/rows.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "kernels/functions.h"
@@ -20,22 +21,24 @@ REFLEXARC_INLINE void eachVector(int length, Body body) {
   } while (at < length);
 }
 
-/// The total of `term(at)` over a row, in every lane. Long rows are added in parts, to round less.
-template <class Term>
+/// The total of `term(at, left)` over a row, in every lane. Long rows are added in parts, to round less.
+/// Quick terms are taken `Ways` at a time, so that they do not wait for each other's addition.
+template <int Ways, class Term>
 REFLEXARC_INLINE Floats sumRow(int length, Term term) {
   constexpr int kPart = 1024;
   Floats total{};
-  Floats part{};
-  eachVector(length, [&](int at, int left) {
-    const Floats x = term(at, left);
-    if (left < kLanes || at % kPart == kPart - kLanes) [[unlikely]] {
-      total += part + keep(firstLanes(left), x);
-      part = Floats{};
-    } else {
-      part += x;
+  for (int at = 0; at < length;) {
+    const int end = std::min(at + kPart, length);
+    Floats parts[Ways] = {};
+#pragma GCC unroll 1
+    for (; at + Ways * kLanes <= end; at += Ways * kLanes) {
+      for (int way = 0; way < Ways; ++way) parts[way] += term(at + way * kLanes, kLanes);
     }
-  });
-  return sumLanes(total + part);
+#pragma GCC unroll 1
+    for (; at < end; at += kLanes) parts[0] += keep(firstLanes(end - at), term(at, end - at));
+    for (const Floats& part : parts) total += part;
+  }
+  return sumLanes(total);
 }
 
 REFLEXARC_INLINE Floats largestOf(const float* x, int length) {
@@ -54,7 +57,7 @@ REFLEXARC_INLINE Floats largestOf(const float* x, int length) {
 void softmax(const float* x, int rows, int length, bool logarithm, float* output) {
   for (int row = 0; row < rows; ++row, x += length, output += length) {
     const Floats largest = largestOf(x, length);
-    const Floats total = sumRow(length, [&](int at, int left) {
+    const Floats total = sumRow<1>(length, [&](int at, int left) {
       const Floats power = boundedExp(load(x + at) - largest);
       storeUpTo(output + at, power, left);
       return power;
@@ -72,8 +75,8 @@ void softmax(const float* x, int rows, int length, bool logarithm, float* output
 void normalize(const float* x, int rows, int length, float epsilon, float* output) {
   const Floats count = splat(static_cast<float>(length));
   for (int row = 0; row < rows; ++row, x += length, output += length) {
-    const Floats mean = sumRow(length, [&](int at, int /*left*/) { return load(x + at); }) / count;
-    const Floats squares = sumRow(length, [&](int at, int /*left*/) {
+    const Floats mean = sumRow<4>(length, [&](int at, int /*left*/) { return load(x + at); }) / count;
+    const Floats squares = sumRow<4>(length, [&](int at, int /*left*/) {
       const Floats centred = load(x + at) - mean;
       return centred * centred;
     });

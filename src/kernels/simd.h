@@ -104,6 +104,8 @@ REFLEXARC_INLINE Floats roundUp(Floats x) { return cooked(wasm_f32x4_ceil(raw(x)
 REFLEXARC_INLINE Floats roundToEven(Floats x) { return cooked(wasm_f32x4_nearest(raw(x))); }
 
 REFLEXARC_INLINE bool allLanes(Ints mask) { return wasm_i32x4_all_true(mask); }
+/// A bit for each lane of a mask, the first lowest.
+REFLEXARC_INLINE uint32_t laneBits(Ints mask) { return wasm_i32x4_bitmask(mask); }
 
 /// Four unsigned bytes, one to a lane.
 REFLEXARC_INLINE Ints loadBytes(const uint8_t* source) {
@@ -137,6 +139,9 @@ REFLEXARC_INLINE Floats roundDown(Floats x) { return eachLane(x, floorf); }
 REFLEXARC_INLINE Floats roundUp(Floats x) { return eachLane(x, ceilf); }
 REFLEXARC_INLINE Floats roundToEven(Floats x) { return eachLane(x, nearbyintf); }
 REFLEXARC_INLINE bool allLanes(Ints mask) { return (mask[0] & mask[1] & mask[2] & mask[3]) != 0; }
+REFLEXARC_INLINE uint32_t laneBits(Ints mask) {
+  return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+}
 REFLEXARC_INLINE Ints loadBytes(const uint8_t* source) {
   return Ints{source[0], source[1], source[2], source[3]};
 }

@@ -172,6 +172,7 @@ Kernel productKernel(const Node& node) {
   product.patches = prepared->left.describe(views[0], rowAxes, axes, runStart(views[0], axes));
   bind(product.left, 0, views[0], 0);
   bind(product.packed, 1, views[1], views[1].offset);
+  product.weightRange = static_cast<int>(fusion::weightRangeOf(node));
   for (size_t i = 2; i < views.size(); ++i) {
     const bool isBias = i == 2 && fusion::isBias(views[i], views[1]);
     bind(isBias ? product.bias : product.residual, i, views[i], views[i].offset);

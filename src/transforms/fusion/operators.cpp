@@ -189,6 +189,13 @@ std::optional<Operation> operationOf(const Node& node) {
   return std::nullopt;
 }
 
+int64_t weightRangeOf(const Node& product) {
+  const int64_t size = elementCount(product.inputs[1].shape());
+  const bool hasRange =
+      product.type().shape.back() >= kernels::kFewestSparseColumns && size % kernels::kPanelWidth != 0;
+  return hasRange ? size - 2 : -1;
+}
+
 bool isBias(const View& addend, const View& weights) {
   for (size_t axis = 0; axis + 1 < addend.rank(); ++axis) {
     if (weights.repeats(axis) && addend.strides[axis] != 0) return false;

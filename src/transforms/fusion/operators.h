@@ -46,6 +46,9 @@ inline Operation operationAt(const Node& node, size_t index) {
 }
 constexpr double asNumber(Operation operation) { return static_cast<int>(operation); }
 
+/// Where the packed weights of a product end with their least and greatest, or -1 if they do not.
+int64_t weightRangeOf(const Node& product);
+
 /// Whether a view of a product's output changes only along columns and with the weights, as a bias does.
 bool isBias(const View& addend, const View& weights);
 

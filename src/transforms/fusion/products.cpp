@@ -67,7 +67,15 @@ View packWeights(const View& weights, size_t batchRank) {
     parts.push_back(from.sliced(batchRank, wholePanels, 1).sliced(last + 1, 0, spare));
     places.push_back(lastPanel.sliced(last + 1, 0, spare));
   }
-  const Value packed = assemble(std::move(parts), places, {elementCount(from.shape)});
+  int64_t size = elementCount(from.shape);
+  if (weights.source->isStatic && columns >= kernels::kFewestSparseColumns) {
+    const Value all = View::of(weights.source).reshaped({1, elementCount(weights.source.shape()), 1}).value();
+    for (const Primitive* extreme : {&prim::kMin, &prim::kMax}) {
+      parts.push_back(View::dense(applyOne(*extreme, {all}, {.lists = {{1}}}), {1}));
+      places.push_back({{}, {1}, {1}, size++});
+    }
+  }
+  const Value packed = assemble(std::move(parts), places, {size});
   return View::dense(packed, joinDims(batch, {panels * depth * kPanelWidth}));
 }
 

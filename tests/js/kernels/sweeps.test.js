@@ -61,6 +61,55 @@ describe.each([
         ops.tanh(ops.matmul(input(rows, depth), weights(depth, columns))),
     ));
 
+  test('products of rows that are mostly zeros', () =>
+    sweep(
+      combinations([8, 33, 67], [64, 66, ...around(128), 263], [64, 71, 100]),
+      ({ input, weights }, rows, depth, columns) => {
+        const sparse = ops.relu(ops.sub(input(rows, depth), 0.4));
+        return ops.relu(
+          ops.add(ops.linear(sparse, weights(columns, depth), weights(columns)), input(rows, columns)),
+        );
+      },
+    ));
+
+  test('convolutions of images that are mostly zeros', () =>
+    sweep(combinations([22, 45], [1, 2]), ({ input, weights }, channels, groups) => {
+      const sparse = ops.relu(ops.sub(input(2, groups * channels, 4, 5), 0.4));
+      return ops.tanh(
+        ops.conv2d(sparse, weights(groups * 68, channels, 3, 3), undefined, { padding: 1, groups }),
+      );
+    }));
+
+  describe('skipping zeros', () => {
+    const [ROWS, DEPTH, COLUMNS] = [12, 150, 70];
+    function product() {
+      const { session } = fixture;
+      const random = seeded(5);
+      const noise = (count, shift) => Float32Array.from({ length: count }, () => random.real() - shift);
+      const data = noise(DEPTH * COLUMNS, 0.5);
+      const weights = session.variable({ shape: [DEPTH, COLUMNS], data });
+      const x = session.placeholder({ shape: [null, DEPTH] });
+      const f = session.makeCallable({ inputs: x, outputs: ops.matmul(x, weights) });
+      return { f, weights, data, rows: noise(ROWS * DEPTH, 0.8).map((value) => Math.max(value, 0)) };
+    }
+
+    test('changes no bit of a row', () => {
+      const { f, rows } = product();
+      rows.fill(0, 0, DEPTH);
+      rows[3 * DEPTH + 140] = NaN;
+      const alone = range(ROWS).flatMap((row) => [...f(rows.subarray((row - 1) * DEPTH, row * DEPTH)).data]);
+      expect([...f(rows).data]).toEqual(alone);
+    });
+
+    test.each([NaN, Infinity, -Infinity])('keeps the NaN of zero times a weight of %d', (weight) => {
+      const { f, weights, data, rows } = product();
+      rows.fill(0, 0, DEPTH);
+      expect(f(rows).data[5]).toBe(0);
+      weights.set(data.with(9 * COLUMNS + 5, weight));
+      expect([...f(rows).data.subarray(4, 7)]).toEqual([0, NaN, 0]);
+    });
+  });
+
   test('batched products of two inputs, with and without transposes', () =>
     sweep(combinations([1, 3, 4, 6], [1, 3, 4, 9], [1, 4, 5, 8, 13]), ({ input }, rows, depth, columns) => [
       ops.matmul(input(2, rows, depth), input(2, depth, columns)),
@@ -94,14 +143,17 @@ describe.each([
     }));
 
   test('softmax, LayerNorm and reductions', () =>
-    sweep(combinations([1, 2, 5], [...range(9), ...around(16, 64)]), ({ input, weights }, rows, columns) => {
-      const x = input(rows, columns);
-      const along = (name) => [ops[name](x, 0), ops[name](x, 1)];
-      return [
-        ...['softmax', 'logSoftmax', 'sum', 'amax', 'amin', 'argmax'].flatMap(along),
-        ops.layerNorm(x, columns, weights(columns), weights(columns), 0.01),
-      ];
-    }));
+    sweep(
+      combinations([1, 2, 5], [...range(9), ...around(16, 64, 1024)]),
+      ({ input, weights }, rows, columns) => {
+        const x = input(rows, columns);
+        const along = (name) => [ops[name](x, 0), ops[name](x, 1)];
+        return [
+          ...['softmax', 'logSoftmax', 'sum', 'amax', 'amin', 'argmax'].flatMap(along),
+          ops.layerNorm(x, columns, weights(columns), weights(columns), 0.01),
+        ];
+      },
+    ));
 
   test('elementwise chains, with broadcasts and transposes', () =>
     sweep(combinations([1, 3, 4, 5], [...range(9), ...around(16, 2048)]), ({ input }, rows, columns) => {
