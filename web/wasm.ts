@@ -58,6 +58,12 @@ async function compileBytes(bytes: BufferSource, name: string): Promise<WebAssem
   }
 }
 
+async function fetchOk(location: string): Promise<Response> {
+  const response = await fetch(location);
+  if (!response.ok) throw new Error(`HTTP status ${response.status}`);
+  return response;
+}
+
 async function compileLocation(location: string): Promise<WebAssembly.Module> {
   let bytes: BufferSource;
   try {
@@ -65,12 +71,12 @@ async function compileLocation(location: string): Promise<WebAssembly.Module> {
     if (files) {
       bytes = await files.readFile(files.pathOf(location));
     } else {
-      const response = await fetch(location);
-      if (!response.ok) throw new Error(`HTTP status ${response.status}`);
+      let response = await fetchOk(location);
       if (response.headers.get('content-type') === 'application/wasm') {
-        // Compiling overlaps the download. If it fails, the bytes tell why.
-        const module = await WebAssembly.compileStreaming?.(response.clone()).catch(() => undefined);
+        // Compiling overlaps the download. If it fails, a second copy tells why: a clone would slow every start.
+        const module = await WebAssembly.compileStreaming?.(response).catch(() => undefined);
         if (module) return module;
+        if (response.bodyUsed) response = await fetchOk(location);
       }
       bytes = await response.arrayBuffer();
     }

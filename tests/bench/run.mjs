@@ -12,7 +12,7 @@ import { EXTRAS, makeModel, WORKLOADS } from './models.mjs';
 import { chart, markdown } from './report.mjs';
 
 const PEER_VERSION = '1.31.1';
-const STARTS = 3;
+const STARTS = 5;
 const USAGE = `npm run bench -- [options] [WORKLOAD | FILE.onnx]...
   --shape NAME=1,512  the shape of a file's input; unknown sizes are otherwise 1
   --value NAME=16000  fill an input with one number; otherwise floats get noise and the rest zeros
@@ -108,10 +108,14 @@ async function measure(browser, server, models, extras) {
     }
   }
 
-  async function medianStart(model, specs, isPeer) {
-    const starts = [];
-    for (let i = 0; i < STARTS; i++) starts.push(await inPage('start', model, specs, isPeer));
-    return starts.sort((a, b) => a.milliseconds - b.milliseconds)[STARTS >> 1];
+  async function medianStarts(model, specs) {
+    const [ours, peer] = [[], []];
+    for (let i = 0; i < STARTS; i++) {
+      ours.push(await inPage('start', model, specs, false));
+      peer.push(await inPage('start', model, specs, true));
+    }
+    const median = (starts) => starts.sort((a, b) => a.milliseconds - b.milliseconds)[STARTS >> 1];
+    return { ours: median(ours), peer: median(peer) };
   }
 
   const ceilings = [await inPage('measureCeiling')];
@@ -130,10 +134,7 @@ async function measure(browser, server, models, extras) {
         times: await inPage('race', { ...model, batch: factor * (model.batch ?? 1) }, specs, false),
       });
     }
-    const starts = {
-      ours: await medianStart(model, specs, false),
-      peer: await medianStart(model, specs, true),
-    };
+    const starts = await medianStarts(model, specs);
     results.push({ ...model, times, larger, starts });
   }
   const comparisons = extras && (await inPage('compare', extras));
