@@ -12,6 +12,12 @@ const session = await createSession();
 
 const floatsOf = ({ base64 }) => new Float32Array(Uint8Array.from(Buffer.from(base64, 'base64')).buffer);
 
+/** From [batch, time, size] to the flat [batch, size] of one time step. */
+function atTime(tensor, time) {
+  const [, times, size] = tensor.shape;
+  return floatsOf(tensor).filter((_, i) => Math.floor(i / size) % times === time);
+}
+
 function assertClose(actual, expected) {
   assert.equal(actual.length, expected.length);
   expected.forEach((value, i) =>
@@ -40,7 +46,11 @@ for (const { name, Recurrent, sizes, operations } of [
     const step = session.makeCallable(model);
     const { steps } = JSON.parse(fs.readFileSync(path.join(folder, name, 'case.json'), 'utf8'));
     assert.ok(steps.length > 1);
-    for (const { inputs, outputs } of steps) assertClose(step(floatsOf(inputs.x)).data, floatsOf(outputs.y));
+    for (const { inputs, outputs } of steps) {
+      for (let time = 0; time < inputs.x.shape[1]; time++) {
+        assertClose(step(atTime(inputs.x, time)).data, atTime(outputs.y, time));
+      }
+    }
   });
 }
 
