@@ -31,6 +31,24 @@ REFLEXARC_INLINE Floats power(Floats base, Floats exponent) {
   return result;
 }
 
+__attribute__((noinline)) Floats withLargeAngles(Floats x, Floats result, bool isCosine) {
+#pragma GCC unroll 1
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const double angle = x[lane];
+    if (std::abs(angle) > kLargestAngle)
+      result[lane] = static_cast<float>(isCosine ? std::cos(angle) : std::sin(angle));
+  }
+  return result;
+}
+
+template <bool IsCosine>
+REFLEXARC_INLINE Floats sineOrCosine(Floats x) {
+  const Floats result = boundedSin < IsCosine ? 1 : 0 > (x);
+  if (allLanes(absolute(x) <= constant<kLargestAngle>())) [[likely]]
+    return result;
+  return withLargeAngles(x, result, IsCosine);
+}
+
 template <Operation Op>
 REFLEXARC_INLINE Floats compute(Floats a, Floats b) {
   const Floats zero{};
@@ -46,6 +64,7 @@ REFLEXARC_INLINE Floats compute(Floats a, Floats b) {
   if constexpr (Op == Operation::Expm1) return expm1(a);
   if constexpr (Op == Operation::Log) return log(a);
   if constexpr (Op == Operation::Log1p) return log1p(a);
+  if constexpr (Op == Operation::Sin || Op == Operation::Cos) return sineOrCosine<Op == Operation::Cos>(a);
   if constexpr (Op == Operation::Erf) return erf(a);
   if constexpr (Op == Operation::Tanh) return tanh(a);
   if constexpr (Op == Operation::Sigmoid) return sigmoid(a);

@@ -20,6 +20,8 @@ enum class Operation : uint8_t {
   Expm1,
   Log,
   Log1p,
+  Sin,
+  Cos,
   Erf,
   Tanh,
   Sigmoid,

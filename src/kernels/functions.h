@@ -129,6 +129,27 @@ REFLEXARC_INLINE Floats softplus(Floats x) {
   return atLeast(x, Floats{}) + (normalLog(sum, Floats{}) + (small - (sum - constant<1.0F>())) / sum);
 }
 
+inline constexpr float kLargestAngle = 8192;
+
+/// sin(x + QuarterTurns * pi / 2), for a magnitude of x up to kLargestAngle.
+template <uint32_t QuarterTurns>
+REFLEXARC_INLINE Floats boundedSin(Floats x) {
+  const Floats rounder = constant<12582912.0F>();
+  const Floats rounded = multiplyAdd(x, constant<0.636619772F>(), rounder);
+  const Floats n = rounded - rounder;
+  // -pi / 2 in four parts. The first three have 11 bits, so their products with n are exact.
+  Floats r = multiplyAdd(n, constant<-0x1.92p+0F>(), x);
+  r = multiplyAdd(n, constant<-0x1.fb4p-12F>(), r);
+  r = multiplyAdd(n, constant<-0x1.444p-24F>(), r);
+  r = multiplyAdd(n, constant<-0x1.68c234p-39F>(), r);
+  const Floats sine =
+      select(n == Floats{}, x, r) * polynomial<1.0F, -0.166666552F, 0.00833215378F, -0.000195143686F>(r * r);
+  const Floats cosine = polynomial<1.0F, -0.499998838F, 0.0416557156F, -0.0013591008F>(r * r);
+  const Bits quadrant = bitsOf(rounded) + QuarterTurns;
+  const Floats magnitude = select(__builtin_bit_cast(Ints, quadrant << 31) >> 31, cosine, sine);
+  return fromBits(bitsOf(magnitude) ^ (quadrant >> 1 << 31));
+}
+
 /// Zero for what is about to become subnormal: most processors take far longer over such numbers.
 REFLEXARC_INLINE Floats flushTiny(Floats x) { return keep(~(absolute(x) < constant<0x1p-100F>()), x); }
 

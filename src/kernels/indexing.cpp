@@ -15,15 +15,42 @@ REFLEXARC_INLINE void copyRow(uint8_t* target, const uint8_t* source, int bytes)
   }
 }
 
+/// A row of four bytes may lie anywhere.
+bool isAligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % kFloatBytes == 0; }
+
 REFLEXARC_INLINE void addRow(float* target, const float* source, int count) {
 #pragma GCC unroll 1
   for (int at = 0; at < count; at += kLanes)
     storeUpTo(target + at, load(target + at) + load(source + at), count - at);
 }
 
+/// Single elements along the last axis. The slabs of a batch share their indices, so those are checked once.
+bool gatherWords(const Picks& picks, const int64_t* indices, const uint32_t* x, uint32_t* picked) {
+  const int32_t size = picks.sizes[0];
+  const int64_t lowest = picks.wrapsNegative ? -size : 0;
+  for (int batch = 0; batch < picks.batches; ++batch, indices += picks.count) {
+#pragma GCC unroll 1
+    for (int pick = 0; pick < picks.count; ++pick) {
+      if (indices[pick] < lowest || indices[pick] >= size) return false;
+    }
+    for (int slab = 0; slab < picks.slabs; ++slab, x += size) {
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (int pick = 0; pick < picks.count; ++pick) {
+        const auto position = static_cast<int32_t>(indices[pick]);
+        *picked++ = x[position + (position >> 31 & size)];
+      }
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool transferRows(Transfer transfer, const Picks& picks, const int64_t* indices, void* x, void* picked) {
+  if (transfer == Transfer::Gather && picks.depth == 1 && picks.rowBytes == kFloatBytes && isAligned(x) &&
+      isAligned(picked)) {
+    return gatherWords(picks, indices, static_cast<const uint32_t*>(x), static_cast<uint32_t*>(picked));
+  }
   auto* next = static_cast<uint8_t*>(picked);
   for (int slab = 0; slab < picks.batches * picks.slabs; ++slab) {
     const int64_t* index = indices + static_cast<ptrdiff_t>(slab / picks.slabs) * picks.count * picks.depth;

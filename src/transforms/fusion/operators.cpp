@@ -24,6 +24,8 @@ constexpr Correspondence kElementwise[] = {
     {&prim::kExpm1, Operation::Expm1},
     {&prim::kLog, Operation::Log},
     {&prim::kLog1p, Operation::Log1p},
+    {&prim::kSin, Operation::Sin},
+    {&prim::kCos, Operation::Cos},
     {&prim::kErf, Operation::Erf},
     {&prim::kTanh, Operation::Tanh},
     {&prim::kSigmoid, Operation::Sigmoid},

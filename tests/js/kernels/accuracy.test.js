@@ -16,6 +16,8 @@ const FUNCTIONS = {
   expm1: Math.expm1,
   log: Math.log,
   log1p: Math.log1p,
+  sin: Math.sin,
+  cos: Math.cos,
   tanh: Math.tanh,
   erf,
   sigmoid: (x) => 1 / (1 + Math.exp(-x)),
@@ -29,7 +31,15 @@ const anyFloats = new Float32Array(
 );
 const within = (reach) => Array.from({ length: 20_000 }, () => (random.real() * 2 - 1) * reach);
 const EDGES = [NaN, Infinity, -Infinity, 0, -0, 1, -1, 88.72, 88.73, -87.33, -104, 3.4e38, -3.4e38];
-const POINTS = Float32Array.from([...anyFloats, ...within(1), ...within(10), ...within(100), ...EDGES]);
+const QUARTER_TURNS = Array.from({ length: 6000 }, (_, i) => (i * Math.PI) / 2);
+const POINTS = Float32Array.from([
+  ...anyFloats,
+  ...QUARTER_TURNS,
+  ...within(1),
+  ...within(10),
+  ...within(100),
+  ...EDGES,
+]);
 const SMALLEST_NORMAL = 2 ** -126;
 
 describe.each([
