@@ -21,6 +21,15 @@ REFLEXARC_INLINE void eachVector(int length, Body body) {
   } while (at < length);
 }
 
+/// Fills a row with `valueAt(at)`.
+template <class ValueAt>
+REFLEXARC_INLINE void mapRow(float* row, int length, ValueAt valueAt) {
+  int at = 0;
+#pragma GCC unroll 1
+  for (; at + kLanes <= length; at += kLanes) store(row + at, valueAt(at));
+  if (at < length) storeUpTo(row + at, valueAt(at), length - at);
+}
+
 /// The total of `term(at, left)` over a row, in every lane. Long rows are added in parts, to round less.
 /// Quick terms are taken `Ways` at a time, so that they do not wait for each other's addition.
 template <int Ways, class Term>
@@ -52,37 +61,74 @@ REFLEXARC_INLINE Floats largestOf(const float* x, int length) {
   return atLeast(largest, swapNeighbours(largest));
 }
 
+// Each pass over a row ends in a long chain of dependent instructions. One pass over several rows overlaps
+// them.
+constexpr int kRowsAtOnce = 4;
+
+template <class Pass>
+REFLEXARC_INLINE void eachRow(int rows, ptrdiff_t length, const float* x, float* output, Pass pass) {
+#pragma GCC unroll 1
+  for (int row = 0; row < rows; ++row) pass(row, x + row * length, output + row * length);
+}
+
 }  // namespace
 
 void softmax(const float* x, int rows, int length, bool logarithm, float* output) {
-  for (int row = 0; row < rows; ++row, x += length, output += length) {
-    const Floats largest = largestOf(x, length);
-    const Floats total = sumRow<1>(length, [&](int at, int left) {
-      const Floats power = boundedExp(load(x + at) - largest);
-      storeUpTo(output + at, power, left);
-      return power;
+  for (; rows > 0; rows -= kRowsAtOnce) {
+    const int count = std::min(rows, kRowsAtOnce);
+    Floats largest[kRowsAtOnce];
+    Floats total[kRowsAtOnce];
+    eachRow(count, length, x, output,
+            [&](int row, const float* from, float* /*to*/) { largest[row] = largestOf(from, length); });
+    eachRow(count, length, x, output, [&](int row, const float* from, float* to) {
+      const Floats peak = largest[row];
+      total[row] = sumRow<1>(length, [&](int at, int left) {
+        const Floats power = boundedExp(load(from + at) - peak);
+        storeUpTo(to + at, power, left);
+        return power;
+      });
     });
-    if (logarithm) {
-      const Floats shift = nanWhere(isNan(total), normalLog(total, Floats{}));
-      eachVector(length,
-                 [&](int at, int left) { storeUpTo(output + at, load(x + at) - largest - shift, left); });
-    } else {
-      eachVector(length, [&](int at, int left) { storeUpTo(output + at, load(output + at) / total, left); });
-    }
+    eachRow(count, length, x, output, [&](int row, const float* from, float* to) {
+      if (logarithm) {
+        const Floats shift = nanWhere(isNan(total[row]), normalLog(total[row], Floats{}));
+        mapRow(to, length, [&](int at) { return load(from + at) - largest[row] - shift; });
+      } else {
+        const Floats share = constant<1.0F>() / total[row];
+        mapRow(to, length, [&](int at) { return load(to + at) * share; });
+      }
+    });
+    x += count * length;
+    output += count * length;
   }
 }
 
-void normalize(const float* x, int rows, int length, float epsilon, float* output) {
-  const Floats count = splat(static_cast<float>(length));
-  for (int row = 0; row < rows; ++row, x += length, output += length) {
-    const Floats mean = sumRow<4>(length, [&](int at, int /*left*/) { return load(x + at); }) / count;
-    const Floats squares = sumRow<4>(length, [&](int at, int /*left*/) {
-      const Floats centred = load(x + at) - mean;
-      return centred * centred;
+void normalize(const float* x, int rows, int length, float epsilon, const float* scale, const float* shift,
+               float* output) {
+  const Floats size = splat(static_cast<float>(length));
+  for (; rows > 0; rows -= kRowsAtOnce) {
+    const int count = std::min(rows, kRowsAtOnce);
+    Floats means[kRowsAtOnce];
+    Floats factors[kRowsAtOnce];
+    eachRow(count, length, x, output, [&](int row, const float* from, float* /*to*/) {
+      means[row] = sumRow<4>(length, [&](int at, int /*left*/) { return load(from + at); }) / size;
     });
-    const Floats scale = splat(1) / squareRoot(squares / count + splat(epsilon));
-    eachVector(length,
-               [&](int at, int left) { storeUpTo(output + at, (load(x + at) - mean) * scale, left); });
+    eachRow(count, length, x, output, [&](int row, const float* from, float* /*to*/) {
+      const Floats squares = sumRow<4>(length, [&, mean = means[row]](int at, int /*left*/) {
+        const Floats centred = load(from + at) - mean;
+        return centred * centred;
+      });
+      factors[row] = constant<1.0F>() / squareRoot(squares / size + splat(epsilon));
+    });
+    eachRow(count, length, x, output, [&](int row, const float* from, float* to) {
+      const auto standard = [&, mean = means[row], factor = factors[row]](int at) {
+        return (load(from + at) - mean) * factor;
+      };
+      if (scale == nullptr) return mapRow(to, length, standard);
+      mapRow(to, length,
+             [&](int at) { return multiplyAdd(standard(at), load(scale + at), load(shift + at)); });
+    });
+    x += count * length;
+    output += count * length;
   }
 }
 

@@ -5,8 +5,9 @@ namespace reflexarc::kernels {
 
 void softmax(const float* x, int rows, int length, bool logarithm, float* output);
 
-/// (x - mean) / sqrt(variance + epsilon).
-void normalize(const float* x, int rows, int length, float epsilon, float* output);
+/// (x - mean) / sqrt(variance + epsilon), times `scale` plus `shift` unless those two rows are null.
+void normalize(const float* x, int rows, int length, float epsilon, const float* scale, const float* shift,
+               float* output);
 
 // The cells flush tiny state to zero, so that state which decays never becomes subnormal.
 

@@ -236,6 +236,15 @@ Kernel indexingKernel(const Node& node) {
   }};
 }
 
+Kernel layerNormKernel(const Node& node) {
+  const Shape& shape = node.type().shape;
+  return {[rows = countOf(shape, 0, shape.size() - 1), length = static_cast<int>(shape.back()),
+           epsilon = static_cast<float>(node.number())](void* const* buffers) {
+    kernels::normalize(floats(buffers[0]), rows, length, epsilon, floats(buffers[1]), floats(buffers[2]),
+                       floats(buffers[3]));
+  }};
+}
+
 /// Reductions along one axis, and layers along the last.
 Kernel axisKernel(const Node& node) {
   const Primitive* kind = node.primitive;
@@ -262,7 +271,7 @@ Kernel axisKernel(const Node& node) {
     } else if (kind == &prim::kGruCell) {
       kernels::gruCell(x, second, floats(buffers[2]), outer, length, floats(buffers[3]));
     } else if (kind == &prim::kNormalize) {
-      kernels::normalize(x, outer, length, number, second);
+      kernels::normalize(x, outer, length, number, nullptr, nullptr, second);
     } else if (isRowwise) {
       kernels::softmax(x, outer, length, kind == &prim::kLogSoftmax, second);
     } else if (isReduction) {
@@ -284,6 +293,7 @@ Kernel fastKernel(const Node& node) {
   if (node.is(fusion::kChain)) return chainKernel(node);
   if (node.is(fusion::kProduct)) return productKernel(node);
   if (node.is(fusion::kTaps)) return tapsKernel(node);
+  if (node.is(fusion::kLayerNorm)) return layerNormKernel(node);
   if (node.is(prim::kGather) || node.is(prim::kScatter)) return indexingKernel(node);
   return axisKernel(node);
 }

@@ -246,6 +246,14 @@ TEST_F(Fusion, FindsASpelledOutLayerNorm) {
   EXPECT_EQ(check(centred / ops::sqrt(ops::mean(ops::pow(centred, 2.0), {-1}, true) + 1e-5)), "normalize");
 }
 
+TEST_F(Fusion, ALayerNormTakesAScaleAndShiftOnlyAlongItsRows) {
+  const Value x = input({5, 7});
+  EXPECT_EQ(check(ops::layerNorm(x, 1, weights({7}), weights({7}), 1e-5)), "layerNorm");
+  EXPECT_EQ(check(ops::layerNorm(x, 1, input({1, 7}), input({7}), 1e-5)), "layerNorm");
+  EXPECT_EQ(check(ops::layerNorm(x, 1, weights({5, 1}), weights({7}), 1e-5)), "normalize elementwise");
+  EXPECT_EQ(check(ops::layerNorm(x, 1, weights({7}), input({5, 7}), 1e-5)), "normalize elementwise");
+}
+
 TEST_F(Fusion, AnIndexOutOfRangeStillFails) {
   const Value x = input({3, 4});
   EXPECT_THROW(check(ops::take(x, ops::integers({1, 2, 3}), 0)), Error);

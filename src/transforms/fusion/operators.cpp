@@ -152,6 +152,15 @@ const Primitive kAssemble{.name = "assemble", .infer = inferFused, .decompose = 
 const Primitive kChain{.name = "elementwise", .infer = inferFused, .decompose = decomposeChain};
 const Primitive kProduct{.name = "product", .infer = inferFused, .decompose = decomposeProduct};
 const Primitive kTaps{.name = "taps", .infer = inferFused, .decompose = decomposeTaps};
+const Primitive kLayerNorm{
+    .name = "layerNorm",
+    .infer = [](const Node& node) { return Types{node.inputs[0].type()}; },
+    .decompose =
+        [](const Node& node) {
+          return Values{applyOne(prim::kNormalize, {node.inputs[0]}, node.attributes) * node.inputs[1] +
+                        node.inputs[2]};
+        },
+};
 const Primitive kLink{
     .name = "link",
     .infer = [](const Node& node) { return Types{node.inputs[0].type()}; },

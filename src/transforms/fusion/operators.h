@@ -30,6 +30,9 @@ extern const Primitive kProduct;
 /// second, dense view [taps..., channels] their weighted sum. numbers: {kernels::Reduction}.
 extern const Primitive kTaps;
 
+/// kNormalize of the first input, times the second, plus the third, which are rows. numbers: {epsilon}.
+extern const Primitive kLayerNorm;
+
 /// What a pattern stands for until it joins a chain: one link, with numbers {operation}.
 extern const Primitive kLink;
 

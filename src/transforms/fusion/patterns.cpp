@@ -65,6 +65,21 @@ Value matchNormalize(const Value& centred, const Value& deviation) {
   return isSquare ? applyOne(prim::kNormalize, {x}, {.numbers = {*epsilon}}) : Value();
 }
 
+/// normalize(x) * scale + shift, with one scale and one shift for each column.
+Value matchLayerNorm(const Value& scaled, const Value& shift, const Sharing& sharing) {
+  if (!scaled->is(prim::kMul) || !scaled->inputs[0]->is(prim::kNormalize)) return {};
+  const Value& normalized = scaled->inputs[0];
+  const Value& scale = scaled->inputs[1];
+  const auto isRow = [&](const Value& operand) {
+    return operand.rank() > 0 && operand.rank() <= normalized.rank() &&
+           operand.dim(-1) == normalized.dim(-1) && elementCount(operand.shape()) == normalized.dim(-1);
+  };
+  if (!isRow(scale) || !isRow(shift) || !sharing.canAbsorb(normalized, scale) ||
+      !sharing.canAbsorb(scaled, shift))
+    return {};
+  return applyOne(kLayerNorm, {normalized->inputs[0], scale, shift}, normalized->attributes);
+}
+
 /// Whether it is something times a sigmoid, as the state of a recurrent cell is.
 bool isGated(const Value& term) {
   return term->is(prim::kMul) && (term->inputs[0]->is(prim::kSigmoid) || term->inputs[1]->is(prim::kSigmoid));
@@ -121,9 +136,10 @@ Value recognisePattern(const Node& node, const Values& inputs, const Sharing& sh
   if (Value folded = foldIntoConvolution(*node.primitive, inputs[0], inputs[1], sharing)) return folded;
   if (isMul) return matchSilu(inputs);
   if (node.is(prim::kDiv)) return matchNormalize(inputs[0], inputs[1]);
+  if (!isAdd) return {};
+  if (Value layer = matchLayerNorm(inputs[0], inputs[1], sharing)) return layer;
   // Spelled-out cells flush their state as the fused ones do.
-  if (isAdd && (isGated(inputs[0]) || isGated(inputs[1])))
-    return link(Operation::FlushTiny, rebuild(node, inputs));
+  if (isGated(inputs[0]) || isGated(inputs[1])) return link(Operation::FlushTiny, rebuild(node, inputs));
   return {};
 }
 
