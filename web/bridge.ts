@@ -1,4 +1,4 @@
-import { ARRAY_OF_DTYPE, DTYPE_OF_TAG, isPlainObject, isShapedData, isTypedArray } from './arrays.js';
+import { ARRAY_OF_DTYPE, DTYPE_OF_TAG, isPlainObject, isShapedData, isTypedArray, tagOf } from './arrays.js';
 import { type ErrorCode, ReflexarcError } from './errors.js';
 import type { TypedArray } from './tensor.js';
 import type { WasmInstance } from './wasm.js';
@@ -134,7 +134,7 @@ export class Bridge {
       bound.pushString(name);
     } catch (error) {
       bound.truncateStack(depth);
-      const fromWasm = Object.prototype.toString.call(error) === '[object WebAssembly.Exception]';
+      const fromWasm = tagOf(error) === 'WebAssembly.Exception';
       throw fromWasm ? new ReflexarcError('limit', 'out of memory while copying the arguments') : error;
     }
     const result = bound.invoke();

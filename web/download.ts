@@ -1,7 +1,8 @@
+import { bytesOf, tagOf } from './arrays.js';
 import type { Bridge, Handle } from './bridge.js';
 import { messageOf, ReflexarcError } from './errors.js';
 import { entryPlaces, type Place, textIfUrl } from './folder.js';
-import { bytesOf, closeQuietly, has, type OpenFile, openFile, tagOf } from './open.js';
+import { closeQuietly, has, type OpenFile, openFile } from './open.js';
 import { Pacer } from './pacer.js';
 import type { ReadOptions } from './source.js';
 

@@ -1,7 +1,7 @@
-import { isPlainObject } from './arrays.js';
+import { bytesOf, isPlainObject, tagOf } from './arrays.js';
 import type { Bridge } from './bridge.js';
 import { ReflexarcError } from './errors.js';
-import { bytesOf, filesFor, has, isBlob, isResponse, tagOf } from './open.js';
+import { filesFor, has, isBlob, isResponse } from './open.js';
 import type { ReadOptions } from './source.js';
 
 /** A file that is not open yet, and the way to its companions. */

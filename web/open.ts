@@ -1,5 +1,6 @@
 // Turns each kind of file source into chunks of bytes. Kinds are told by what they can do, never by
 // `instanceof`, which fails across realms and for polyfills.
+import { bytesOf, tagOf } from './arrays.js';
 import { ReflexarcError } from './errors.js';
 import { type NodeFiles, nodeFiles } from './node.js';
 import type { ReadOptions } from './source.js';
@@ -15,17 +16,8 @@ export interface OpenFile {
   isSizeExact?: boolean;
 }
 
-export function tagOf(value: unknown): string {
-  return Object.prototype.toString.call(value).slice('[object '.length, -1);
-}
-
 export function has<T>(value: unknown, key: keyof T): value is T {
   return typeof value === 'object' && value !== null && key in value;
-}
-
-export function bytesOf(value: unknown): Uint8Array | undefined {
-  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
-  return tagOf(value).endsWith('ArrayBuffer') ? new Uint8Array(value as ArrayBuffer) : undefined;
 }
 
 export function isResponse(value: unknown): value is Response {

@@ -1,6 +1,7 @@
 import { importBase64 } from 'reflexarc:embedded-lazily';
 import createGlue from 'reflexarc:glue';
 
+import { bytesOf, tagOf } from './arrays.js';
 import { decodeBase64 } from './base64.js';
 import { messageOf, ReflexarcError } from './errors.js';
 import { nodeFiles } from './node.js';
@@ -37,10 +38,7 @@ async function compileBytes(bytes: BufferSource, name: string): Promise<WebAssem
   try {
     return await WebAssembly.compile(bytes);
   } catch (cause) {
-    const view = ArrayBuffer.isView(bytes)
-      ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength)
-      : new Uint8Array(bytes);
-    const start = String.fromCharCode(...view.subarray(0, 64));
+    const start = String.fromCharCode(...(bytesOf(bytes)?.subarray(0, 64) ?? []));
     if (start.startsWith('\0asm')) {
       const isPolicy = /Content.Security|CSP|disallowed/i.test(messageOf(cause));
       throw new ReflexarcError(
@@ -122,8 +120,7 @@ function moduleFor({ wasm, deterministic }: WasmOptions): WebAssembly.Module | P
     const relaxed = !deterministic && hasRelaxedSimd();
     return compileOnce(relaxed ? 'relaxed' : 'plain', () => compilePackaged(relaxed));
   }
-  // Tags, because `instanceof` fails for objects of another realm.
-  const tag = Object.prototype.toString.call(wasm).slice(8, -1);
+  const tag = tagOf(wasm);
   if (tag === 'WebAssembly.Module') return wasm;
   if (tag === 'ArrayBuffer' || ArrayBuffer.isView(wasm))
     return compileBytes(wasm as BufferSource, 'the wasm option');

@@ -43,7 +43,7 @@ __attribute__((noinline)) Floats withLargeAngles(Floats x, Floats result, bool i
 
 template <bool IsCosine>
 REFLEXARC_INLINE Floats sineOrCosine(Floats x) {
-  const Floats result = boundedSin < IsCosine ? 1 : 0 > (x);
+  const Floats result = boundedSin<IsCosine>(x);
   if (allLanes(absolute(x) <= constant<kLargestAngle>())) [[likely]]
     return result;
   return withLargeAngles(x, result, IsCosine);

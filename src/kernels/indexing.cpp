@@ -15,9 +15,6 @@ REFLEXARC_INLINE void copyRow(uint8_t* target, const uint8_t* source, int bytes)
   }
 }
 
-/// A row of four bytes may lie anywhere.
-bool isAligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % kFloatBytes == 0; }
-
 REFLEXARC_INLINE void addRow(float* target, const float* source, int count) {
 #pragma GCC unroll 1
   for (int at = 0; at < count; at += kLanes)
@@ -25,7 +22,7 @@ REFLEXARC_INLINE void addRow(float* target, const float* source, int count) {
 }
 
 /// Single elements along the last axis. The slabs of a batch share their indices, so those are checked once.
-bool gatherWords(const Picks& picks, const int64_t* indices, const uint32_t* x, uint32_t* picked) {
+bool gatherWords(const Picks& picks, const int64_t* indices, const uint8_t* x, uint8_t* picked) {
   const int32_t size = picks.sizes[0];
   const int64_t lowest = picks.wrapsNegative ? -size : 0;
   for (int batch = 0; batch < picks.batches; ++batch, indices += picks.count) {
@@ -33,11 +30,11 @@ bool gatherWords(const Picks& picks, const int64_t* indices, const uint32_t* x, 
     for (int pick = 0; pick < picks.count; ++pick) {
       if (indices[pick] < lowest || indices[pick] >= size) return false;
     }
-    for (int slab = 0; slab < picks.slabs; ++slab, x += size) {
+    for (int slab = 0; slab < picks.slabs; ++slab, x += size * kFloatBytes) {
 #pragma clang loop vectorize(disable) unroll(disable)
-      for (int pick = 0; pick < picks.count; ++pick) {
+      for (int pick = 0; pick < picks.count; ++pick, picked += kFloatBytes) {
         const auto position = static_cast<int32_t>(indices[pick]);
-        *picked++ = x[position + (position >> 31 & size)];
+        copyRow(picked, x + (position + (position >> 31 & size)) * kFloatBytes, kFloatBytes);
       }
     }
   }
@@ -47,11 +44,10 @@ bool gatherWords(const Picks& picks, const int64_t* indices, const uint32_t* x, 
 }  // namespace
 
 bool transferRows(Transfer transfer, const Picks& picks, const int64_t* indices, void* x, void* picked) {
-  if (transfer == Transfer::Gather && picks.depth == 1 && picks.rowBytes == kFloatBytes && isAligned(x) &&
-      isAligned(picked)) {
-    return gatherWords(picks, indices, static_cast<const uint32_t*>(x), static_cast<uint32_t*>(picked));
-  }
   auto* next = static_cast<uint8_t*>(picked);
+  if (transfer == Transfer::Gather && picks.depth == 1 && picks.rowBytes == kFloatBytes) {
+    return gatherWords(picks, indices, static_cast<const uint8_t*>(x), next);
+  }
   for (int slab = 0; slab < picks.batches * picks.slabs; ++slab) {
     const int64_t* index = indices + static_cast<ptrdiff_t>(slab / picks.slabs) * picks.count * picks.depth;
     for (int pick = 0; pick < picks.count; ++pick, next += picks.rowBytes) {

@@ -19,7 +19,7 @@ constexpr int kFewestBlockRows = 64;
 /// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
 /// gathering the loads of all unrolled steps at the top, which would spill them.
 template <int Rows, int Panels>
-REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][2 * Panels], const float* (&left)[Rows],
+REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][kPanelVectors * Panels], const float* (&left)[Rows],
                                  const float* (&weights)[Panels], int count) {
   do {
 #pragma GCC unroll 4
@@ -28,11 +28,12 @@ REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][2 * Panels], const float* 
       for (int row = 0; row < Rows; ++row) {
         const Floats x = splat(left[row][step]);
 #pragma GCC unroll 8
-        for (int v = 0; v < 2 * Panels; ++v) {
+        for (int v = 0; v < kPanelVectors * Panels; ++v) {
           if constexpr (Panels == 4) {
             if (v == 4 && splitsStep(sums[row], count)) return;
           }
-          const Floats weight = load(weights[v / 2] + step * kPanelWidth + v % 2 * kLanes);
+          const Floats weight =
+              load(weights[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * kLanes);
           sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
         }
       }
@@ -49,7 +50,7 @@ REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][2 * Panels], const float* 
 template <int Rows, int Panels>
 __attribute__((noinline)) void multiplyTiles(const Product& product, const Matrices& operands, int firstRow,
                                              int lastRow, int begin, int end) {
-  constexpr int kVectors = 2 * Panels;
+  constexpr int kVectors = kPanelVectors * Panels;
   const Patches& patches = product.patches;
   const ptrdiff_t depth = patches.depth();
   int rows[Rows];
@@ -133,17 +134,17 @@ __attribute__((noinline)) void multiplyNarrow(const Product& product, const Matr
   }
 }
 
-/// One or two rows take wider tiles, to keep eight sums in flight.
-void multiplyFewRows(const Product& product, const Matrices& operands, int first, int last) {
+/// One or two rows take wider tiles, to keep eight sums in flight. `begin` is a multiple of the widest.
+void multiplyFewRows(const Product& product, const Matrices& operands, int first, int last, int begin) {
   const int columns = (product.columns + kPanelWidth - 1) & -kPanelWidth;
   const int pairs = columns & -(2 * kPanelWidth);
   if (first == last) {
     const int quads = columns & -(4 * kPanelWidth);
-    if (quads > 0) multiplyTiles<1, 4>(product, operands, first, last, 0, quads);
+    if (quads > begin) multiplyTiles<1, 4>(product, operands, first, last, begin, quads);
     if (pairs > quads) multiplyTiles<1, 2>(product, operands, first, last, quads, pairs);
     if (columns > pairs) multiplyTiles<1, 1>(product, operands, first, last, pairs, columns);
   } else {
-    if (pairs > 0) multiplyTiles<2, 2>(product, operands, first, last, 0, pairs);
+    if (pairs > begin) multiplyTiles<2, 2>(product, operands, first, last, begin, pairs);
     if (columns > pairs) multiplyTiles<kTileRows, 1>(product, operands, first, last, pairs, columns);
   }
 }
@@ -152,7 +153,7 @@ void multiplyRows(const Product& product, const Matrices& operands, int begin, i
   if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands, begin, end);
   const int done = operands.canSkipZeros ? multiplySparseRows(product, operands, begin, end) : 0;
   const int spare = (end - begin) % kTileRows;
-  const int tiled = spare <= 2 && done == 0 ? end - spare : end;
+  const int tiled = spare <= 2 ? end - spare : end;
   if (tiled > begin) {
     const int depth = product.patches.depth();
     const int block = std::max(kWeightBlock / depth & -kPanelWidth, kPanelWidth);
@@ -163,7 +164,7 @@ void multiplyRows(const Product& product, const Matrices& operands, int begin, i
       }
     }
   }
-  if (tiled < end) multiplyFewRows(product, operands, tiled, end - 1);
+  if (tiled < end) multiplyFewRows(product, operands, tiled, end - 1, done);
 }
 
 /// How many rows stay in cache while the weights pass, and until their activation.

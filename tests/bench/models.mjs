@@ -1,4 +1,4 @@
-import { Graph } from './onnx-writer.mjs';
+import { Graph } from './graph.mjs';
 
 function dense(graph, x, from, to, rows = 1) {
   graph.flops += 2 * rows * from * to;

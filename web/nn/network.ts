@@ -1,7 +1,7 @@
 import { isPlainObject } from '../arrays.js';
 import { type Bridge, bridgeOf, type Handle, MAX_NESTING } from '../bridge.js';
 import { ReflexarcError } from '../errors.js';
-import type { Nest } from '../nest.js';
+import { nest, type Nest } from '../nest.js';
 import type { Session } from '../session.js';
 import type { Spec } from '../spec.js';
 import { withDistributions } from './distributions.js';
@@ -94,8 +94,7 @@ function answerer(host: { network?: WeakRef<Component> }) {
     if (!network) throw new ReflexarcError('closed', 'the network was disposed');
     if (request === 'variables') return [...network.namedVariables()];
     if (request === 'copy') return copier(network);
-    const operands: unknown[] = [];
-    for (const given of [input, state]) mapArguments(given, (leaf) => operands.push(leaf));
+    const operands = [...nest.flatten(input), ...nest.flatten(state)];
     return recordFor(network, operands, () =>
       network instanceof Layer
         ? [network.forward(withDistributions(input)), []]

@@ -1,6 +1,6 @@
 const { ops } = require('reflexarc');
 
-const { expectClose, numbers, seeded, useSession } = require('./support.js');
+const { expectClose, numbers, randomTensor, seeded, useSession } = require('./support.js');
 
 const fixture = useSession();
 const count = (shape) => shape.reduce((a, b) => a * b, 1);
@@ -8,10 +8,7 @@ const count = (shape) => shape.reduce((a, b) => a * b, 1);
 /** Smooth and bounded operations, so that rounding cannot grow into a different answer. */
 function randomGraph(session, random) {
   const size = () => random.pick([1, 2, 3, 4, 5, 8, 9, 17]);
-  const noise = (shape, scale = 1) => ({
-    shape,
-    data: Float32Array.from({ length: count(shape) }, () => (random.real() * 2 - 1) * scale),
-  });
+  const noise = (shape, scale) => randomTensor(random, shape, scale);
   const inputs = [];
   const data = [];
   const variables = [];

@@ -42,4 +42,10 @@ function seeded(seed) {
   return { real, below, pick: (items) => items[below(items.length)] };
 }
 
-module.exports = { expectClose, expectError, numbers, seeded, useSession };
+/** Uniform between `-scale` and `scale`. */
+function randomTensor(random, shape, scale = 1) {
+  const count = shape.reduce((product, size) => product * size, 1);
+  return { shape, data: Float32Array.from({ length: count }, () => (2 * random.real() - 1) * scale) };
+}
+
+module.exports = { expectClose, expectError, numbers, randomTensor, seeded, useSession };

@@ -1,7 +1,7 @@
 // The SIMD kernels of both builds against the reference kernels, at sizes around the edges of tiles and blocks.
 const { ops } = require('reflexarc');
 
-const { seeded, useSession } = require('../core/support.js');
+const { numbers, randomTensor, seeded, useSession } = require('../core/support.js');
 
 const range = (count) => Array.from({ length: count }, (_, i) => i + 1);
 const around = (...edges) => edges.flatMap((edge) => [edge - 1, edge, edge + 1]);
@@ -18,19 +18,15 @@ describe.each([
   function sweep(cases, build) {
     const { session } = fixture;
     const random = seeded(cases.length);
-    const noise = (shape) => ({
-      shape,
-      data: Float32Array.from({ length: shape.reduce((a, b) => a * b, 1) }, () => random.real() * 2 - 1),
-    });
     const wrong = cases.filter((sizes) => {
       const inputs = [];
       const input = (...shape) => inputs[inputs.push(session.placeholder({ shape })) - 1];
-      const weights = (...shape) => session.variable(noise(shape));
+      const weights = (...shape) => session.variable(randomTensor(random, shape));
       const outputs = [build({ input, weights }, ...sizes)].flat();
-      const data = inputs.map(({ shape }) => noise(shape));
+      const data = inputs.map(({ shape }) => randomTensor(random, shape));
       const [fast, reference] = ['fast-run', 'fast-compile'].map((mode) => {
         const f = session.makeCallable({ inputs, outputs, mode });
-        const results = f(...data).flatMap((result) => Array.from(result.data ?? [result], Number));
+        const results = f(...data).flatMap(numbers);
         f.dispose();
         return results;
       });
@@ -63,7 +59,7 @@ describe.each([
 
   test('products of rows that are mostly zeros', () =>
     sweep(
-      combinations([8, 33, 67], [64, 66, ...around(128), 263], [64, 71, 100]),
+      combinations([8, 10, 33, 67], [64, 66, ...around(128), 263], [64, 71, 100, 117]),
       ({ input, weights }, rows, depth, columns) => {
         const sparse = ops.relu(ops.sub(input(rows, depth), 0.4));
         return ops.relu(

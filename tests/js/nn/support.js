@@ -25,11 +25,6 @@ function expectTensors(actual, expected, tolerance) {
   );
 }
 
-function randomTensor(random, shape) {
-  const count = shape.reduce((product, size) => product * size, 1);
-  return { shape, data: Float32Array.from({ length: count }, () => 2 * random.real() - 1) };
-}
-
 /** Each variable's elements, by path. */
 function valuesOf(module) {
   return Object.fromEntries(
@@ -51,6 +46,5 @@ module.exports = {
   expectTensors,
   fixtureCases,
   fixturePath,
-  randomTensor,
   valuesOf,
 };
