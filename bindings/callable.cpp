@@ -1,7 +1,7 @@
 #include "runtime/callable.h"
 
+#include "api/recording.h"
 #include "bridge.h"
-#include "session/recording.h"
 
 namespace reflexarc::bindings {
 namespace {

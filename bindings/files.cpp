@@ -1,8 +1,8 @@
+#include "api/download.h"
+#include "api/file_names.h"
 #include "bridge.h"
-#include "checkpoint/formats/bytes.h"
+#include "io/bytes.h"
 #include "nn/network.h"
-#include "session/download.h"
-#include "session/file_names.h"
 
 namespace reflexarc::bindings {
 namespace {

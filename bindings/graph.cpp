@@ -1,8 +1,8 @@
+#include "api/named/named_ops.h"
+#include "api/operands.h"
+#include "api/recording.h"
 #include "bridge.h"
-#include "graph/named/named_ops.h"
-#include "graph/operands.h"
 #include "graph/scope.h"
-#include "session/recording.h"
 
 namespace reflexarc::bindings {
 namespace {

@@ -1,5 +1,5 @@
+#include "api/operands.h"
 #include "bridge.h"
-#include "graph/operands.h"
 #include "nn/catalog.h"
 #include "nn/distributions.h"
 #include "nn/hosted.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "graph/operands.h"
+#include "api/operands.h"
 #include "graph/ops.h"
 #include "graph/stages.h"
 #include "nn/nests.h"

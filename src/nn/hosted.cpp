@@ -1,7 +1,7 @@
 #include "nn/hosted.h"
 
+#include "api/operands.h"
 #include "core/tensor_input.h"
-#include "graph/operands.h"
 #include "nn/catalog.h"
 
 namespace reflexarc::nn {

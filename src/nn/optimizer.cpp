@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/operands.h"
+#include "api/operands.h"
 #include "graph/ops.h"
 #include "transforms/gradients.h"
 

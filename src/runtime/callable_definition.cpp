@@ -1,7 +1,7 @@
 #include "runtime/callable_definition.h"
 
+#include "api/operands.h"
 #include "core/tensor_input.h"
-#include "graph/operands.h"
 #include "graph/scope.h"
 
 namespace reflexarc {

@@ -8,7 +8,7 @@
 #include "kernels/product.h"
 #include "kernels/reduce.h"
 #include "kernels/rows.h"
-#include "transforms/fusion/operators.h"
+#include "transforms/fusion/fused_primitives.h"
 
 // Turns nodes into the plain descriptions that src/kernels runs.
 namespace reflexarc {

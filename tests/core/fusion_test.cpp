@@ -12,7 +12,7 @@
 #include "graph/scope.h"
 #include "graph/walk.h"
 #include "runtime/fast_kernels.h"
-#include "transforms/fusion/operators.h"
+#include "transforms/fusion/fused_primitives.h"
 #include "transforms/optimise.h"
 
 namespace reflexarc {

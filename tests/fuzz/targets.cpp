@@ -1,15 +1,15 @@
 // Any Error is a right answer to a fuzzed file; a crash, a leak or a hang is not.
 #include <cstdlib>
 
-#include "checkpoint/formats/protobuf.h"
 #include "checkpoint/formats/readers.h"
-#include "checkpoint/formats/sorted_table.h"
 #include "checkpoint/formats/tensorflow_records.h"
-#include "checkpoint/formats/text.h"
 #include "formats/feed_files.h"
 #include "graph/context.h"
-#include "kernels/crc.h"
-#include "kernels/inflate.h"
+#include "io/crc.h"
+#include "io/inflate.h"
+#include "io/json.h"
+#include "io/protobuf.h"
+#include "io/sorted_table.h"
 #include "models/sb3/sb3.h"
 
 namespace reflexarc {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "checkpoint/formats/bytes.h"
 #include "checkpoint/formats/pickled_tensors.h"
 #include "checkpoint/formats/readers.h"
-#include "checkpoint/formats/text.h"
-#include "checkpoint/formats/zip.h"
+#include "io/bytes.h"
+#include "io/json.h"
+#include "io/zip.h"
 
 namespace reflexarc {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "checkpoint/formats/bytes.h"
 #include "core/error.h"
+#include "io/bytes.h"
 
 namespace reflexarc {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "checkpoint/formats/bytes.h"
 #include "checkpoint/formats/pickled_tensors.h"
 #include "checkpoint/formats/readers.h"
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
+#include "io/bytes.h"
+#include "io/json.h"
 
 namespace reflexarc {
 namespace {

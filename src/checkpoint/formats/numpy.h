@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/formats/pickle.h"
+#include "io/pickle.h"
 
 namespace reflexarc {
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "checkpoint/formats/bytes.h"
 #include "checkpoint/formats/pickled_tensors.h"
 #include "checkpoint/formats/readers.h"
 #include "core/error.h"
+#include "io/bytes.h"
 
 namespace reflexarc {
 namespace {

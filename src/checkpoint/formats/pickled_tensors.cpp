@@ -1,8 +1,8 @@
 #include "checkpoint/formats/pickled_tensors.h"
 
 #include "checkpoint/formats/numpy.h"
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
+#include "io/json.h"
 
 namespace reflexarc {
 namespace {

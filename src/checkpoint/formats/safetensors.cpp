@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "checkpoint/formats/bytes.h"
 #include "checkpoint/formats/extents.h"
 #include "checkpoint/formats/readers.h"
-#include "checkpoint/formats/text.h"
 #include "checkpoint/formats/writers.h"
 #include "core/error.h"
+#include "io/bytes.h"
+#include "io/json.h"
 
 namespace reflexarc {
 namespace {

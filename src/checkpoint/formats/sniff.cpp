@@ -1,9 +1,9 @@
 #include "checkpoint/formats/sniff.h"
 
-#include "checkpoint/formats/bytes.h"
-#include "checkpoint/formats/sorted_table.h"
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
+#include "io/bytes.h"
+#include "io/json.h"
+#include "io/sorted_table.h"
 
 namespace reflexarc {
 namespace {

@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "checkpoint/formats/bytes.h"
 #include "checkpoint/formats/extents.h"
-#include "checkpoint/formats/protobuf.h"
 #include "checkpoint/formats/readers.h"
-#include "checkpoint/formats/sorted_table.h"
 #include "checkpoint/formats/tensorflow_records.h"
-#include "checkpoint/formats/text.h"
 #include "checkpoint/formats/writers.h"
 #include "core/error.h"
-#include "kernels/crc.h"
+#include "io/bytes.h"
+#include "io/crc.h"
+#include "io/json.h"
+#include "io/protobuf.h"
+#include "io/sorted_table.h"
 
 namespace reflexarc {
 namespace {

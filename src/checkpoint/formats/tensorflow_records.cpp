@@ -1,11 +1,11 @@
 #include "checkpoint/formats/tensorflow_records.h"
 
-#include "checkpoint/formats/bytes.h"
-#include "checkpoint/formats/protobuf.h"
-#include "checkpoint/formats/sorted_table.h"
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
-#include "kernels/crc.h"
+#include "io/bytes.h"
+#include "io/crc.h"
+#include "io/json.h"
+#include "io/protobuf.h"
+#include "io/sorted_table.h"
 
 namespace reflexarc {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "checkpoint/formats/bytes.h"
 #include "core/error.h"
+#include "io/bytes.h"
 
 // Field numbers are those of onnx.proto.
 namespace reflexarc::onnx {

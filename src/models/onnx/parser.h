@@ -1,7 +1,7 @@
 #pragma once
 
-#include "checkpoint/formats/protobuf.h"
 #include "checkpoint/reader.h"
+#include "io/protobuf.h"
 #include "models/onnx/proto.h"
 #include "models/onnx/tensor_data.h"
 

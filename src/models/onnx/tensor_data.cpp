@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
-#include "checkpoint/formats/protobuf.h"
 #include "core/error.h"
+#include "io/protobuf.h"
 
 namespace reflexarc::onnx {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "checkpoint/formats/bytes.h"
 #include "checkpoint/formats/numpy.h"
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
+#include "io/bytes.h"
+#include "io/json.h"
 
 namespace reflexarc::sb3 {
 namespace {

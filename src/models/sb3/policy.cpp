@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "checkpoint/formats/text.h"
 #include "graph/ops.h"
+#include "io/json.h"
 #include "models/sb3/agent.h"
 
 namespace reflexarc::sb3 {

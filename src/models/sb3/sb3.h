@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/formats/pickle.h"
+#include "io/pickle.h"
 #include "nn/network.h"
 
 namespace reflexarc::sb3 {

@@ -2,7 +2,7 @@
 
 #include "graph/walk.h"
 #include "graph/window.h"
-#include "transforms/fusion/operators.h"
+#include "transforms/fusion/fused_primitives.h"
 
 // The parts of `fuse`. Each function that gives an optional or a Value may give nothing, to leave a node
 // alone.

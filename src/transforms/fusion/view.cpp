@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "transforms/fusion/operators.h"
+#include "transforms/fusion/fused_primitives.h"
 
 namespace reflexarc::fusion {
 namespace {

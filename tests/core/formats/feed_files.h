@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "checkpoint/formats/bytes.h"
-#include "session/download.h"
+#include "api/download.h"
+#include "io/bytes.h"
 
 namespace reflexarc {
 

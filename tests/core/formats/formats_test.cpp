@@ -3,12 +3,12 @@
 #include <fstream>
 #include <sstream>
 
-#include "checkpoint/formats/text.h"
+#include "api/file_names.h"
 #include "checkpoint/formats/writers.h"
 #include "core/random.h"
 #include "formats/feed_files.h"
-#include "kernels/crc.h"
-#include "session/file_names.h"
+#include "io/crc.h"
+#include "io/json.h"
 
 namespace reflexarc {
 namespace {

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "checkpoint/formats/bytes.h"
-#include "checkpoint/formats/text.h"
+#include "io/bytes.h"
+#include "io/json.h"
 #include "models/onnx/operators.h"
 #include "nn/network.h"
 #include "runtime/callable.h"

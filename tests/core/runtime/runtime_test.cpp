@@ -2,9 +2,9 @@
 
 #include <cstring>
 
+#include "api/named/named_ops.h"
+#include "api/operands.h"
 #include "graph/control.h"
-#include "graph/named/named_ops.h"
-#include "graph/operands.h"
 #include "graph/ops.h"
 #include "graph/stages.h"
 #include "runtime/arena.h"

@@ -1,7 +1,7 @@
-#include "checkpoint/formats/protobuf.h"
+#include "io/protobuf.h"
 
-#include "checkpoint/formats/bytes.h"
 #include "core/error.h"
+#include "io/bytes.h"
 
 namespace reflexarc {
 

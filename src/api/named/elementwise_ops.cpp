@@ -2,7 +2,7 @@
 #include <array>
 #include <numbers>
 
-#include "graph/named/op_call.h"
+#include "api/named/op_call.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {

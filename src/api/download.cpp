@@ -1,15 +1,15 @@
-#include "session/download.h"
+#include "api/download.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "checkpoint/formats/bytes.h"
-#include "checkpoint/formats/pickle.h"
+#include "api/file_names.h"
 #include "checkpoint/formats/readers.h"
 #include "checkpoint/formats/sniff.h"
-#include "checkpoint/formats/text.h"
+#include "io/bytes.h"
+#include "io/json.h"
+#include "io/pickle.h"
 #include "models/sb3/sb3.h"
-#include "session/file_names.h"
 
 namespace reflexarc {
 namespace {

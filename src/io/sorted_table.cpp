@@ -1,9 +1,9 @@
-#include "checkpoint/formats/sorted_table.h"
+#include "io/sorted_table.h"
 
-#include "checkpoint/formats/bytes.h"
-#include "checkpoint/formats/protobuf.h"
 #include "core/error.h"
-#include "kernels/crc.h"
+#include "io/bytes.h"
+#include "io/crc.h"
+#include "io/protobuf.h"
 
 namespace reflexarc {
 namespace {

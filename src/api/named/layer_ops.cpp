@@ -1,7 +1,7 @@
 // The public operators behind layers and losses.
 #include <array>
 
-#include "graph/named/op_call.h"
+#include "api/named/op_call.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {

@@ -1,4 +1,4 @@
-#include "transforms/fusion/operators.h"
+#include "transforms/fusion/fused_primitives.h"
 
 #include "graph/ops.h"
 #include "kernels/product.h"

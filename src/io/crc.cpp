@@ -1,4 +1,4 @@
-#include "kernels/crc.h"
+#include "io/crc.h"
 
 #include <cstring>
 

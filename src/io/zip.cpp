@@ -1,11 +1,11 @@
-#include "checkpoint/formats/zip.h"
+#include "io/zip.h"
 
 #include <utility>
 
-#include "checkpoint/formats/bytes.h"
 #include "checkpoint/formats/readers.h"
-#include "kernels/crc.h"
-#include "kernels/inflate.h"
+#include "io/bytes.h"
+#include "io/crc.h"
+#include "io/inflate.h"
 
 namespace reflexarc {
 namespace {

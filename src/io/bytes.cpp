@@ -1,4 +1,4 @@
-#include "checkpoint/formats/bytes.h"
+#include "io/bytes.h"
 
 #include <algorithm>
 

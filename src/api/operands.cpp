@@ -1,4 +1,4 @@
-#include "graph/operands.h"
+#include "api/operands.h"
 
 #include "core/tensor_input.h"
 

@@ -1,4 +1,4 @@
-#include "checkpoint/formats/text.h"
+#include "io/json.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
-#include "session/recording.h"
+#include "api/recording.h"
 
+#include "api/operands.h"
 #include "core/strided.h"
 #include "core/tensor_input.h"
 #include "graph/control.h"
-#include "graph/operands.h"
 #include "graph/ops/rules.h"
 #include "transforms/gradients.h"
 

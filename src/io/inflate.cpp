@@ -1,4 +1,4 @@
-#include "kernels/inflate.h"
+#include "io/inflate.h"
 
 #include <algorithm>
 #include <cstring>

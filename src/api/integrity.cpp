@@ -1,9 +1,9 @@
-#include "session/integrity.h"
+#include "api/integrity.h"
 
 #include <algorithm>
 
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
+#include "io/json.h"
 
 namespace reflexarc {
 

@@ -1,8 +1,8 @@
-#include "graph/named/named_ops.h"
+#include "api/named/named_ops.h"
 
+#include "api/named/op_call.h"
+#include "api/operands.h"
 #include "core/tensor_input.h"
-#include "graph/named/op_call.h"
-#include "graph/operands.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {

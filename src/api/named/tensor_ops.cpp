@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "api/named/op_call.h"
 #include "core/tensor_input.h"
-#include "graph/named/op_call.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "api/integrity.h"
 #include "checkpoint/formats/collector.h"
 #include "core/error.h"
 #include "models/onnx/onnx.h"
-#include "session/integrity.h"
 
 namespace reflexarc {
 

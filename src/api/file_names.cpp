@@ -1,9 +1,9 @@
-#include "session/file_names.h"
+#include "api/file_names.h"
 
 #include <algorithm>
 
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
+#include "io/json.h"
 
 namespace reflexarc {
 namespace {

@@ -1,11 +1,11 @@
-#include "checkpoint/formats/pickle.h"
+#include "io/pickle.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "checkpoint/formats/bytes.h"
-#include "checkpoint/formats/text.h"
 #include "core/error.h"
+#include "io/bytes.h"
+#include "io/json.h"
 
 namespace reflexarc {
 namespace {

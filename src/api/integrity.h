@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/tensor.h"
-#include "kernels/sha2.h"
+#include "io/sha2.h"
 
 namespace reflexarc {
 

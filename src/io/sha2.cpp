@@ -1,4 +1,4 @@
-#include "kernels/sha2.h"
+#include "io/sha2.h"
 
 #include <algorithm>
 #include <array>
