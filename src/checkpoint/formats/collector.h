@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "checkpoint/reader.h"
 #include "checkpoint/stored.h"
 #include "core/error.h"
+#include "io/reader.h"
 
 namespace reflexarc {
 

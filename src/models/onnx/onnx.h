@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "checkpoint/reader.h"
 #include "checkpoint/stored.h"
+#include "io/reader.h"
 
 namespace reflexarc {
 class Context;

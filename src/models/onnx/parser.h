@@ -1,7 +1,7 @@
 #pragma once
 
-#include "checkpoint/reader.h"
 #include "io/protobuf.h"
+#include "io/reader.h"
 #include "models/onnx/proto.h"
 #include "models/onnx/tensor_data.h"
 

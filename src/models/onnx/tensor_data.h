@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/reader.h"
+#include "io/reader.h"
 #include "models/onnx/proto.h"
 
 namespace reflexarc::onnx {

@@ -1,4 +1,4 @@
-#include "checkpoint/reader.h"
+#include "io/reader.h"
 
 #include "core/error.h"
 
