@@ -1,5 +1,5 @@
-#include "runtime/callable.h"
-
+#include "api/callable_reports.h"
+#include "api/callables.h"
 #include "api/recording.h"
 #include "bridge.h"
 
@@ -32,25 +32,26 @@ EMSCRIPTEN_BINDINGS(callable) {
       "commit", +[](int handle) { callableOf(handle).commit(); });
 
   expose("callable", [](const Dynamic& args) -> Dynamic {
-    return std::make_shared<Callable>(context(), CallableDefinition::from(args.at(0)));
+    return std::make_shared<Callable>(context(), callableDefinitionFrom(args.at(0)));
   });
   expose("specsOfArguments", [](const Dynamic& args) { return toDynamic(specsOfArguments(args.at(0))); });
   expose("trace", [](const Dynamic& args) -> Dynamic {
     return traceCallable(context(), args.at(0), specsFrom(args.at(1)), args.at(2), args.at(3).asBool());
   });
-  expose("describeCallable", [](const Dynamic& args) { return callableOf(args).describe(); });
+  expose("describeCallable", [](const Dynamic& args) { return describeCallable(callableOf(args)); });
   expose("prepare", [](const Dynamic& args) {
-    return callableOf(args).describeSignature(callableOf(args).prepare(args.at(1).asList()));
+    Callable& callable = callableOf(args);
+    return describeSignature(callable, callable.accept(inputsFrom(callable, args.at(1).asList())));
   });
-  expose("describeResults", [](const Dynamic& args) { return callableOf(args).describeResults(); });
-  expose("profile", [](const Dynamic& args) { return callableOf(args).profile(); });
-  expose("state", [](const Dynamic& args) { return callableOf(args).state(); });
+  expose("describeResults", [](const Dynamic& args) { return describeResults(callableOf(args)); });
+  expose("profile", [](const Dynamic& args) { return describeProfile(callableOf(args)); });
+  expose("state", [](const Dynamic& args) { return describeState(callableOf(args)); });
   expose("setState", [](const Dynamic& args) -> Dynamic {
-    callableOf(args).setState(args.at(1));
+    setStateFrom(callableOf(args), args.at(1));
     return {};
   });
   expose("reset", [](const Dynamic& args) -> Dynamic {
-    callableOf(args).reset(args.at(1));
+    resetFrom(callableOf(args), args.at(1));
     return {};
   });
 }

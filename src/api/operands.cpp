@@ -1,6 +1,6 @@
 #include "api/operands.h"
 
-#include "core/tensor_input.h"
+#include "api/tensor_input.h"
 
 namespace reflexarc {
 namespace {
@@ -22,11 +22,9 @@ Value valueFrom(const Dynamic& operand, std::optional<Dtype> dtype) {
 }
 
 Nest<Value> valuesFrom(const Dynamic& nest) {
-  Dynamic::List leaves;
-  Structure structure = Structure::of(nest, looksLikeTensor, leaves);
-  Values values;
-  for (const Dynamic& leaf : leaves) values.push_back(leaf.isNull() ? Value() : valueFrom(leaf));
-  return {std::move(structure), std::move(values)};
+  return splitNest(nest, looksLikeTensor).transform([](const Dynamic& leaf) {
+    return leaf.isNull() ? Value() : valueFrom(leaf);
+  });
 }
 
 Value targetFrom(const Dynamic& operand) {
@@ -46,7 +44,7 @@ Dynamic toDynamic(const Value& value) { return value ? Dynamic(std::make_shared<
 Dynamic toDynamic(const Nest<Value>& values) {
   Dynamic::List leaves;
   for (const Value& value : values.leaves) leaves.push_back(toDynamic(value));
-  return values.structure.pack(leaves);
+  return packNest(values.structure, leaves);
 }
 
 }  // namespace reflexarc

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/nest.h"
+#include "api/nests.h"
 #include "graph/variable.h"
 
 // Between values and the Dynamic forms in which a caller gives and gets them.

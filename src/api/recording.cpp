@@ -1,8 +1,9 @@
 #include "api/recording.h"
 
+#include "api/callables.h"
 #include "api/operands.h"
+#include "api/tensor_input.h"
 #include "core/strided.h"
-#include "core/tensor_input.h"
 #include "graph/control.h"
 #include "graph/ops/rules.h"
 #include "transforms/gradients.h"
@@ -107,12 +108,12 @@ Dynamic recordGradients(const Dynamic& y, const Dynamic& wrt, const Dynamic& opt
     fail(ErrorCode::Structure, "unconnected: expected 'null' or 'zero', got \"{}\"", unconnected);
   }
   const Value output = valueFrom(y);
-  Dynamic::List sources;
-  Structure structure;
+  Nest<Dynamic> nest;
+  Dynamic::List& sources = nest.leaves;
   if (wrt.isNull()) {
     for (const VariablePtr& variable : trainableVariablesOf(output)) sources.emplace_back(variable);
   } else {
-    structure = Structure::of(wrt, looksLikeTensor, sources);
+    nest = splitNest(wrt, looksLikeTensor);
   }
   Values targets;
   for (const Dynamic& source : sources) targets.push_back(targetFrom(source));
@@ -122,17 +123,15 @@ Dynamic recordGradients(const Dynamic& y, const Dynamic& wrt, const Dynamic& opt
         toDynamic(found[i] || unconnected == "null" ? found[i] : ops::zerosLike(targets[i]));
     sources[i] = wrt.isNull() ? Dynamic::list({sources[i], gradient}) : gradient;
   }
-  return wrt.isNull() ? Dynamic(sources) : structure.pack(sources);
+  return wrt.isNull() ? Dynamic(sources) : packNest(nest.structure, sources);
 }
 
 Nest<Spec> specsOfArguments(const Dynamic& arguments) {
   std::vector<Nest<Spec>> all;
   for (const Dynamic& argument : arguments.asList()) {
-    Dynamic::List leaves;
-    Structure structure = Structure::of(argument, looksLikeTensor, leaves);
-    std::vector<Spec> specs;
-    for (const Dynamic& leaf : leaves) specs.emplace_back(tensorFrom(leaf).type());
-    all.emplace_back(std::move(structure), std::move(specs));
+    all.push_back(splitNest(argument, looksLikeTensor).transform([](const Dynamic& leaf) {
+      return Spec(tensorFrom(leaf).type());
+    }));
   }
   return Nest<Spec>::list(all);
 }
@@ -140,8 +139,7 @@ Nest<Spec> specsOfArguments(const Dynamic& arguments) {
 std::shared_ptr<Callable> traceCallable(Context& context, const Dynamic& function,
                                         const Nest<Spec>& arguments, const Dynamic& options,
                                         bool isFirstTrace) {
-  CallableOptions parsed = CallableOptions::from(options, "inputSpec");
-  if (options["onUnusedInput"].isNull()) parsed.onUnusedInput = OnUnusedInput::Ignore;
+  CallableOptions parsed = callableOptionsFrom(options, "inputSpec", OnUnusedInput::Ignore);
   CallableDefinition definition = CallableDefinition::traced(
       context, arguments,
       [&](const Nest<Value>& inputs) { return resultOf(function, toDynamic(inputs).asList()); },

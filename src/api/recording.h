@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/nests.h"
 #include "runtime/callable.h"
 
 // The graph-building calls of the API, from arguments as a caller wrote them.

@@ -6,14 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "core/object_class.h"
 #include "core/tensor.h"
 
 namespace reflexarc {
-
-/// Says which C++ class an opaque object has. Each such class has one, as `kObjectClass`.
-struct ObjectClass {
-  const char* name;
-};
 
 /// A value whose type is known only at run time: options, saved arguments, parsed JSON, and all that
 /// crosses to and from the host language. Copies are cheap, and a change never shows in a copy.
@@ -122,10 +118,5 @@ class Dynamic {
   };
   std::shared_ptr<void> payload_;
 };
-
-/// Lets a Dynamic hold a `std::shared_ptr<Class>`. Goes in the public part of the class.
-#define REFLEXARC_OBJECT_CLASS(Class) \
-  using ObjectBase = Class;           \
-  static constexpr ::reflexarc::ObjectClass kObjectClass { #Class }
 
 }  // namespace reflexarc

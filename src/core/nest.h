@@ -1,11 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <type_traits>
 #include <vector>
 
-#include "core/dynamic.h"
 #include "core/error.h"
 
 namespace reflexarc {
@@ -34,6 +32,8 @@ class Structure {
   /// The child with this key, or the count of children if there is none.
   size_t indexOf(std::string_view key) const;
   size_t firstLeafOf(size_t child) const;
+  /// Its key, or its index as text.
+  std::string childName(size_t child) const;
   /// The dotted path of each leaf, under `root`.
   std::vector<std::string> paths(const std::string& root = {}) const;
   /// As in `{ a, b: [_, _] }`.
@@ -41,23 +41,7 @@ class Structure {
   /// Throws `structure`, naming `what`, unless `actual` is the same.
   void expect(const Structure& actual, std::string_view what) const;
 
-  /// Splits a value into structure and leaves. Only lists and maps that `isLeaf` turns down are opened.
-  /// A map's entry under kTagKey is its tag.
-  static Structure of(const Dynamic& value, const std::function<bool(const Dynamic&)>& isLeaf,
-                      Dynamic::List& leaves, size_t depth = 0);
-  /// The parts of `value` that stand where this has leaves, Null for a missing one. Throws `structure` for
-  /// a surplus key or another kind or length, naming its path under `root`.
-  Dynamic::List match(const Dynamic& value, const std::string& root) const;
-  /// The inverse of `of`.
-  Dynamic pack(const Dynamic::List& leaves, bool withTags = true) const;
-
-  static constexpr const char* kTagKey = "$distribution";
-
  private:
-  std::string childName(size_t child) const;
-  void matchInto(const Dynamic& value, const std::string& path, Dynamic::List& leaves) const;
-  Dynamic packFrom(const Dynamic*& next, bool withTags) const;
-
   Kind kind_ = Kind::Leaf;
   size_t leafCount_ = 1;
   std::vector<Structure> children_;

@@ -20,10 +20,4 @@ struct Spec : TensorType {
   bool isBounded() const { return static_cast<bool>(minimum); }
 };
 
-/// From `{ shape, dtype?, min?, max? }`.
-Spec specFrom(const Dynamic& value);
-Nest<Spec> specsFrom(const Dynamic& value);
-Dynamic toDynamic(const Spec& spec);
-Dynamic toDynamic(const Nest<Spec>& specs);
-
 }  // namespace reflexarc

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/nests.h"
 #include "nn/network.h"
 
 namespace reflexarc::nn {

@@ -12,9 +12,8 @@ class Container : public Network {
       : Network(context, kind, args) {
     args.allowOnly(format("{} name inputSpec", key));
     if (args[key].isNull()) fail(ErrorCode::Structure, "needs \"{}\"", key);
-    Dynamic::List leaves;
-    structure_ = Structure::of(
-        args[key], [](const Dynamic&) { return false; }, leaves);
+    const auto [structure, leaves] = splitNest(args[key], [](const Dynamic&) { return false; });
+    structure_ = structure;
     std::vector<Nest<Spec>> states;
     for (const Dynamic& leaf : leaves) {
       members_.push_back(batched(stepFrom(context, leaf)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/dynamic.h"
 #include "core/nest.h"
 #include "graph/node.h"
 

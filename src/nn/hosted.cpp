@@ -1,7 +1,7 @@
 #include "nn/hosted.h"
 
 #include "api/operands.h"
-#include "core/tensor_input.h"
+#include "api/tensor_input.h"
 #include "nn/catalog.h"
 
 namespace reflexarc::nn {
@@ -11,8 +11,7 @@ constexpr const char* kHosted = "Hosted";
 
 Nest<Value> valuesLike(const Dynamic& operands, const Nest<Spec>& specs) {
   if (operands.isNull()) return {};
-  Dynamic::List leaves;
-  Structure structure = Structure::of(operands, looksLikeTensor, leaves);
+  auto [structure, leaves] = splitNest(operands, looksLikeTensor);
   const bool fits = structure == specs.structure;
   Values values;
   for (const Dynamic& leaf : leaves) {
@@ -73,7 +72,7 @@ Dynamic forwardOperands(Network& network, const Dynamic& input, const Dynamic& s
   Nest<Value> values = valuesLike(input, network.signature().input.value_or(Nest<Spec>()));
   if (!network.signature().optionalInputs.empty()) {
     const Structure& declared = network.inputSpec().structure;
-    values = valuesLike(declared.pack(declared.match(input, "input")), network.inputSpec());
+    values = valuesLike(packNest(declared, matchNest(declared, input, "input")), network.inputSpec());
   }
   const Step step = network.forward(values, valuesLike(state, network.stateSpec()));
   return Dynamic::list({toDynamic(step.output), toDynamic(step.state)});

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/tensor_input.h"
 #include "core/convert.h"
-#include "core/tensor_input.h"
 
 namespace reflexarc::nn {
 namespace {

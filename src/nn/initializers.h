@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/dynamic.h"
 #include "graph/variable.h"
 
 namespace reflexarc::nn {

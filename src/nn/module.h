@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "checkpoint/object_graph.h"
+#include "core/dynamic.h"
 
 namespace reflexarc::nn {
 

@@ -1,3 +1,4 @@
+#include "api/callables.h"
 #include "nn/catalog.h"
 #include "nn/distributions.h"
 #include "nn/network.h"
@@ -56,8 +57,7 @@ CallableDefinition defineCallable(Network& network, const Dynamic& options) {
   const bool sampling = choiceArgument(options, "action", "mode sample") == 1;
 
   CallableDefinition definition;
-  definition.options = CallableOptions::from(options, "state pick action");
-  if (options["onUnusedInput"].isNull()) definition.options.onUnusedInput = OnUnusedInput::Ignore;
+  definition.options = callableOptionsFrom(options, "state pick action", OnUnusedInput::Ignore);
   if (definition.options.name.empty()) definition.options.name = network.name();
   definition.optionalInputs = signature.optionalInputs;
 

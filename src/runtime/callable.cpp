@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/tensor_input.h"
 #include "graph/evaluate.h"
 #include "runtime/step_checks.h"
 
@@ -56,8 +55,8 @@ Callable::Callable(Context& context, CallableDefinition definition)
 
 Callable::~Callable() = default;
 
-Nest<Tensor> Callable::call(const Dynamic::List& arguments) {
-  run(prepare(arguments));
+Nest<Tensor> Callable::call(const std::vector<Tensor>& inputs) {
+  run(accept(inputs));
   std::vector<Tensor> results(isNullResult_.size());
   for (size_t i = 0, next = 0; i < results.size(); ++i) {
     if (isNullResult_[i]) continue;
@@ -68,7 +67,7 @@ Nest<Tensor> Callable::call(const Dynamic::List& arguments) {
   return {results_, std::move(results)};
 }
 
-TensorType Callable::argumentType(size_t leaf, bool hasMembers) const {
+TensorType Callable::inputType(size_t leaf, bool hasMembers) const {
   TensorType type = graph_.body.parameters[leaf].type();
   if (leaf >= members_.leafCount) return type;
   type.shape[members_.axis] = members_.size;
@@ -76,41 +75,39 @@ TensorType Callable::argumentType(size_t leaf, bool hasMembers) const {
   return type;
 }
 
-bool Callable::hasMembers(size_t leaf, const Tensor& argument) const {
-  return leaf < members_.leafCount && argument &&
-         argument.shape().size() >= graph_.body.parameters[leaf].rank();
+bool Callable::hasMembers(size_t leaf, const Tensor& input) const {
+  return mayHaveMembers(leaf) && input && input.shape().size() >= graph_.body.parameters[leaf].rank();
 }
 
-std::vector<Tensor> Callable::readArguments(const Dynamic::List& arguments) const {
-  const size_t expected = positional_ ? arguments_.children().size() : 1;
-  const bool needsNone = !positional_ && arguments.empty() && optionalInputs_.size() == inputNames_.size();
-  if (arguments.size() != expected && !needsNone) {
-    fail(ErrorCode::Structure, "expected {} argument{}, as in {}, got {}", expected, expected == 1 ? "" : "s",
-         arguments_.text(), arguments.size());
-  }
-  const Dynamic all = arguments;
-  const Dynamic::List leaves = arguments_.match(positional_ ? all : all.at(0), "");
-  std::vector<Tensor> inputs(leaves.size());
-  for (size_t i = 0; i < leaves.size(); ++i) {
-    if (leaves[i].isNull()) {
-      if (containsDim(optionalInputs_, static_cast<int64_t>(i))) continue;
-      fail(ErrorCode::Structure, "{} is missing: expected {}", inputNames_[i], argumentType(i, false).text());
+InputPlace Callable::inputPlace(size_t signature, size_t leaf) const {
+  const Signature& chosen = signatures_[signature];
+  const bool isShared = mayHaveMembers(leaf) && !chosen.hasMembers[leaf];
+  const Shape& shape = chosen.shapes[leaf];
+  return {{graph_.body.parameters[leaf].dtype(), isShared ? eraseDim(shape, members_.axis) : shape},
+          chosen.offsets[leaf],
+          chosen.isGiven[leaf],
+          chosen.hasMembers[leaf]};
+}
+
+ResultPlace Callable::resultPlace(size_t index) const {
+  return {lastPlan_->outputType(index), lastPlan_->output(index)};
+}
+
+std::vector<const StepTime*> Callable::stepTimes() const {
+  std::vector<const StepTime*> steps;
+  for (const Signature& signature : signatures_) {
+    for (const BoundPlan& bound : signature.plans) {
+      for (const StepTime& step : bound.plan->times()) steps.push_back(&step);
     }
-    try {
-      const bool isPerMember = i < members_.leafCount && hasMembers(i, tensorFrom(leaves[i]));
-      inputs[i] = tensorFrom(leaves[i], argumentType(i, isPerMember), options_.allowInputDowncast);
-    } catch (const Error& error) {
-      throw error.within(inputNames_[i]);
-    }
   }
-  return inputs;
+  return steps;
 }
 
 size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
   Signature wanted;
   size_t bytes = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    TensorType type = inputs[i] ? inputs[i].type() : argumentType(i, false);
+    TensorType type = inputs[i] ? inputs[i].type() : inputType(i, false);
     wanted.hasMembers.push_back(hasMembers(i, inputs[i]));
     if (i < members_.leafCount && !wanted.hasMembers[i]) type.shape = insertDim(type.shape, members_.axis, 1);
     for (int64_t& size : type.shape) size = size == kUnknown ? 1 : size;
@@ -137,9 +134,8 @@ size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
   return oldest;
 }
 
-size_t Callable::prepare(const Dynamic::List& arguments) {
+size_t Callable::accept(const std::vector<Tensor>& inputs) {
   try {
-    const std::vector<Tensor> inputs = readArguments(arguments);
     const size_t signature = signatureFor(inputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i])
@@ -161,7 +157,7 @@ int Callable::run(size_t signature) {
 void Callable::commit() {
   lastPlan_->commit();
   for (size_t i = 0; i < state_.count(); ++i) state_.store(i, lastPlan_->output(graph_.resultCount + i));
-  ++calls_;
+  ++profile_.calls;
 }
 
 int Callable::compute(size_t signature) {
@@ -179,7 +175,7 @@ int Callable::compute(size_t signature) {
   }
   const BoundPlan& used = chosen.plans[0];
   lastPlan_ = used.plan.get();
-  if (options_.profile) totalMilliseconds_ += nowInMilliseconds() - start;
+  if (options_.profile) profile_.totalMilliseconds += nowInMilliseconds() - start;
   return used.layout;
 }
 
@@ -225,21 +221,13 @@ Callable::BoundPlan Callable::compile(const Signature& signature) {
   BoundPlan bound{std::make_unique<Plan>(context_, graph_, arguments, options_)};
   for (size_t i = 0; i < state_.count(); ++i)
     state_.checkNext(i, bound.plan->outputType(graph_.resultCount + i));
-  ++compilations_;
-  if (options_.profile) compileMilliseconds_ += nowInMilliseconds() - start;
+  ++profile_.compilations;
+  if (options_.profile) profile_.compileMilliseconds += nowInMilliseconds() - start;
   return bound;
 }
 
-void Callable::reset(const Dynamic& rows) {
-  if (rows.isNull()) {
-    state_.reset();
-  } else {
-    state_.reset(rows);
-  }
-}
-
-void Callable::setState(const Dynamic& values) {
-  state_.set(values, options_.allowInputDowncast);
+void Callable::setState(std::vector<Tensor> tensors) {
+  state_.set(std::move(tensors));
   fitted_ = SIZE_MAX;
   ++generation_;
 }

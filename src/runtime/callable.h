@@ -1,13 +1,38 @@
 #pragma once
 
+#include "core/object_class.h"
 #include "runtime/plan.h"
 #include "runtime/recurrent_state.h"
 
 namespace reflexarc {
 
+/// Where a host writes one input of a signature.
+struct InputPlace {
+  /// As a call gives it.
+  TensorType type;
+  /// From `Callable::inputBase`.
+  size_t offset = 0;
+  bool isGiven = false;
+  bool hasMembers = false;
+};
+
+/// Where one result lies after a run.
+struct ResultPlace {
+  TensorType type;
+  const uint8_t* address = nullptr;
+};
+
+struct CallableProfile {
+  int64_t calls = 0;
+  int64_t compilations = 0;
+  double compileMilliseconds = 0;
+  /// With the compilations.
+  double totalMilliseconds = 0;
+};
+
 /// A graph that can be called. It compiles a plan for each new signature, and keeps a bounded number.
 ///
-/// `call` does everything. A host that wants speed calls `prepare` once for a signature; after that it writes
+/// `call` does everything. A host that wants speed calls `accept` once for a signature; after that it writes
 /// inputs of those shapes straight to their addresses, calls `run`, and reads the results in place.
 class Callable {
  public:
@@ -18,30 +43,53 @@ class Callable {
   Callable(Context& context, CallableDefinition definition);
   ~Callable();
 
+  /// Takes a tensor of `inputType` for each leaf of `arguments`, or an empty one for an optional leaf.
   /// An output that is null gives an empty Tensor.
-  Nest<Tensor> call(const Dynamic::List& arguments);
+  Nest<Tensor> call(const std::vector<Tensor>& inputs);
 
-  /// Checks the arguments and copies them in. Gives the number of their signature, which may be one that
-  /// another signature had. The inputs of all signatures may move.
-  size_t prepare(const Dynamic::List& arguments);
+  /// Copies such inputs in. Gives the number of their signature, which may be one that another signature
+  /// had. The inputs of all signatures may move.
+  size_t accept(const std::vector<Tensor>& inputs);
   /// Gives a positive number that stays the same as long as the results' addresses and types do.
   int run(size_t signature);
   /// The two halves of `run`, for a host that may still refuse the results. Only `commit` changes anything.
   int compute(size_t signature);
   void commit();
 
-  void reset(const Dynamic& rows);
-  Dynamic state() const { return state_.get(); }
-  void setState(const Dynamic& values);
+  const RecurrentState& state() const { return state_; }
+  void reset() { state_.reset(); }
+  void reset(const Dims& rows) { state_.reset(rows); }
+  void setState(std::vector<Tensor> tensors);
 
+  /// Without its updates and givens, which are in the graph.
+  const CallableOptions& options() const { return options_; }
   const std::vector<std::string>& warnings() const { return graph_.warnings; }
-  // For web/callable.ts, which declares what these give.
-  Dynamic describe() const;
-  Dynamic describeSignature(size_t signature) const;
+
+  const Structure& arguments() const { return arguments_; }
+  /// Whether `arguments` is a list of arguments, and not the one argument.
+  bool isPositional() const { return positional_; }
+  /// For messages.
+  const std::vector<std::string>& inputNames() const { return inputNames_; }
+  bool isOptional(size_t leaf) const { return containsDim(optionalInputs_, static_cast<int64_t>(leaf)); }
+  /// Whether a call may give this leaf with an axis of members, and whether `input` has that axis.
+  bool mayHaveMembers(size_t leaf) const { return leaf < members_.leafCount; }
+  bool hasMembers(size_t leaf, const Tensor& input) const;
+  /// What a call gives for this leaf.
+  TensorType inputType(size_t leaf, bool hasMembers = false) const;
+  const uint8_t* inputBase() const { return inputs_.data(); }
+  InputPlace inputPlace(size_t signature, size_t leaf) const;
+
+  const Structure& results() const { return results_; }
+  bool isNullResult(size_t leaf) const { return isNullResult_[leaf]; }
+  // `index` counts only the results that are not null.
+  const TensorType& resultType(size_t index) const { return graph_.body.outputs[index].type(); }
   /// After a run.
-  Dynamic describeResults() const;
-  /// Null unless profiling.
-  Dynamic profile() const;
+  ResultPlace resultPlace(size_t index) const;
+
+  /// Times are taken only with the option `profile`.
+  const CallableProfile& profile() const { return profile_; }
+  /// Of each plan that is still cached.
+  std::vector<const StepTime*> stepTimes() const;
 
  private:
   struct BoundPlan {
@@ -60,10 +108,6 @@ class Callable {
     uint64_t lastUse = 0;
   };
 
-  /// What a call gives for this leaf.
-  TensorType argumentType(size_t leaf, bool hasMembers) const;
-  bool hasMembers(size_t leaf, const Tensor& argument) const;
-  std::vector<Tensor> readArguments(const Dynamic::List& arguments) const;
   size_t signatureFor(const std::vector<Tensor>& inputs);
   void runSignature(Signature& signature);
   bool tryPlan(const Signature& signature, BoundPlan& bound);
@@ -71,7 +115,6 @@ class Callable {
   BoundPlan compile(const Signature& signature);
 
   Context& context_;
-  /// Without its updates and givens, which are in the graph.
   CallableOptions options_;
   Structure arguments_;
   bool positional_;
@@ -94,11 +137,7 @@ class Callable {
   uint64_t generation_ = 1;
   int lastLayout_ = 0;
   uint64_t uses_ = 0;
-
-  int64_t calls_ = 0;
-  int64_t compilations_ = 0;
-  double compileMilliseconds_ = 0;
-  double totalMilliseconds_ = 0;
+  CallableProfile profile_;
 };
 
 }  // namespace reflexarc

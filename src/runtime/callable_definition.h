@@ -21,9 +21,6 @@ struct CallableOptions {
   Mode mode = Mode::FastRun;
   bool profile = false;
   std::string name;
-
-  /// From the options as the API names them. Other keys than these and `otherKeys` throw `structure`.
-  static CallableOptions from(const Dynamic& options, std::string_view otherKeys = {});
 };
 
 /// An axis of one leaf of a callable's arguments.
@@ -64,9 +61,6 @@ struct CallableDefinition {
   Values effects;
   Nest<CarriedState> state;
   CallableOptions options;
-
-  /// From `{ inputs, outputs, ...options }`.
-  static CallableDefinition from(const Dynamic& definition);
 
   using TracedFunction = std::function<Nest<Value>(const Nest<Value>&)>;
   /// Records a function of a list of arguments, with all its assigns in program order.

@@ -2,32 +2,9 @@
 
 #include <cstring>
 
-#include "core/tensor_input.h"
 #include "kernels/flush.h"
 
 namespace reflexarc {
-namespace {
-
-Dims rowNumbers(const Dynamic& rows, int64_t batch) {
-  const bool isMask = rows.is(Dynamic::Kind::List) && rows.at(0).is(Dynamic::Kind::Bool);
-  Dims numbers;
-  if (isMask) {
-    const Dims flags = tensorFrom(rows, TensorType{Dtype::Bool, {batch}}).integers();
-    for (const int64_t row : dimRange(0, static_cast<int64_t>(flags.size()))) {
-      if (flags[row] != 0) numbers.push_back(row);
-    }
-    return numbers;
-  }
-  numbers = tensorFrom(rows, Dtype::Int64).integers();
-  for (const int64_t row : numbers) {
-    if (row < 0 || (batch != kUnknown && row >= batch)) {
-      fail(ErrorCode::Index, "reset: there is no row {} in a batch of {}", row, Shape{batch});
-    }
-  }
-  return numbers;
-}
-
-}  // namespace
 
 RecurrentState::RecurrentState(Nest<CarriedState> declared) : declared_(std::move(declared)) {
   for (const CarriedState& state : declared_.leaves) {
@@ -85,12 +62,23 @@ void RecurrentState::reset() {
   isBlank_ = true;
 }
 
-void RecurrentState::reset(const Dynamic& rows) {
-  Dims numbers;
+int64_t RecurrentState::batchSize() const {
+  int64_t batch = kUnknown;
   for (size_t i = 0; i < count(); ++i) {
     const int64_t axis = declared_.leaves[i].batchAxis;
-    if (axis < 0) fail(ErrorCode::Shape, "reset: {} has no batch axis, so it has no rows", nameOf(i));
-    numbers = rowNumbers(rows, isBlank_ ? declared_.leaves[i].current.dim(axis) : tensors_[i].shape()[axis]);
+    if (axis < 0) fail(ErrorCode::Shape, "{} has no batch axis, so it has no rows", nameOf(i));
+    const int64_t rows = (isBlank_ ? declaredType(i) : tensors_[i].type()).shape[axis];
+    if (batch == kUnknown || (rows != kUnknown && rows < batch)) batch = rows;
+  }
+  return batch;
+}
+
+void RecurrentState::reset(const Dims& rows) {
+  const int64_t batch = batchSize();
+  for (const int64_t row : rows) {
+    if (count() > 0 && (row < 0 || (batch != kUnknown && row >= batch))) {
+      fail(ErrorCode::Index, "reset: there is no row {} in a batch of {}", row, Shape{batch});
+    }
   }
   for (size_t i = 0; i < count() && !isBlank_; ++i) {
     const Tensor& tensor = tensors_[i];
@@ -98,35 +86,21 @@ void RecurrentState::reset(const Dynamic& rows) {
     const size_t axis = declared_.leaves[i].batchAxis;
     const size_t rowBytes = byteCount(tensor.dtype(), subDims(shape, axis + 1));
     for (int64_t outer = 0; outer < elementCount(shape, 0, axis); ++outer) {
-      for (const int64_t row : numbers)
+      for (const int64_t row : rows)
         std::memset(tensor.data() + (outer * shape[axis] + row) * rowBytes, 0, rowBytes);
     }
   }
 }
 
-Dynamic RecurrentState::get() const {
-  if (tensors_.size() != count()) return {};
-  return declared_.structure.pack(Dynamic::List(tensors_.begin(), tensors_.end()), false);
-}
-
-void RecurrentState::set(const Dynamic& values, bool allowDowncast) {
-  if (values.isNull()) {
-    reset();
-    return;
-  }
-  const Dynamic::List leaves = declared_.structure.match(values, "state");
-  std::vector<Tensor> tensors;
+void RecurrentState::set(std::vector<Tensor> tensors) {
   int64_t batch = kUnknown;
   for (size_t i = 0; i < count(); ++i) {
-    const CarriedState& state = declared_.leaves[i];
-    try {
-      tensors.push_back(tensorFrom(leaves[i], state.current.type(), allowDowncast).clone());
-      const int64_t rows = state.batchAxis < 0 ? batch : tensors[i].shape()[state.batchAxis];
-      if (!compatible({rows}, {batch})) fail(ErrorCode::Shape, "expected a batch of {}, got {}", batch, rows);
-      batch = rows;
-    } catch (const Error& error) {
-      throw error.within(nameOf(i));
+    const int64_t axis = declared_.leaves[i].batchAxis;
+    const int64_t rows = axis < 0 ? batch : tensors[i].shape()[axis];
+    if (!compatible({rows}, {batch})) {
+      fail(ErrorCode::Shape, "{}: expected a batch of {}, got {}", nameOf(i), batch, rows);
     }
+    batch = rows;
   }
   tensors_ = std::move(tensors);
   isBlank_ = false;

@@ -10,6 +10,11 @@ class RecurrentState {
   explicit RecurrentState(Nest<CarriedState> declared);
 
   size_t count() const { return declared_.leaves.size(); }
+  const Structure& structure() const { return declared_.structure; }
+  std::string nameOf(size_t index) const { return structure().paths("state")[index]; }
+  const TensorType& declaredType(size_t index) const { return declared_.leaves[index].current.type(); }
+  /// kUnknown while any size would do. Throws `shape` if a tensor has no batch axis.
+  int64_t batchSize() const;
   /// Empty until the state is sized.
   const std::vector<Tensor>& tensors() const { return tensors_; }
 
@@ -22,16 +27,11 @@ class RecurrentState {
 
   /// Zeroes everything, which also frees the batch size.
   void reset();
-  /// Takes row numbers, or one boolean a row.
-  void reset(const Dynamic& rows);
-  /// A nest of tensors; Null until the state is sized.
-  Dynamic get() const;
-  /// Moves the tensors.
-  void set(const Dynamic& values, bool allowDowncast);
+  void reset(const Dims& rows);
+  /// Takes over tensors of the declared types. Throws `shape` if they differ in their batch.
+  void set(std::vector<Tensor> tensors);
 
  private:
-  std::string nameOf(size_t index) const { return declared_.structure.paths("state")[index]; }
-
   Nest<CarriedState> declared_;
   std::vector<Tensor> tensors_;
   bool isBlank_ = true;

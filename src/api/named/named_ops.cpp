@@ -2,7 +2,7 @@
 
 #include "api/named/op_call.h"
 #include "api/operands.h"
-#include "core/tensor_input.h"
+#include "api/tensor_input.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {

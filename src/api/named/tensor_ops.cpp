@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "api/named/op_call.h"
-#include "core/tensor_input.h"
+#include "api/tensor_input.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "api/callables.h"
 #include "nn/catalog.h"
 #include "nn/parallel.h"
 #include "runtime/callable.h"
@@ -27,7 +28,7 @@ class Networks : public testing::Test {
     return std::make_shared<Callable>(context, defineCallable(*network));
   }
   static Reals call(const std::shared_ptr<Callable>& callable, const Dynamic& x) {
-    return callable->call({x}).leaf().reals();
+    return callable->call(inputsFrom(*callable, {x})).leaf().reals();
   }
 
   Context context;

@@ -7,11 +7,11 @@
 #include <fstream>
 #include <sstream>
 
+#include "api/callables.h"
 #include "io/bytes.h"
 #include "io/json.h"
 #include "models/onnx/operators.h"
 #include "nn/network.h"
-#include "runtime/callable.h"
 
 namespace reflexarc::onnx {
 namespace {
@@ -78,7 +78,7 @@ void replay(const Dynamic& one) {
   for (const Dynamic& step : steps.asList()) {
     Dynamic inputs = Dynamic::map();
     for (const auto& [name, encoded] : step.find("inputs")->asMap()) inputs.set(name, decodeTensor(encoded));
-    const Nest<Tensor> results = act.call({inputs});
+    const Nest<Tensor> results = act.call(inputsFrom(act, {inputs}));
     for (const auto& [name, encoded] : step.find("outputs")->asMap()) {
       expectClose(results.field(name).leaf(), decodeTensor(encoded));
     }

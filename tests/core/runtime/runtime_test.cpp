@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "api/callables.h"
 #include "api/named/named_ops.h"
 #include "api/operands.h"
 #include "graph/control.h"
@@ -42,7 +43,7 @@ class Runtime : public testing::Test {
     return std::make_shared<Callable>(context, std::move(definition));
   }
   static Reals call(const std::shared_ptr<Callable>& callable, const Dynamic& x) {
-    return callable->call({x}).leaf().reals();
+    return callable->call(inputsFrom(*callable, {x})).leaf().reals();
   }
 
   /// 0, 1, ..., count - 1: a shape that a value decides.
@@ -67,7 +68,7 @@ TEST_F(Runtime, OnlyDemandedValuesChooseThePlan) {
   EXPECT_EQ(call(callable, 2), (Reals{2, 3}));
   EXPECT_EQ(call(callable, 4), (Reals{4}));
   EXPECT_EQ(call(callable, 8), (Reals{8, 9}));
-  EXPECT_EQ(callable->profile()["compilations"].asInteger(), 2);
+  EXPECT_EQ(callable->profile().compilations, 2);
 }
 
 TEST_F(Runtime, AVariableMayDecideAShape) {
@@ -120,16 +121,16 @@ TEST_F(Runtime, StateIsSizedByTheFirstBatchAndResetByRow) {
   CallableDefinition definition;
   definition.state = CarriedState{total, total + x, {{0, 0}}, 0};
   const auto callable = make(x, total + x, definition);
-  EXPECT_TRUE(callable->state().isNull());
+  EXPECT_TRUE(callable->state().tensors().empty());
   call(callable, Dynamic::list({1, 2}));
-  callable->reset(Dynamic::list({1}));
+  callable->reset({1});
   EXPECT_EQ(call(callable, Dynamic::list({1, 2})), (Reals{2, 2}));
   EXPECT_EQ(codeOf([&] { call(callable, Dynamic::list({1})); }), "shape");
-  EXPECT_EQ(codeOf([&] { callable->reset(Dynamic::list({0, 2})); }), "index");
-  EXPECT_EQ(callable->state().asTensor().reals(), (Reals{2, 2}));
-  callable->reset({});
+  EXPECT_EQ(codeOf([&] { callable->reset({0, 2}); }), "index");
+  EXPECT_EQ(callable->state().tensors()[0].reals(), (Reals{2, 2}));
+  callable->reset();
   EXPECT_EQ(call(callable, Dynamic::list({1e-35})), Reals{1e-35F});
-  EXPECT_EQ(callable->state().asTensor().reals(), Reals{0});
+  EXPECT_EQ(callable->state().tensors()[0].reals(), Reals{0});
 }
 
 TEST_F(Runtime, DebugModeCatchesAKernelThatIsWrong) {

@@ -1,4 +1,4 @@
-#include "core/tensor_input.h"
+#include "api/tensor_input.h"
 
 #include <cmath>
 #include <cstring>

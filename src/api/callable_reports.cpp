@@ -1,0 +1,109 @@
+#include "api/callable_reports.h"
+
+#include <algorithm>
+
+#include "api/nests.h"
+
+namespace reflexarc {
+namespace {
+
+/// The dtypes of typed data that a host may copy into an input with its own conversion.
+Dynamic acceptedDtypes(Dtype dtype, bool allowDowncast) {
+  Dynamic::List names;
+  for (uint8_t code = 0; code < static_cast<uint8_t>(Dtype::Float16); ++code) {
+    const auto from = static_cast<Dtype>(code);
+    const bool rounds = allowDowncast && isFloat(dtype) && (isFloat(from) || itemSize(from) < 8);
+    if (rounds || widens(from, dtype)) names.emplace_back(dtypeName(from));
+  }
+  return names;
+}
+
+Dynamic numbered(const Structure& structure) {
+  const Dynamic numbers = Dynamic::fromDims(dimRange(0, static_cast<int64_t>(structure.leafCount())));
+  return packNest(structure, numbers.asList(), false);
+}
+
+Dynamic describeInput(const Callable& callable, size_t signature, size_t leaf) {
+  const InputPlace place = callable.inputPlace(signature, leaf);
+  if (!place.isGiven) return {};
+  const Shape declared = callable.inputType(leaf, place.hasMembers).shape;
+  const auto openAxes = std::count(declared.begin(), declared.end(), kUnknown);
+  const bool fillsFlat = openAxes == 0 || (openAxes == 1 && elementCount(place.type.shape) > 0);
+  Dynamic input = toDynamic(Spec(place.type));
+  input.set("offset", place.offset);
+  input.set("takesFlat", fillsFlat && !place.hasMembers);
+  return input;
+}
+
+}  // namespace
+
+Dynamic describeCallable(const Callable& callable) {
+  Dynamic::List inputs;
+  Dynamic::List accepts;
+  for (size_t leaf = 0; leaf < callable.arguments().leafCount(); ++leaf) {
+    const TensorType type = callable.inputType(leaf);
+    inputs.push_back(toDynamic(Spec(type)));
+    accepts.push_back(acceptedDtypes(type.dtype, callable.options().allowInputDowncast));
+  }
+  Dynamic::List outputs(callable.results().leafCount());
+  for (size_t leaf = 0, next = 0; leaf < outputs.size(); ++leaf) {
+    if (!callable.isNullResult(leaf)) outputs[leaf] = toDynamic(Spec(callable.resultType(next++)));
+  }
+  Dynamic description;
+  description.set("name", callable.options().name);
+  description.set("inputSpec", packNest(callable.arguments(), inputs, false));
+  description.set("outputSpec", packNest(callable.results(), outputs, false));
+  description.set("inputLeaves", numbered(callable.arguments()));
+  description.set("outputLeaves", numbered(callable.results()));
+  description.set("positional", callable.isPositional());
+  description.set("accepts", accepts);
+  description.set("warnings", Dynamic::fromStrings(callable.warnings()));
+  return description;
+}
+
+Dynamic describeSignature(const Callable& callable, size_t signature) {
+  Dynamic::List inputs;
+  for (size_t leaf = 0; leaf < callable.arguments().leafCount(); ++leaf) {
+    inputs.push_back(describeInput(callable, signature, leaf));
+  }
+  return Dynamic::map({{"signature", signature},
+                       {"base", reinterpret_cast<uintptr_t>(callable.inputBase())},
+                       {"inputs", inputs}});
+}
+
+Dynamic describeResults(const Callable& callable) {
+  Dynamic::List results(callable.results().leafCount());
+  for (size_t leaf = 0, next = 0; leaf < results.size(); ++leaf) {
+    if (callable.isNullResult(leaf)) continue;
+    const ResultPlace place = callable.resultPlace(next++);
+    results[leaf] = toDynamic(Spec(place.type));
+    results[leaf].set("address", reinterpret_cast<uintptr_t>(place.address));
+  }
+  return results;
+}
+
+Dynamic describeState(const Callable& callable) {
+  const RecurrentState& state = callable.state();
+  if (state.tensors().size() != state.count()) return {};
+  return packNest(state.structure(), Dynamic::List(state.tensors().begin(), state.tensors().end()), false);
+}
+
+Dynamic describeProfile(const Callable& callable) {
+  if (!callable.options().profile) return {};
+  Dynamic::List steps;
+  for (const StepTime* step : callable.stepTimes()) {
+    steps.push_back(Dynamic::map({{"name", step->name},
+                                  {"shape", Dynamic::fromDims(step->type.shape)},
+                                  {"calls", step->calls},
+                                  {"ms", step->milliseconds}}));
+  }
+  const CallableProfile& profile = callable.profile();
+  return Dynamic::map({{"name", callable.options().name},
+                       {"calls", profile.calls},
+                       {"compilations", profile.compilations},
+                       {"compileMs", profile.compileMilliseconds},
+                       {"runMs", std::max(profile.totalMilliseconds - profile.compileMilliseconds, 0.0)},
+                       {"steps", steps}});
+}
+
+}  // namespace reflexarc
