@@ -129,6 +129,33 @@ type Filled = <const S extends readonly number[], D extends Dtype = 'float32'>(
 type Along = number | { dim?: number; axis?: number };
 type Joining = <X extends Operand>(parts: readonly X[], dim?: Along) => Value<DtypeOf<X>, Ranked>;
 
+type PadMode = 'constant' | 'reflect' | 'replicate' | 'circular';
+
+type FourierNorm = 'backward' | 'forward' | 'ortho';
+interface RealTransform {
+  <X extends Operand>(x: X, n?: number | null, dim?: number, norm?: FourierNorm): Floats<X, Ranked>;
+  <X extends Operand>(x: X, options: { n?: number; dim?: number; norm?: FourierNorm }): Floats<X, Ranked>;
+}
+interface FrameOptions {
+  hopLength?: number;
+  winLength?: number;
+  window?: Operand | null;
+  center?: boolean;
+  normalized?: boolean;
+  onesided?: boolean;
+}
+interface ShortTimeTransform<More> {
+  <X extends Operand>(x: X, nFft: number, options?: FrameOptions & More): Floats<X, Ranked>;
+  <X extends Operand>(
+    x: X,
+    nFft: number,
+    hopLength?: number | null,
+    winLength?: number | null,
+    window?: Operand | null,
+    options?: FrameOptions & More,
+  ): Floats<X, Ranked>;
+}
+
 interface WindowOptions {
   stride?: Dims;
   padding?: Dims | 'valid' | 'same';
@@ -319,12 +346,7 @@ export interface Ops
   split<X extends Operand>(x: X, sizes: Dims, dim?: Along): Resized<X>[];
   chunk<X extends Operand>(x: X, chunks: number, dim?: Along): Resized<X>[];
   unbind<X extends Operand>(x: X, dim?: Along): Value<DtypeOf<X>, Dropped<ShapeOf<X>>>[];
-  pad<X extends Operand>(
-    x: X,
-    pad: readonly number[],
-    mode?: 'constant' | 'reflect' | 'replicate' | 'circular',
-    value?: number,
-  ): Resized<X>;
+  pad<X extends Operand>(x: X, pad: readonly number[], mode?: PadMode, value?: number): Resized<X>;
 
   slice<X extends Operand>(x: X, dim: number, start?: number, end?: number, step?: number): Resized<X>;
   narrow<X extends Operand>(x: X, dim: number, start: number, length: number): Resized<X>;
@@ -380,6 +402,13 @@ export interface Ops
     bias?: Operand | null,
     eps?: number,
   ): Floats<X>;
+
+  /** A complex number is a last axis of 2, which `dim` does not count. */
+  readonly rfft: RealTransform;
+  readonly irfft: RealTransform;
+  /** From `[batch?, samples]` to `[batch?, bins, frames, 2]`. */
+  readonly stft: ShortTimeTransform<{ padMode?: PadMode }>;
+  readonly istft: ShortTimeTransform<{ length?: number }>;
 
   /** Builds a value that waits for `first`: its reads see those writes. */
   after<const N>(first: Nest<Value | Variable>, build: () => N): Recorded<N>;

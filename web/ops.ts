@@ -14,7 +14,7 @@ transpose movedim flip tile cat stack pad tril triu slice narrow select indexSel
 gatherNd scatterNdUpdate scatterNdAdd oneHot sum mean prod amax amin any all logsumexp var std norm argmax argmin
 cumsum argsort rand randn randLike randnLike randint bernoulli categorical matmul outer linear softmax logSoftmax
 layerNorm embedding conv1d conv2d conv3d convTranspose1d convTranspose2d maxPool1d maxPool2d avgPool1d avgPool2d
-dropout mseLoss crossEntropy`;
+dropout mseLoss crossEntropy rfft irfft stft istft`;
 const MULTIPLE = 'split chunk unbind sort topk';
 const ALIASES = {
   clip: 'clamp',

@@ -1,5 +1,8 @@
 #include "api/named/named_ops.h"
 
+#include <algorithm>
+#include <array>
+
 #include "api/named/op_call.h"
 #include "api/operands.h"
 #include "api/tensor_input.h"
@@ -11,7 +14,7 @@ namespace {
 using Kind = Dynamic::Kind;
 
 const NamedOp& findOp(const std::string& name) {
-  for (const std::span<const NamedOp> table : {elementwiseOps(), tensorOps(), layerOps()}) {
+  for (const std::span<const NamedOp> table : {elementwiseOps(), tensorOps(), layerOps(), signalOps()}) {
     for (const NamedOp& op : table) {
       if (name == op.name) return op;
     }
@@ -66,6 +69,9 @@ OpCall readCall(const NamedOp& op, Dynamic::List arguments) {
     } else if (parameter == "x" || parameter == "x?") {
       if (argument.isNull() && parameter == "x") fail(ErrorCode::Structure, "argument {} is missing", next);
       addOperand(call, argument);
+    } else if (parameter == "window") {
+      addOperand(call, argument.isNull() ? call.options["window"] : argument);
+      call.options.set(parameter, Dynamic());
     } else if (!argument.isNull()) {
       call.options.set(parameter, argument);
     }
@@ -96,6 +102,15 @@ Values OpCall::together(size_t first) const {
 }
 
 Dims OpCall::dims() const { return options["dim"].isNull() ? ops::allAxes(x()) : options["dim"].asDims(); }
+
+ops::PadMode OpCall::padMode(const char* name, const char* fallback) const {
+  constexpr std::array kModes = {"constant", "reflect", "replicate", "circular"};
+  const std::string mode = options[name].stringOr(fallback);
+  const size_t found = std::find(kModes.begin(), kModes.end(), mode) - kModes.begin();
+  if (found == kModes.size())
+    fail(ErrorCode::Structure, "{} is constant, reflect, replicate or circular; got \"{}\"", name, mode);
+  return static_cast<ops::PadMode>(found);
+}
 
 Dynamic applyNamedOp(const std::string& name, const Dynamic::List& arguments) {
   const NamedOp* op = nullptr;

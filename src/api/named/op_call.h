@@ -31,12 +31,13 @@ struct OpCall {
   /// All axes if `dim` is left out.
   Dims dims() const;
   bool keepDims() const { return options["keepdim"].boolOr(false); }
+  ops::PadMode padMode(const char* name, const char* fallback) const;
 };
 
 struct NamedOp {
   const char* name;
   /// In order: `x` is a tensor, `x?` an optional one, `xs` an array of tensors, `key` the random key, and
-  /// any other word an option, given by position or in an object at the end.
+  /// any other word an option, given by position or in an object at the end. The option `window` is a tensor.
   const char* parameters;
   Value (*one)(const OpCall&) = nullptr;
   Values (*many)(const OpCall&) = nullptr;
@@ -45,5 +46,6 @@ struct NamedOp {
 std::span<const NamedOp> elementwiseOps();
 std::span<const NamedOp> tensorOps();
 std::span<const NamedOp> layerOps();
+std::span<const NamedOp> signalOps();
 
 }  // namespace reflexarc

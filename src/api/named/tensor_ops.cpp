@@ -134,12 +134,7 @@ Value padded(Call call) {
   Dims after = before;
   for (size_t i = 0; i < amounts.size(); ++i)
     (i % 2 == 0 ? before : after)[x.rank() - 1 - i / 2] = amounts[i];
-  const std::string mode = call["mode"].stringOr("constant");
-  constexpr std::array kModes = {"constant", "reflect", "replicate", "circular"};
-  const size_t found = std::find(kModes.begin(), kModes.end(), mode) - kModes.begin();
-  if (found == kModes.size())
-    fail(ErrorCode::Structure, "mode is constant, reflect, replicate or circular; got \"{}\"", mode);
-  return pad(x, before, after, static_cast<PadMode>(found), call["value"].numberOr(0));
+  return pad(x, before, after, call.padMode("mode", "constant"), call["value"].numberOr(0));
 }
 
 template <Value (*kReduce)(const Value&, const Dims&, bool)>
