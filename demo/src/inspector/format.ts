@@ -2,7 +2,8 @@ import type { Scalar, Shape, StoredTensor, Tensor } from 'reflexarc';
 
 export type Shown = StoredTensor | Tensor | Scalar;
 
-export const formatShape = (shape: Shape): string => `[${shape.map((size) => size ?? '?').join(', ')}]`;
+export const formatShape = (shape: Shape | null): string =>
+  shape ? `[${shape.map((size) => size ?? '?').join(', ')}]` : 'any';
 
 export function asTensor(value: Shown): {
   dtype: string;

@@ -1,9 +1,23 @@
-import { nest, type Nest, type nn, type Shape, type Spec, type Tensor, type TensorLike } from 'reflexarc';
+import {
+  nest,
+  type Nest,
+  type nn,
+  type Dtype,
+  type Shape,
+  type Spec,
+  type Tensor,
+  type TensorLike,
+} from 'reflexarc';
 
-export type Model = nn.Network<Record<string, TensorLike>, Record<string, Tensor>>;
+/** A value may itself be a nest, where a TorchScript method takes or gives a tuple or a dict. */
+export type Inputs = Record<string, TensorLike>;
+export type Model = nn.Network<Inputs, Record<string, Tensor>>;
 
-export interface Port extends Spec {
+export interface Port {
   name: string;
+  dtype: Dtype;
+  /** Null where the file does not give the rank. */
+  shape: Shape | null;
 }
 
 /** The leaves of one of a model's specs, each with the whole shape that a call has. */
@@ -16,7 +30,8 @@ export function portsOf(model: Model, specs: unknown): Port[] {
   }));
 }
 
-/** The shape with every free axis at 1. */
-export const smallestShape = (shape: Shape): number[] => shape.map((size) => size ?? 1);
+/** The model's argument with these leaves, in the order of its ports. */
+export const packInputs = <Leaf>(model: Model, leaves: Leaf[]): Record<string, Leaf> =>
+  nest.pack(model.inputSpec as Record<string, Spec>, leaves);
 
 export const countOf = (shape: readonly number[]): number => shape.reduce((count, size) => count * size, 1);

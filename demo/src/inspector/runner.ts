@@ -1,87 +1,162 @@
-import { type Profile, type Session, type TensorLike } from 'reflexarc';
+import { nest, type Session, type StatefulCallable } from 'reflexarc';
 
-import { element, formatCount, showError } from '../ui/dom';
-import { formatMicroseconds, microsecondsPerCall } from '../ui/loop';
-import { Field } from './fields';
-import { asTensor, formatShape, formatValues, type Shown } from './format';
-import { type Model, portsOf } from './model';
-import { note, part, table } from './parts';
+import { element, formatCount, setText, showError } from '../ui/dom';
+import { type Entry, Field } from './fields';
+import type { Choice } from './files';
+import { asTensor, formatShape, type Shown } from './format';
+import { type Inputs, type Model, packInputs, portsOf } from './model';
+import { CodePart, note, part, table, valuesCell } from './parts';
+import { measure } from './profile';
+import { modelSnippet } from './snippets';
 
-type Inputs = Record<string, TensorLike>;
+type Results = Record<string, Shown>;
 
-/** Repeats a call for this long. A page's clock is coarse, so one call would give no time to most steps. */
-function repeatFor(milliseconds: number, call: () => unknown): void {
-  const end = performance.now() + milliseconds;
-  do call();
-  while (performance.now() < end);
-}
+const MOST_STEPS = 1000;
 
-/** Times callables of its own, so that the state of a recurrent model stays as it is. */
-function measure(session: Session, model: Model, inputs: Inputs): HTMLElement[] {
-  const [plain, profiled] = [session.makeCallable(model), session.makeCallable(model, { profile: true })];
-  try {
-    repeatFor(30, () => plain(inputs));
-    const micros = microsecondsPerCall(() => plain(inputs), 20);
-    repeatFor(80, () => profiled(inputs));
-    const { steps, compileMs } = profiled.profile as Profile;
-    const total = steps.reduce((sum, { ms }) => sum + ms, 0) || 1;
-    const rows = steps.map(({ name, shape, ms }) => [
-      name,
-      formatShape(shape),
-      `${((100 * ms) / total).toFixed(1)}%`,
-    ]);
-    return [
-      note(
-        `${formatMicroseconds(micros)} µs a call · steps: ${formatCount(steps.length)} · planned once, in ${compileMs.toFixed(1)} ms`,
-      ),
-      table(['step', 'shape', 'share of the time'], rows),
-    ];
-  } finally {
-    plain.dispose();
-    profiled.dispose();
-  }
-}
-
-function resultTable(result: object): HTMLElement {
-  const rows = Object.entries(result).map(([name, value]: [string, Shown]) => [
-    name,
+function resultTable(result: Results): HTMLElement {
+  const names = nest.paths(result);
+  const values = nest.flatten(result) as Shown[];
+  const rows = values.map((value, i) => [
+    names[i],
     formatShape(asTensor(value).shape),
-    formatValues(value, 64),
+    valuesCell(value, 64),
   ]);
-  return table(['name', 'shape', 'values'], rows);
+  return table(['name', 'shape', 'values'], rows, 'prose');
 }
 
-/** A form of the model's inputs, and the result and profile of running them. It runs once at the start. */
-export function runnerParts(session: Session, model: Model): HTMLElement[] {
-  const act = session.makeCallable(model);
-  const fields = portsOf(model, model.inputSpec).map((port) => new Field(port));
-  const buttons = element('div', { className: 'row' });
-  const form = part(
-    'Run it',
-    ...fields.map((field) => field.element),
-    note('One value fills the whole shape.'),
-    buttons,
-    element('p', { className: 'error', role: 'alert', hidden: true }),
-  );
-  const [result, profile] = [element('div', { className: 'stack' }), element('div', { className: 'stack' })];
+/** A form of a model's inputs, with the result, the profile and the code of running them. */
+export class Runner {
+  readonly parts: HTMLElement[];
+  private readonly fields: Field[];
+  private readonly act: StatefulCallable<[Inputs], Results>;
+  private readonly form: HTMLElement;
+  private readonly result = element('div', { className: 'stack' });
+  private readonly profile = element('div', { className: 'stack' });
+  private readonly code = new CodePart();
+  private readonly stride = element('input', {
+    type: 'number',
+    value: '1',
+    min: '1',
+    max: String(MOST_STEPS),
+  });
+  private readonly counter = element('output', { className: 'steps' }, '0');
+  private steps = 0;
 
-  const run = (prepare?: () => void) => {
-    try {
-      prepare?.();
-      const inputs = Object.fromEntries(fields.map((field) => [field.port.name, field.read()]));
-      result.replaceChildren(resultTable(act(inputs)));
-      profile.replaceChildren(...measure(session, model, inputs));
-      showError(form);
-    } catch (error) {
-      for (const stale of [result, profile]) stale.replaceChildren(note('These inputs did not run.'));
-      showError(form, error);
+  /** `earlier` ran the same file with other options, and hands over what was typed. */
+  constructor(
+    private readonly session: Session,
+    private readonly model: Model,
+    private readonly choice: Choice,
+    earlier?: Runner,
+  ) {
+    this.act = session.makeCallable(model) as Runner['act'];
+    this.fields = portsOf(model, model.inputSpec).map((port) => new Field(port));
+    for (const field of this.fields) {
+      const twin = earlier?.fields.find(({ port }) => port.name === field.port.name);
+      if (twin) field.copyFrom(twin);
     }
-  };
-  const addButton = (label: string, className: string, prepare?: () => void) =>
-    buttons.append(element('button', { className, onclick: () => run(prepare) }, label));
-  addButton('Run', 'primary');
-  addButton('Random inputs', '', () => fields.forEach((field) => field.fill('random')));
-  if (model.isRnn) addButton('Reset state', '', () => act.reset());
-  run();
-  return [form, element('div', { className: 'column' }, part('Result', result), part('Profile', profile))];
+    this.form = part(
+      'Run it',
+      ...this.fields.map((field) => field.element),
+      note('One value fills the whole shape. You can paste what Python prints.'),
+      ...this.controls(),
+      element('p', { className: 'error', role: 'alert', hidden: true }),
+    );
+    this.form.addEventListener('input', () => this.readEntries());
+    const results = element(
+      'div',
+      { className: 'column' },
+      part('Result', this.result),
+      part('Profile', this.profile),
+    );
+    this.parts = [this.form, results, this.code.element];
+
+    // A recurrent model waits, so that the visitor's first step is its first.
+    if (!this.readEntries()) this.clear('Fill in the inputs, and run it.');
+    else if (model.isRnn) this.reset();
+    else this.run();
+  }
+
+  private controls(): HTMLElement[] {
+    const button = (label: string, onclick: () => void, className = '') =>
+      element('button', { className, onclick }, label);
+    const row = element(
+      'div',
+      { className: 'row' },
+      button('Run', () => this.run(), 'primary'),
+      button('Random inputs', () => this.randomise()),
+    );
+    if (!this.model.isRnn) return [row];
+    row.append(button('Reset state', () => this.reset()));
+    const stride = element('label', {}, 'Steps a run ', this.stride);
+    return [
+      row,
+      element(
+        'p',
+        { className: 'note row' },
+        stride,
+        element('span', {}, 'Steps since the reset: ', this.counter),
+      ),
+    ];
+  }
+
+  /** Undefined while a field is not fit to run. The code follows what is read. */
+  private readEntries(): Entry[] | undefined {
+    const entries = this.fields.map((field) => field.read());
+    const isComplete = entries.every((entry) => entry !== undefined);
+    const ports = this.fields.map(({ port }) => port);
+    this.code.show(
+      isComplete ? modelSnippet(this.choice, this.model, ports, entries) : '// Fill in the inputs first.',
+    );
+    return isComplete ? entries : undefined;
+  }
+
+  /** The argument that the form describes. */
+  readInputs(): Inputs | undefined {
+    const tensors = this.readEntries()?.map((entry, i) => ({
+      shape: entry.shape,
+      data: this.fields[i].dataOf(entry),
+    }));
+    return tensors && packInputs(this.model, tensors);
+  }
+
+  private clear(reason: string): void {
+    for (const stale of [this.result, this.profile]) stale.replaceChildren(note(reason));
+  }
+
+  private count(steps: number): void {
+    this.steps = steps;
+    setText(this.counter, formatCount(steps));
+  }
+
+  private reset(): void {
+    this.act.reset();
+    this.count(0);
+    this.clear('The state is fresh. Each run carries it on.');
+    showError(this.form);
+  }
+
+  private randomise(): void {
+    for (const field of this.fields) field.randomise();
+    if (this.model.isRnn) this.readEntries();
+    else this.run();
+  }
+
+  private run(): void {
+    showError(this.form);
+    const inputs = this.readInputs();
+    if (!inputs || !this.stride.reportValidity()) return this.clear('These inputs did not run.');
+    try {
+      let result: Results = {};
+      for (let left = this.stride.valueAsNumber || 1; left > 0; left--) {
+        result = this.act(inputs);
+        this.count(this.steps + 1);
+      }
+      this.result.replaceChildren(resultTable(result));
+      this.profile.replaceChildren(...measure(this.session, this.model, inputs));
+    } catch (error) {
+      this.clear('These inputs did not run.');
+      showError(this.form, error);
+    }
+  }
 }

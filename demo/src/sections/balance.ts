@@ -1,4 +1,4 @@
-import { nn, ops, ReflexarcError, type Session } from 'reflexarc';
+import { nn, ops, type Session } from 'reflexarc';
 
 import checkpoints from '../checkpoints.json';
 import { bars, History } from '../ui/charts';
@@ -32,39 +32,60 @@ class ActorCritic extends nn.Module {
   }
 }
 
-/** Streams the checkpoint that the slider names into the policy, now and whenever it moves. */
+/**
+ * Streams the checkpoint that the slider names into the policy, now and whenever it moves.
+ * Resolves once the policy has trained weights.
+ */
 function followSlider(section: HTMLElement, session: Session, policy: ActorCritic): Promise<void> {
   const slider = find<HTMLInputElement>(section, '#training');
   const progress = find<HTMLProgressElement>(section, 'progress');
   const status = find(section, '.loaded');
+  const fileOf = (index: number) => `cartpole-${checkpoints[index].name}.zip`;
   let download: AbortController | undefined;
+  let running: number | undefined;
 
-  const restore = async () => {
-    const { name, steps } = checkpoints[slider.valueAsNumber];
-    const file = `cartpole-${name}.zip`;
+  const point = (index: number) => {
+    slider.valueAsNumber = index;
+    slider.ariaValueText = checkpoints[index].name;
+  };
+  const showRunning = () => {
+    progress.value = running === undefined ? 0 : 1;
+    if (running === undefined)
+      return setText(status, 'Nothing is running. Choose a checkpoint to try again.');
+    point(running);
+    setText(status, `${fileOf(running)}, after ${formatCount(checkpoints[running].steps)} steps`);
+  };
+  const restore = async (index: number) => {
     download?.abort();
-    download = new AbortController();
-    slider.ariaValueText = name;
+    const { signal } = (download = new AbortController());
+    point(index);
     progress.value = 0;
-    setText(status, `Streaming ${file}…`);
+    setText(status, `Streaming ${fileOf(index)}…`);
+    let problem: unknown;
     try {
-      await session.restore(policy, `policies/${file}`, {
-        signal: download.signal,
+      await session.restore(policy, `policies/${fileOf(index)}`, {
+        signal,
         defer: false,
         onProgress: ({ loaded, total }) =>
           total ? (progress.value = loaded / total) : progress.removeAttribute('value'),
       });
-      progress.value = 1;
-      setText(status, `${file}, after ${formatCount(steps)} steps`);
-      showError(section);
+      running = index;
     } catch (error) {
-      if (error instanceof ReflexarcError && error.code === 'aborted') return;
-      setText(status, 'The weights are as they were.');
-      showError(section, error);
+      problem = error;
     }
+    if (signal.aborted) return;
+    showError(section, problem);
+    showRunning();
   };
-  slider.addEventListener('input', restore);
-  return restore();
+
+  return new Promise((resolve) => {
+    const choose = (index: number) => void restore(index).then(() => running === undefined || resolve());
+    slider.addEventListener('input', () => choose(slider.valueAsNumber));
+    section.querySelectorAll('.ticks button').forEach((label, index) => {
+      label.addEventListener('click', () => choose(index));
+    });
+    choose(slider.valueAsNumber);
+  });
 }
 
 export async function startBalance(section: HTMLElement, session: Session): Promise<void> {

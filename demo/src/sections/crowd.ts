@@ -1,7 +1,7 @@
 import type { Session, Tensor } from 'reflexarc';
 
 import { find, formatCount, setText } from '../ui/dom';
-import { onShove, simulate } from '../ui/loop';
+import { isPaused, onShove, simulate } from '../ui/loop';
 import { type Point, Stage } from '../ui/stage';
 import { type Colour, colour } from '../ui/theme';
 import { advance, hasFallen, restart } from '../worlds/cartpole';
@@ -44,10 +44,12 @@ class Field {
       this.states[4 * agent + 3] += spinAt(this.placeOf(agent));
   }
 
-  /** Gives how many are standing. */
-  step(actions: Int32Array): number {
+  get standing(): number {
+    return this.stepsDown.subarray(0, this.count).filter((steps) => steps === 0).length;
+  }
+
+  step(actions: Int32Array): void {
     const { states, stepsDown } = this;
-    let standing = 0;
     for (let agent = 0; agent < actions.length; agent++) {
       if (stepsDown[agent]) {
         if (--stepsDown[agent] === 0) restart(states, 4 * agent);
@@ -55,9 +57,7 @@ class Field {
       }
       advance(states, 4 * agent, actions[agent] - 1);
       if (hasFallen(states, 4 * agent)) stepsDown[agent] = STEPS_DOWN;
-      else standing++;
     }
-    return standing;
   }
 
   draw(stage: Stage): void {
@@ -101,6 +101,7 @@ export async function startCrowd(section: HTMLElement, session: Session): Promis
   let pointer: Point | undefined;
   stage.canvas.addEventListener('pointerleave', () => (pointer = undefined));
   stage.canvas.addEventListener('pointermove', (event) => {
+    if (isPaused()) return;
     const now = stage.pointOf(event);
     const [moved, reach] = [(now.x - (pointer ?? now).x) / field.columns, field.columns / 12];
     field.blow(({ x, y }) => 14 * moved * Math.exp(-((Math.hypot(x - now.x, y - now.y) / reach) ** 2)));
@@ -116,7 +117,6 @@ export async function startCrowd(section: HTMLElement, session: Session): Promis
     return arrival === gust.age ? gust.direction * GUST.spin * (0.85 + 0.3 * Math.random()) : 0;
   };
 
-  let standing = size.valueAsNumber;
   simulate(section, {
     stepsPerFrame: 1,
     timed: decide,
@@ -124,13 +124,12 @@ export async function startCrowd(section: HTMLElement, session: Session): Promis
       arrange();
       field.blow(gustAt);
       if (++gust.age === GUST.everySteps) gust = { direction: -gust.direction, age: 0 };
-      standing = field.step(decide().action.data);
+      field.step(decide().action.data);
     },
     draw() {
       arrange();
       field.draw(stage);
-      const shown = Math.min(standing, field.count);
-      setText(find(section, '.standing'), `${formatCount(shown)} of ${formatCount(field.count)}`);
+      setText(find(section, '.standing'), `${formatCount(field.standing)} of ${formatCount(field.count)}`);
     },
   });
 }

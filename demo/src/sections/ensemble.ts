@@ -16,6 +16,9 @@ const INPUTS = [
   { name: 'spin', limit: 2, step: 0.05, start: 0, unit: ' rad/s' },
 ];
 
+/** A round number that no value exceeds in size. */
+const roundLimit = (values: Float32Array) => 2 * Math.ceil(Math.max(1, ...values.map(Math.abs)) / 2);
+
 async function loadEnsemble(session: Session) {
   const linear = (inFeatures: number, outFeatures: number) =>
     new nn.Linear(session, { inFeatures, outFeatures });
@@ -70,8 +73,9 @@ export async function startEnsemble(section: HTMLElement, session: Session): Pro
 
   const edge: Line = { colour: 'third', opacity: 0 };
   const thin: Line = { colour: 'third', width: 1, opacity: 0.55 };
+  let reach = 1;
   const plot = chart(find(section, '.band'), {
-    range: [-3, 3],
+    range: () => [-reach, reach],
     band: true,
     xTick: (degrees) => `${degrees}°`,
     marker: () => angleSlider.valueAsNumber,
@@ -81,10 +85,12 @@ export async function startEnsemble(section: HTMLElement, session: Session): Pro
       { label: 'mean', colour: 'ink', width: 2.5 },
     ],
   });
-  plot.over.addEventListener('pointermove', ({ offsetX }) => {
+  const chooseAngle = ({ offsetX }: MouseEvent) => {
     angleSlider.valueAsNumber = Math.round(plot.posToVal(offsetX, 'x'));
     angleSlider.dispatchEvent(new Event('input'));
-  });
+  };
+  plot.over.addEventListener('pointerup', chooseAngle);
+  plot.over.addEventListener('pointermove', (event) => event.buttons === 1 && chooseAngle(event));
 
   function update(): void {
     const [position, speed, degrees, spin] = sliders.map((slider) => slider.valueAsNumber);
@@ -93,11 +99,16 @@ export async function startEnsemble(section: HTMLElement, session: Session): Pro
     const byAngle = ANGLES.map((_, row) => pushes.data.subarray(row * MEMBERS, (row + 1) * MEMBERS));
     const [highest, lowest] = [Math.max, Math.min].map((extreme) => byAngle.map((row) => extreme(...row)));
     const members = Array.from({ length: MEMBERS }, (_, i) => byAngle.map((row) => row[i]));
+    reach = roundLimit(pushes.data);
     plot.setData([ANGLES, highest, lowest, ...members, mean.data]);
 
     const row = ANGLES.indexOf(degrees);
     const slopes = saliency.data.subarray(4 * row, 4 * row + 4);
-    drawSaliency(slopes, 0.5 / Math.max(2, ...slopes.map(Math.abs)));
+    // Of the whole curve, so that the scale holds still while the angle moves.
+    const steepest = roundLimit(saliency.data);
+    drawSaliency(slopes, 0.5 / steepest);
+    setText(find(section, '.steepest'), `±${steepest}`);
+    setText(find(section, '.reach'), `±${reach}`);
     setText(find(section, '.push'), mean.data[row].toFixed(2));
     setText(find(section, '.spread'), (highest[row] - lowest[row]).toFixed(2));
     pose.begin({ x: 0.7 * position, y: 0.45, width: 3.6, height: 1.95 });

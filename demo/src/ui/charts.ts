@@ -13,7 +13,8 @@ export interface Line {
 
 export interface ChartOptions {
   lines: Line[];
-  range: [number, number];
+  /** Of the y axis; a function is asked whenever the data changes. */
+  range: [number, number] | (() => [number, number]);
   /** Fills between the first line and the second. */
   band?: boolean;
   /** Formats the ticks of the x axis, which is hidden without this. */

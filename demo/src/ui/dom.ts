@@ -24,12 +24,33 @@ export function setText(target: HTMLElement, text: string): void {
 
 export const formatCount = (count: number): string => count.toLocaleString('en');
 
+export const formatBytes = (bytes: number): string =>
+  bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} KB` : `${(bytes / 1e6).toFixed(1)} MB`;
+
+/** Calls `seen` once, when the target first comes on screen. */
+export function whenInView(target: HTMLElement, seen: () => void): void {
+  const observer = new IntersectionObserver((entries) => {
+    if (!entries.some(({ isIntersecting }) => isIntersecting)) return;
+    observer.disconnect();
+    seen();
+  });
+  observer.observe(target);
+}
+
+export function offerDownload(name: string, content: BlobPart): void {
+  const href = URL.createObjectURL(new Blob([content]));
+  element('a', { href, download: name }).click();
+  // Safari reads the URL some time after the click.
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 const HEADLINES: Record<string, string | undefined> = {
   format: 'This is not a file that reflexarc can read.',
   truncated: 'The file is cut short.',
   checksum: 'The file is damaged.',
   unsupported: 'This needs something that reflexarc does not support.',
   fetch: 'A file is missing or could not be downloaded.',
+  mismatch: 'The files do not belong together.',
   limit: 'This is past one of the limits.',
   shape: 'The shapes do not fit.',
   dtype: 'A value has the wrong type.',

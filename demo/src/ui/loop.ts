@@ -4,13 +4,25 @@ export const STEP_SECONDS = 0.02;
 
 let paused = false;
 
+export const isPaused = (): boolean => paused;
+
+function setPaused(value: boolean): void {
+  paused = value;
+  find(document, '#pause').textContent = paused ? 'Play' : 'Pause';
+  document.body.classList.toggle('paused', paused);
+  for (const button of document.querySelectorAll<HTMLButtonElement>('button.left, button.right')) {
+    button.disabled = paused;
+  }
+}
+
+export const play = (): void => setPaused(false);
+
+/** The page starts paused for a visitor who has asked for less motion. */
 export function startPauseButton(button: HTMLElement): void {
-  const apply = (value: boolean) => {
-    paused = value;
-    button.textContent = paused ? 'Play' : 'Pause';
-  };
-  button.addEventListener('click', () => apply(!paused));
-  apply(false);
+  const calm = matchMedia('(prefers-reduced-motion: reduce)');
+  button.addEventListener('click', () => setPaused(!paused));
+  calm.addEventListener('change', () => setPaused(paused || calm.matches));
+  setPaused(calm.matches);
 }
 
 /** A page's clock is too coarse for one call, so this times as many as fill a few milliseconds. */
@@ -49,7 +61,8 @@ export function simulate(section: HTMLElement, { step, draw, timed, stepsPerFram
   const advance = (now: number) => {
     owed = Math.min(owed + (now - last) / 1000, (stepsPerFrame + 0.99) * STEP_SECONDS);
     for (; owed >= STEP_SECONDS; owed -= STEP_SECONDS) step();
-    if (now < nextTiming) return;
+  };
+  const time = (now: number) => {
     nextTiming = now + 400;
     timings = [...timings.slice(-4), microsecondsPerCall(timed)];
     setText(micros, formatMicroseconds([...timings].sort((a, b) => a - b)[timings.length >> 1]));
@@ -57,6 +70,7 @@ export function simulate(section: HTMLElement, { step, draw, timed, stepsPerFram
   const frame = (now: number) => {
     try {
       if (visible && !paused) advance(now);
+      if (visible && now >= nextTiming && !(paused && timings.length)) time(now);
       if (visible) draw();
       last = now;
       requestAnimationFrame(frame);
@@ -68,13 +82,13 @@ export function simulate(section: HTMLElement, { step, draw, timed, stepsPerFram
   requestAnimationFrame(frame);
 }
 
-/** Calls `shove` with -1 or 1 for the section's two buttons and for the arrow keys on its stage. */
+/** Calls `shove` with -1 or 1 for the section's two buttons and for the arrow keys on its stage, unless paused. */
 export function onShove(section: HTMLElement, shove: (direction: number) => void): void {
   find(section, 'button.left').addEventListener('click', () => shove(-1));
   find(section, 'button.right').addEventListener('click', () => shove(1));
   find(section, '.stage').addEventListener('keydown', (event) => {
     if (event.key !== 'ArrowLeft' && event.key !== 'ArrowRight') return;
     event.preventDefault();
-    shove(event.key === 'ArrowLeft' ? -1 : 1);
+    if (!paused) shove(event.key === 'ArrowLeft' ? -1 : 1);
   });
 }

@@ -35,6 +35,14 @@ export class Stage {
     canvas.addEventListener('lostpointercapture', () => (this.held = this.grabbed = undefined));
   }
 
+  /** A finger that comes down where `isHandle` says drags in any direction. Elsewhere it may scroll the page. */
+  holdTouches(isHandle: (point: Point) => boolean): void {
+    const hold = (event: TouchEvent) => {
+      if (event.cancelable && this.grabbed && isHandle(this.grabbed)) event.preventDefault();
+    };
+    this.canvas.addEventListener('touchstart', hold, { passive: false });
+  }
+
   pointOf({ offsetX, offsetY }: PointerEvent): Point {
     return {
       x: this.view.x + (offsetX - this.width / 2) / this.scale,
@@ -79,7 +87,7 @@ export class Stage {
   }
 
   arrow(colour: string, from: Point, to: Point): void {
-    const length = Math.hypot(to.x - from.x, to.y - from.y);
+    const length = distance(from, to);
     if (length < 0.04) return;
     const size = Math.min(0.07, length / 2) / length;
     const [x, y] = [(to.x - from.x) * size, (to.y - from.y) * size];
@@ -87,5 +95,9 @@ export class Stage {
     this.line(colour, 0.035, { x: to.x - x - y, y: to.y - y + x }, to, { x: to.x - x + y, y: to.y - y - x });
   }
 }
+
+export const distance = (a: Point, b: Point): number => Math.hypot(a.x - b.x, a.y - b.y);
+
+export const wrapAngle = (angle: number): number => Math.atan2(Math.sin(angle), Math.cos(angle));
 
 export const clamp = (value: number, limit: number): number => Math.max(-limit, Math.min(limit, value));

@@ -20,18 +20,34 @@ export function onThemeChange(listener: () => void): void {
   listeners.push(listener);
 }
 
-/** Follows the system's theme, and lets the button switch it. */
+const CHOICE = 'reflexarc-theme';
+
+/** A browser that blocks storage throws at any use of it. */
+function withStorage<T>(use: (storage: Storage) => T): T | undefined {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Follows the system's theme until the button switches it, and remembers that choice. */
 export function startTheme(button: HTMLElement): void {
   const system = matchMedia('(prefers-color-scheme: dark)');
-  const { dataset } = document.documentElement;
-  const apply = (dark: boolean) => {
-    dataset.theme = dark ? 'dark' : 'light';
-    button.textContent = dark ? 'Light' : 'Dark';
+  let chosen = withStorage((storage) => storage.getItem(CHOICE));
+  const isDark = () => (chosen ? chosen === 'dark' : system.matches);
+  const apply = () => {
+    document.documentElement.dataset.theme = isDark() ? 'dark' : 'light';
+    button.textContent = isDark() ? 'Light' : 'Dark';
     button.ariaLabel = `${button.textContent} theme`;
     colours.clear();
     for (const listener of listeners) listener();
   };
-  system.addEventListener('change', () => apply(system.matches));
-  button.addEventListener('click', () => apply(dataset.theme !== 'dark'));
-  apply(system.matches);
+  system.addEventListener('change', apply);
+  button.addEventListener('click', () => {
+    const theme = (chosen = isDark() ? 'light' : 'dark');
+    withStorage((storage) => storage.setItem(CHOICE, theme));
+    apply();
+  });
+  apply();
 }

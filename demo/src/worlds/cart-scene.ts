@@ -2,9 +2,11 @@ import { find, setText } from '../ui/dom';
 import { onShove, STEP_SECONDS } from '../ui/loop';
 import { clamp, type Point, Stage } from '../ui/stage';
 import { colour } from '../ui/theme';
-import { advance, collapse, drawCart, drawTrack, hasFallen, restart, tipOf } from './cartpole';
+import { advance, collapse, drawCart, drawTrack, hasFallen, POLE, restart, tipOf } from './cartpole';
 
 const SHOVE = 1.7;
+/** Strong enough that a drag across a phone's screen topples the pole. */
+const HAND = 14;
 const STEPS_DOWN = 55;
 /** A breath of wind now and then, so that the policy always has work to do. */
 const BREEZE = { everySteps: 170, spin: 0.7 };
@@ -25,6 +27,7 @@ export class CartScene {
     private readonly onRestart?: () => void,
   ) {
     this.stage = new Stage(find(section, '.stage'));
+    this.stage.holdTouches(({ x, y }) => Math.abs(x - this.state[0]) < 0.6 && y < POLE + 0.35);
     restart(this.state, 0);
     onShove(section, (direction) => this.shove(direction * SHOVE));
   }
@@ -50,7 +53,7 @@ export class CartScene {
 
     const pull = stage.held ? clamp(stage.held.x - this.grip.x, 2) : 0;
     if (stage.held && stage.grabbed!.y < 0.1) advance(state, 0, push + 0.7 * pull);
-    else advance(state, 0, push, 2.5 * pull);
+    else advance(state, 0, push, HAND * pull);
     if (++this.stepsUp % BREEZE.everySteps === 0)
       this.shove(Math.random() < 0.5 ? -BREEZE.spin : BREEZE.spin);
     if (hasFallen(state, 0)) [this.stepsDown, this.falls] = [1, this.falls + 1];

@@ -1,10 +1,9 @@
 import { find, setText } from '../ui/dom';
 import { onShove, STEP_SECONDS } from '../ui/loop';
-import { clamp, type Point, Stage } from '../ui/stage';
+import { clamp, distance, type Point, Stage, wrapAngle } from '../ui/stage';
 import { colour } from '../ui/theme';
 
 const PIVOT = { x: 0, y: 0 };
-const wrap = (angle: number) => Math.atan2(Math.sin(angle), Math.cos(angle));
 
 /** A pendulum that the visitor can shove and drag. demo/training/worlds.py has the same equations. */
 export class PendulumScene {
@@ -17,6 +16,7 @@ export class PendulumScene {
 
   constructor(private readonly section: HTMLElement) {
     this.stage = new Stage(find(section, '.stage'));
+    this.stage.holdTouches((point) => Math.min(distance(point, this.weight), distance(point, PIVOT)) < 0.6);
     onShove(section, (direction) => (this.spin += 3.5 * direction * Math.sign(Math.cos(this.angle))));
   }
 
@@ -31,10 +31,10 @@ export class PendulumScene {
   /** One step with the policy's torque, from -1 to 1. */
   step(torque: number): void {
     const { held } = this.stage;
-    const hand = held ? 160 * wrap(Math.atan2(held.x, held.y) - this.angle) - 20 * this.spin : 0;
+    const hand = held ? 160 * wrapAngle(Math.atan2(held.x, held.y) - this.angle) - 20 * this.spin : 0;
     const turn = 15 * Math.sin(this.angle) + 6 * torque - 0.1 * this.spin + hand;
     this.spin = clamp(this.spin + STEP_SECONDS * turn, 12);
-    this.angle = wrap(this.angle + STEP_SECONDS * this.spin);
+    this.angle = wrapAngle(this.angle + STEP_SECONDS * this.spin);
     this.torque = torque;
     this.stepsUp = Math.abs(this.angle) < 0.25 ? this.stepsUp + 1 : 0;
     this.trail.push(this.weight);

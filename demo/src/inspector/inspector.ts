@@ -1,0 +1,72 @@
+import { createSession, type Session } from 'reflexarc';
+
+import { element, find, showError } from '../ui/dom';
+import { type Choice, chooseNext, type Files } from './files';
+import { fileMenus } from './options';
+import { note } from './parts';
+import { hasCode, type Report, reportOn } from './report';
+import type { Runner } from './runner';
+
+/** Shows a report on the files that the visitor gave last. */
+export class Inspector {
+  // Each reading gets a session of its own. Closing it stops its read and frees its memory.
+  private session?: Promise<Session>;
+  private choice?: Choice;
+  private runner?: Runner;
+  private lacksCompanion = false;
+
+  constructor(private readonly section: HTMLElement) {}
+
+  add(files: Files): Promise<void> {
+    return this.open(chooseNext(files, this.choice, this.lacksCompanion));
+  }
+
+  private async open(choice: Choice): Promise<void> {
+    const progress = find<HTMLProgressElement>(this.section, 'progress');
+    const isSameFile = choice.files.get(choice.entry) === this.choice?.files.get(this.choice.entry);
+    if (!isSameFile) this.runner = undefined;
+    this.choice = choice;
+    this.session?.then((session) => session.close()).catch(() => undefined);
+    const session = (this.session = createSession());
+    const reopen = (next: Choice) => void this.open(next);
+    const focused = this.section.querySelector<HTMLSelectElement>('select:focus')?.name;
+    find(this.section, '.report').inert = true;
+    showError(this.section);
+    progress.removeAttribute('value');
+    progress.hidden = false;
+
+    let report: Report;
+    try {
+      report = await reportOn({
+        session: await session,
+        choice,
+        earlier: this.runner,
+        onProgress: ({ loaded, total }) => total && (progress.value = loaded / total),
+        reopen,
+      });
+    } catch (problem) {
+      const advice = hasCode(problem, 'fetch') ? ' Add the missing file, and it will be read again.' : '';
+      report = { verdict: `It could not be read.${advice}`, parts: [], problem };
+    }
+    if (this.session !== session) return;
+    progress.hidden = true;
+    this.runner = report.runner ?? this.runner;
+    this.lacksCompanion = hasCode(report.problem, 'fetch');
+    this.show(choice.entry, fileMenus(choice, reopen), report);
+    [...this.section.querySelectorAll('select')].find(({ name }) => name === focused)?.focus();
+  }
+
+  private show(title: string, menus: HTMLElement[], { verdict, parts, problem }: Report): void {
+    const report = find(this.section, '.report');
+    const heading = element(
+      'div',
+      { className: 'stack full heading' },
+      element('h3', {}, title),
+      note(verdict),
+      ...(menus.length ? [element('div', { className: 'row' }, ...menus)] : []),
+    );
+    showError(this.section, problem);
+    report.replaceChildren(heading, ...parts);
+    report.inert = false;
+  }
+}

@@ -1,0 +1,180 @@
+// The parts of the demo that need no page.
+const fs = require('node:fs');
+const path = require('node:path');
+
+const { physics, quadruped } = require('../../fixtures/demo/expected.json');
+const { blocksOf } = require('../../js/examples.js');
+const { shell } = require('../../package/install.js');
+const { root } = require('../support.js');
+const { policies } = require('./visitor.js');
+
+function bundle(contents, format) {
+  const stdin = { contents, resolveDir: path.join(root, 'demo/src') };
+  const options = {
+    stdin,
+    format,
+    bundle: true,
+    write: false,
+    packages: 'external',
+    loader: { '.xml': 'text' },
+  };
+  return require('esbuild').buildSync(options).outputFiles[0].text;
+}
+
+function demoModule(file) {
+  const made = {};
+  new Function('module', 'require', bundle(`export * from './${file}';`, 'cjs'))(made, require);
+  return made.exports;
+}
+
+/** Gives what `run` returns, in another process: Jest cannot import MuJoCo's ES module. */
+async function withRobot(run, argument) {
+  const script = `
+    import loadMujoco from '@mujoco/mujoco';
+    import { createSession } from 'reflexarc';
+    import { velocityOf } from './robot/controller';
+    import xml from './robot/quadruped.xml';
+    import { Robot } from './robot/robot';
+    const [mujoco, session] = [await loadMujoco(), await createSession({ deterministic: true })];
+    const trained = session.makeCallable(await session.load('demo/public/policies/quadruped.onnx'));
+    const make = (policy = trained) => new Robot(mujoco, xml, policy);
+    console.log(JSON.stringify((${run})({ make, velocityOf }, ${JSON.stringify(argument)})));`;
+  return JSON.parse(
+    await shell(root, process.execPath, ['--input-type=module', '-e', bundle(script, 'esm')]),
+  );
+}
+
+test('every policy is under 200 KB', () => {
+  const sizes = fs.readdirSync(policies).map((file) => fs.statSync(path.join(policies, file)).size);
+  expect(Math.max(...sizes)).toBeLessThan(200_000);
+});
+
+test("the page's cart-pole moves as the one that the policies were trained on", () => {
+  const state = Float64Array.from(physics.start);
+  const { advance } = demoModule('worlds/cartpole');
+  for (const push of physics.pushes) advance(state, 0, push);
+  expect([...state]).toEqual(physics.end.map((value) => expect.closeTo(value, 9)));
+});
+
+describe('the robot', () => {
+  test('observes what it observed in training', async () => {
+    const obs = await withRobot(({ make }, { start, command, actions }) => {
+      const robot = make(() => ({ action: { data: actions.shift() ?? Array(12).fill(0) } }));
+      robot.data.qpos.set(start);
+      robot.advance(0.03 * actions.length + 0.01, command);
+      return [...robot.controller.obs];
+    }, quadruped);
+    expect(obs).toEqual(quadruped.obs.map((value) => expect.closeTo(value, 2)));
+  });
+
+  test('goes and turns as fast as it is told', async () => {
+    const commands = [
+      [0, 0, 0],
+      [1.2, 0, 0],
+      [-0.6, 0, 0],
+      [0, 0, 1.4],
+      [0.8, 0, -1],
+    ];
+    const done = await withRobot(
+      ({ make, velocityOf }, commands) =>
+        commands.map((command) => {
+          const [robot, mean] = [make(), [0, 0, 0]];
+          robot.advance(2, command);
+          for (let step = 0; step < 200; step++) {
+            robot.advance(0.02, command);
+            [...velocityOf(robot.data).slice(0, 2), robot.data.qvel[5]].forEach(
+              (speed, i) => (mean[i] += speed / 200),
+            );
+          }
+          return mean;
+        }),
+      commands,
+    );
+    expect(Math.max(...done.flat().map((speed, i) => Math.abs(speed - commands.flat()[i])))).toBeLessThan(
+      0.2,
+    );
+  });
+
+  test('walks by the recipe in the docs', async () => {
+    const blocks = blocksOf(fs.readFileSync(path.join(root, 'docs/robots.md'), 'utf8'));
+    const script = `
+      const session = await (await import('reflexarc')).createSession();
+      const xml = ${JSON.stringify(fs.readFileSync(path.join(root, 'demo/src/robot/quadruped.xml'), 'utf8'))};
+      ${blocks.map(({ code }) => code).join('')}
+      console.log(data.qpos[0] / data.time);`;
+    const speed = await shell(root, process.execPath, ['--input-type=module', '-e', script]);
+    expect(Math.abs(speed - 0.8)).toBeLessThan(0.1);
+  });
+
+  test('survives shoves from every side, and gets up after one that is too hard', async () => {
+    const falls = await withRobot(({ make }) => {
+      const robot = make();
+      for (let angle = 0; angle < 24; angle++) {
+        robot.advance(2.02, [0.7, 0, 0]);
+        robot.shove(1.5 * Math.cos(angle), 1.5 * Math.sin(angle));
+      }
+      const before = robot.falls;
+      robot.shove(-7 * Math.sin(robot.heading), 7 * Math.cos(robot.heading));
+      for (let step = 0; step < 300; step++) robot.advance(0.02, [0, 0, 0]);
+      return [before, robot.falls, robot.data.qpos[2] > 0.25];
+    });
+    expect(falls).toEqual([0, 1, true]);
+  });
+});
+
+test.each([1, 2, 3])('PPO goes from falling to balancing, with seed %i', async (seed) => {
+  let drawn = seed;
+  const random = jest
+    .spyOn(Math, 'random')
+    .mockImplementation(() => (drawn = (drawn * 48271) % 2147483647) / 2147483647);
+  const session = await require('reflexarc').createSession({ seed, deterministic: true });
+  const learner = new (demoModule('learning/ppo').Learner)(session);
+  expect(learner.examine()).toBeLessThan(150);
+  for (let round = 0; round < 50; round++) learner.round();
+  expect(learner.examine()).toBeGreaterThan(450);
+  random.mockRestore();
+  session.close();
+});
+
+describe('typed values', () => {
+  const { wordsOf } = demoModule('inspector/numbers');
+
+  test.each([
+    ['0,5 1', 3, '0.5 1'],
+    ['0,5; -1,25; 3', 3, '0.5 -1.25 3'],
+    ['0,5, 1,5', 2, '0.5 1.5'],
+    ['0,5', 1, '0.5'],
+    ['0,5', 3, '0.5'],
+    ['0,5\n1,5', 2, '0.5 1.5'],
+    ['0,5', 2, '0 5'],
+    ['1,2,3', 3, '1 2 3'],
+    ['1,2\n3,4', 4, '1 2 3 4'],
+    ['[[1,2], [3,4]]', 4, '1 2 3 4'],
+    ['[1,2]', 3, '1 2'],
+    ['0.5,1.5,-2,1e-3', 4, '0.5 1.5 -2 1e-3'],
+    ['1,2,-3', 2, '1 2 -3'],
+    ['0.1,0.2, 0.3', 3, '0.1 0.2 0.3'],
+    ['[[0,0,0.1,0.5],[0,0,-0.1,-0.5]]', 8, '0 0 0.1 0.5 0 0 -0.1 -0.5'],
+    ['[ 1.  -2.5e-01  nan]', 3, '1. -2.5e-01 nan'],
+    [
+      "tensor([[ 0.5000, -1.0000]], device='cuda:0', dtype=torch.float16, grad_fn=<AddBackward0>)",
+      2,
+      '0.5000 -1.0000',
+    ],
+    ['array([ True, False])', 2, 'True False'],
+    ['array([[1., 2.],\n       [3., 4.]], shape=(2, 2), dtype=float32)', 4, '1. 2. 3. 4.'],
+    ['[np.float32(0.5), np.float32(-inf)]', 2, '0.5 -inf'],
+    ['<tf.Tensor: shape=(2,), dtype=float32, numpy=array([1., 2.], dtype=float32)>', 2, '1. 2.'],
+    ['tf.Tensor([1. 2.], shape=(2,), dtype=float32)', 2, '1. 2.'],
+  ])('%j for %i values is %s', (typed, count, words) => {
+    expect(wordsOf(typed, count).words.join(' ')).toBe(words);
+  });
+
+  test.each([
+    ['0,5 1.5', /decimal/],
+    ['1,2,3 4,5', /decimal/],
+    ['tensor([1., 2., ..., 9.])', /tolist/],
+  ])('%j is refused', (typed, cause) => {
+    expect(() => wordsOf(typed, 3)).toThrow(cause);
+  });
+});
