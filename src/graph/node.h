@@ -9,6 +9,7 @@
 #include "core/dynamic.h"
 #include "core/error.h"
 #include "core/tensor.h"
+#include "core/vector.h"
 
 namespace reflexarc {
 
@@ -51,7 +52,7 @@ class Value {
   size_t index_ = 0;
 };
 
-using Values = std::vector<Value>;
+using Values = Vector<Value>;
 using Types = std::vector<TensorType>;
 using Builder = std::function<Values(const Values&)>;
 

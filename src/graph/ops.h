@@ -9,7 +9,7 @@ namespace reflexarc::ops {
 
 /// A value, or a number that takes the dtype of the other operand.
 struct Operand {
-  Operand(Value tensor) : value(std::move(tensor)) {}
+  Operand(const Value& tensor) : value(tensor) {}
   Operand(double scalar) : number(scalar) {}
   Value value;
   double number = 0;
@@ -201,9 +201,18 @@ Value categorical(const Value& key, const Value& logits);
 namespace reflexarc {
 
 Value operator-(const Value& x);
-Value operator+(const ops::Operand& a, const ops::Operand& b);
-Value operator-(const ops::Operand& a, const ops::Operand& b);
-Value operator*(const ops::Operand& a, const ops::Operand& b);
-Value operator/(const ops::Operand& a, const ops::Operand& b);
+// These take no Operand, since making and destroying one would double the code of every formula.
+Value operator+(const Value& a, const Value& b);
+Value operator+(const Value& a, double b);
+Value operator+(double a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+Value operator-(const Value& a, double b);
+Value operator-(double a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value operator*(const Value& a, double b);
+Value operator*(double a, const Value& b);
+Value operator/(const Value& a, const Value& b);
+Value operator/(const Value& a, double b);
+Value operator/(double a, const Value& b);
 
 }  // namespace reflexarc

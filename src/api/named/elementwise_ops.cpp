@@ -36,7 +36,7 @@ Value isFinite(const Value& x) { return logicalNot(logicalOr(isNan(x), isInf(x))
 Value relu6(const Value& x) { return clamp(x, 0.0, 6.0); }
 
 Value floorDivide(const Operand& a, const Operand& b) {
-  return ops::round(truncDiv(a - ops::remainder(a, b), b));
+  return ops::round(truncDiv(ops::sub(a, ops::remainder(a, b)), b));
 }
 
 Value angle(const Operand& above, const Operand& along) {

@@ -150,10 +150,18 @@ const Primitive prim::kWhere = binary("where", whereKernel, [](const Backward& b
   return {{}, where(b.input(), b.gradient(), 0.0), where(b.input(), 0.0, b.gradient())};
 });
 
-Value operator+(const Operand& a, const Operand& b) { return add(a, b); }
-Value operator-(const Operand& a, const Operand& b) { return sub(a, b); }
-Value operator*(const Operand& a, const Operand& b) { return mul(a, b); }
-Value operator/(const Operand& a, const Operand& b) { return ops::div(a, b); }
+Value operator+(const Value& a, const Value& b) { return add(a, b); }
+Value operator+(const Value& a, double b) { return add(a, b); }
+Value operator+(double a, const Value& b) { return add(a, b); }
+Value operator-(const Value& a, const Value& b) { return sub(a, b); }
+Value operator-(const Value& a, double b) { return sub(a, b); }
+Value operator-(double a, const Value& b) { return sub(a, b); }
+Value operator*(const Value& a, const Value& b) { return mul(a, b); }
+Value operator*(const Value& a, double b) { return mul(a, b); }
+Value operator*(double a, const Value& b) { return mul(a, b); }
+Value operator/(const Value& a, const Value& b) { return ops::div(a, b); }
+Value operator/(const Value& a, double b) { return ops::div(a, b); }
+Value operator/(double a, const Value& b) { return ops::div(a, b); }
 
 namespace ops {
 

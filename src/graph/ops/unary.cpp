@@ -170,7 +170,7 @@ Value logicalNot(const Value& x) { return eq(x, scalar(0, x.dtype())); }
 
 Value celu(const Value& x, double alpha) { return elu(x / alpha) * alpha; }
 Value selu(const Value& x) { return elu(x, 1.6732632423543772) * 1.0507009873554805; }
-Value leakyRelu(const Value& x, const Operand& slope) { return where(gt(x, 0.0), x, x * slope); }
+Value leakyRelu(const Value& x, const Operand& slope) { return where(gt(x, 0.0), x, mul(x, slope)); }
 Value softsign(const Value& x) { return x / (abs(x) + 1.0); }
 Value logSigmoid(const Value& x) { return -softplus(-x); }
 Value silu(const Value& x) { return x * sigmoid(x); }
