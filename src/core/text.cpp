@@ -1,14 +1,53 @@
 #include "core/text.h"
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
+#include <cmath>
+#include <numbers>
 #include <numeric>
 
 namespace reflexarc {
+namespace {
+
+std::string digitsOf(uint64_t value) {
+  std::string digits;
+  do {
+    digits.insert(0, 1, static_cast<char>('0' + value % 10));
+    value /= 10;
+  } while (value > 0);
+  return digits;
+}
+
+/// `value` times ten to a power that may itself be past the range of a double.
+double shifted(double value, int places) {
+  constexpr int kStride = 300;
+  if (places > kStride) return shifted(value * std::pow(10.0, kStride), places - kStride);
+  return places < 0 ? value / std::pow(10.0, -places) : value * std::pow(10.0, places);
+}
+
+/// As printf's `%.10g` writes a number that is not negative. printf would add 4 KB to the download.
+std::string magnitudeText(double value) {
+  constexpr int kDigits = 10;
+  if (value == 0) return "0";
+  if (std::isinf(value)) return "inf";
+  int exponent = static_cast<int>(std::floor(std::log(value) * std::numbers::log10e)) - 2;
+  std::string digits;
+  do {
+    digits = digitsOf(static_cast<uint64_t>(std::rint(shifted(value, kDigits - 1 - ++exponent))));
+  } while (digits.size() > kDigits);
+
+  const bool isScientific = exponent < -4 || exponent >= kDigits;
+  if (!isScientific && exponent < 0) digits.insert(0, -exponent, '0');
+  digits.insert(isScientific ? 1 : std::max(exponent, 0) + 1, 1, '.');
+  while (digits.back() == '0') digits.pop_back();
+  if (digits.back() == '.') digits.pop_back();
+  if (!isScientific) return digits;
+  return format("{}e{}{}{}", digits, exponent < 0 ? "-" : "+", std::abs(exponent) < 10 ? "0" : "",
+                std::abs(exponent));
+}
+
+}  // namespace
 
 void Piece::appendTo(std::string& out) const {
-  std::array<char, 32> digits{};
   switch (kind_) {
     case Kind::CString:
       out += static_cast<const char*>(pointer_);
@@ -28,11 +67,12 @@ void Piece::appendTo(std::string& out) const {
       break;
     }
     case Kind::Real:
-      out.append(digits.data(), std::snprintf(digits.data(), digits.size(), "%.10g", real_));
+      if (real_ < 0) out += '-';
+      out += std::isnan(real_) ? "nan" : magnitudeText(std::abs(real_));
       break;
     case Kind::Integer:
-      out.append(digits.data(),
-                 std::snprintf(digits.data(), digits.size(), "%lld", static_cast<long long>(integer_)));
+      if (integer_ < 0) out += '-';
+      out += digitsOf(integer_ < 0 ? 0 - static_cast<uint64_t>(integer_) : integer_);
       break;
   }
 }
