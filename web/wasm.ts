@@ -1,15 +1,14 @@
 import { importBase64 } from 'reflexarc:embedded-lazily';
 import createGlue from 'reflexarc:glue';
 
-import { bytesOf, tagOf } from './arrays.js';
 import { decodeBase64 } from './base64.js';
 import { messageOf, ReflexarcError } from './errors.js';
-import { nodeFiles } from './node.js';
+import { compileSource, isLocation, type WasmSource } from './wasm-source.js';
 
-export type WasmSource = string | URL | BufferSource | WebAssembly.Module;
+export type { WasmSource };
 
 export interface WasmOptions {
-  /** The package's `.wasm` file as a URL, a path under Node, bytes or a compiled module. */
+  /** The package's `.wasm` file as a URL, a path under Node, a `Response`, bytes or a compiled module. */
   wasm?: WasmSource;
   /** Takes the plain SIMD build, whose results are the same bits on every device and in every batch. */
   deterministic?: boolean;
@@ -34,63 +33,13 @@ function hasSimdInstruction(...opcode: number[]): boolean {
 const hasSimd = () => typeof WebAssembly === 'object' && hasSimdInstruction(0x62); // i8x16.popcnt
 const hasRelaxedSimd = () => hasSimdInstruction(0x81, 0x02); // i32x4.relaxed_trunc_f32x4_s
 
-async function compileBytes(bytes: BufferSource, name: string): Promise<WebAssembly.Module> {
-  try {
-    return await WebAssembly.compile(bytes);
-  } catch (cause) {
-    const start = String.fromCharCode(...(bytesOf(bytes)?.subarray(0, 64) ?? []));
-    if (start.startsWith('\0asm')) {
-      const isPolicy = /Content.Security|CSP|disallowed/i.test(messageOf(cause));
-      throw new ReflexarcError(
-        isPolicy ? 'unsupported' : 'format',
-        `${name} does not compile: ${messageOf(cause)}`,
-        { cause },
-      );
-    }
-    const found = /^\s*</.test(start)
-      ? 'an HTML page'
-      : start.includes('git-lfs')
-        ? 'a Git LFS pointer'
-        : 'other data';
-    throw new ReflexarcError('format', `${name}: expected a WebAssembly module, got ${found}`, { cause });
-  }
-}
-
-async function fetchOk(location: string): Promise<Response> {
-  const response = await fetch(location);
-  if (!response.ok) throw new Error(`HTTP status ${response.status}`);
-  return response;
-}
-
-async function compileLocation(location: string): Promise<WebAssembly.Module> {
-  let bytes: BufferSource;
-  try {
-    const files = /^(https?|blob|data):/i.test(location) ? undefined : nodeFiles();
-    if (files) {
-      bytes = await files.readFile(files.pathOf(location));
-    } else {
-      let response = await fetchOk(location);
-      if (response.headers.get('content-type') === 'application/wasm') {
-        // Compiling overlaps the download. If it fails, a second copy tells why: a clone would slow every start.
-        const module = await WebAssembly.compileStreaming?.(response).catch(() => undefined);
-        if (module) return module;
-        if (response.bodyUsed) response = await fetchOk(location);
-      }
-      bytes = await response.arrayBuffer();
-    }
-  } catch (cause) {
-    throw new ReflexarcError('fetch', `cannot get ${location}: ${messageOf(cause)}`, { cause });
-  }
-  return compileBytes(bytes, location);
-}
-
 async function compilePackaged(relaxed: boolean): Promise<WebAssembly.Module> {
   try {
     // Bundlers recognise exactly this form, and copy the files that it names.
     const url = relaxed
       ? new URL('./reflexarc-relaxed.wasm', import.meta.url)
       : new URL('./reflexarc.wasm', import.meta.url);
-    return await compileLocation(url.href);
+    return await compileSource(url.href, '');
   } catch (cause) {
     if (cause instanceof ReflexarcError && cause.code === 'unsupported') throw cause;
     // Some bundlers, such as esbuild, move the code and leave the files behind. They do follow an import.
@@ -100,7 +49,7 @@ async function compilePackaged(relaxed: boolean): Promise<WebAssembly.Module> {
         cause,
       });
     });
-    return compileBytes(decodeBase64(base64), 'the embedded module');
+    return compileSource(decodeBase64(base64), 'the embedded module');
   }
 }
 
@@ -115,20 +64,13 @@ function compileOnce(key: string, compile: () => Promise<WebAssembly.Module>): P
   return module;
 }
 
-function moduleFor({ wasm, deterministic }: WasmOptions): WebAssembly.Module | Promise<WebAssembly.Module> {
+function moduleFor({ wasm, deterministic }: WasmOptions): Promise<WebAssembly.Module> {
   if (wasm === undefined) {
     const relaxed = !deterministic && hasRelaxedSimd();
     return compileOnce(relaxed ? 'relaxed' : 'plain', () => compilePackaged(relaxed));
   }
-  const tag = tagOf(wasm);
-  if (tag === 'WebAssembly.Module') return wasm;
-  if (tag === 'ArrayBuffer' || ArrayBuffer.isView(wasm))
-    return compileBytes(wasm as BufferSource, 'the wasm option');
-  if (tag === 'String' || tag === 'URL') {
-    const location = (wasm as string | URL).toString();
-    return compileOnce(`at ${location}`, () => compileLocation(location));
-  }
-  throw new ReflexarcError('structure', `wasm: expected a URL, bytes or a WebAssembly.Module, got ${tag}`);
+  const compile = () => compileSource(wasm, 'the wasm option');
+  return isLocation(wasm) ? compileOnce(`at ${wasm.toString()}`, compile) : compile();
 }
 
 /** A fresh instance, with memory of its own. Modules are compiled once. */
