@@ -1,19 +1,31 @@
-# Three modules link the same objects: `plain` and `relaxed` ship, and differ only in their kernels;
-# `dev` is `plain` with function names and without the slow optimising link.
+# A release has two modules, `plain` and `relaxed`, which differ only in their kernels. Otherwise there is
+# `dev`, which is `plain` with function names and without the slow optimising link.
+
+option(REFLEXARC_RELEASE "Optimise the whole program for the size of its download" OFF)
 
 set(WASM_FLAGS -fwasm-exceptions -msimd128 -DNDEBUG -DEMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0)
+set(KERNEL_FLAGS ${WASM_FLAGS} -O3 -msse2)
+set(SMALL_FLAGS -Oz)
+if(REFLEXARC_RELEASE)
+  # This std::function needs no class with virtual functions for each lambda.
+  list(APPEND WASM_FLAGS -D_LIBCPP_ABI_OPTIMIZED_FUNCTION)
+  # An instance has one thread, and is dropped whole.
+  list(APPEND SMALL_FLAGS -flto -fno-threadsafe-statics -fno-c++-static-destructors -fno-sized-deallocation
+       -fassume-nothrow-exception-dtor -fmerge-all-constants)
+endif()
 
 file(GLOB_RECURSE KERNEL_SOURCES CONFIGURE_DEPENDS src/kernels/*.cpp)
-file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/runtime/program.cpp)
+file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/runtime/program.cpp src/exec/*.cpp)
+file(GLOB BYTE_LOOP_SOURCES CONFIGURE_DEPENDS src/io/crc.cpp src/io/inflate.cpp src/io/sha2.cpp)
 file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS bindings/*.cpp)
-list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} "")
+list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} ${BYTE_LOOP_SOURCES} "")
 
-add_objects(core SOURCES ${CORE_SOURCES} FLAGS ${WASM_FLAGS} -Oz PRECOMPILE ${STANDARD_HEADERS})
-add_objects(bindings SOURCES ${BINDING_SOURCES} FLAGS ${WASM_FLAGS} -Oz
+add_objects(core SOURCES ${CORE_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS} PRECOMPILE ${STANDARD_HEADERS})
+add_objects(bindings SOURCES ${BINDING_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS}
             PRECOMPILE ${STANDARD_HEADERS} emscripten/bind.h)
 add_objects(step_loop SOURCES ${STEP_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
-add_objects(kernels SOURCES ${KERNEL_SOURCES} FLAGS ${WASM_FLAGS} -O3)
-add_objects(relaxed_kernels SOURCES ${KERNEL_SOURCES} FLAGS ${WASM_FLAGS} -O3 -mrelaxed-simd)
+add_objects(byte_loops SOURCES ${BYTE_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
+add_objects(kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS})
 
 set(GLUE_PRELUDE ${CMAKE_SOURCE_DIR}/bindings/prelude.js)
 set(LINK_FLAGS
@@ -28,15 +40,22 @@ set(LINK_FLAGS
 
 function(add_module name kernels)
   add_executable(${name} EXCLUDE_FROM_ALL)
-  target_link_libraries(${name} PRIVATE core bindings step_loop ${kernels})
+  target_link_libraries(${name} PRIVATE core bindings step_loop byte_loops ${kernels})
   target_link_options(${name} PRIVATE ${LINK_FLAGS} ${ARGN})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${GLUE_PRELUDE})
 endfunction()
 
-add_module(dev kernels -O1 --profiling-funcs)
-# The compiler has inlined what pays, and more only makes code that compresses worse.
-# A link at -Oz would merge similar kernels, and take a slower pow and log.
-set(SMALL -Os -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=20)
-add_module(plain kernels ${SMALL} -sEMBIND_AOT)
-# The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
-add_module(relaxed relaxed_kernels ${SMALL})
+if(NOT REFLEXARC_RELEASE)
+  set(OPTIMISING_FLAGS -O1 --profiling-funcs)
+  add_module(dev kernels ${OPTIMISING_FLAGS})
+else()
+  # The compiler has inlined what pays, and more only makes code that compresses worse. So does splitting the
+  # data at its runs of zeros. A link at -Oz would merge similar kernels, and take a slower pow and log.
+  set(OPTIMISING_FLAGS
+      -Os -Wl,-mllvm=-inline-instr-cost=300 -Wl,-mllvm=-enable-merge-functions
+      -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=20,--skip-pass=memory-packing)
+  add_objects(relaxed_kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS} -mrelaxed-simd)
+  add_module(plain kernels ${OPTIMISING_FLAGS} -sEMBIND_AOT)
+  # The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
+  add_module(relaxed relaxed_kernels ${OPTIMISING_FLAGS})
+endif()

@@ -1,4 +1,5 @@
 // Usage: node scripts/build.mjs [--dev] [--no-types] [--only wasm|native SOURCE_FILE...]
+// An install from git runs this as `preprepare`. Were it `prepare`, npm would warn of it to those who install a tarball.
 import { parseArgs } from 'node:util';
 
 import { compileFiles } from './lib/cmake.mjs';
@@ -6,9 +7,6 @@ import { buildPackage } from './lib/package.mjs';
 import { main } from './lib/shell.mjs';
 
 await main(async () => {
-  // Before version 11, `npm pack --ignore-scripts` runs `prepare` all the same.
-  const { npm_lifecycle_event: event, npm_config_ignore_scripts: ignored } = process.env;
-  if (event === 'prepare' && ignored === 'true') return;
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: { dev: { type: 'boolean' }, 'no-types': { type: 'boolean' }, only: { type: 'string' } },

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 
 import * as esbuild from 'esbuild';
+import { minify as terser } from 'terser';
 
 import { orderFunctions } from './function-order.mjs';
 import { Failure, root, runPackage } from './shell.mjs';
@@ -10,6 +11,9 @@ const dist = path.join(root, 'dist');
 
 // Vite warns of any chunk over 500 kB, even one that a page never asks for.
 const EMBEDDED_PART_LENGTH = 480_000;
+
+// A Vite build always copies the wasm. It drops the imports after this line, which it could not split from a worker.
+const NOT_IN_VITE_BUILDS = `if (import.meta.env?.PROD) throw new Error('there is no embedded copy');`;
 
 /**
  * The source of each module that embeds the wasm, by name: the parts, and two ways to join them.
@@ -28,6 +32,7 @@ function embeddingModules(wasm) {
     embedded: `${parts.map((part) => `import { text as part${part} } from 'reflexarc:embedded-${part}';`).join('')}
       export const base64 = ${parts.map((part) => `part${part}`).join(' + ')};`,
     'embedded-lazily': `export async function importBase64() {
+      ${NOT_IN_VITE_BUILDS}
       const parts = await Promise.all([${parts.map((part) => `import('reflexarc:embedded-${part}')`).join()}]);
       return parts.map(({ text }) => text).join('');
     }`,
@@ -90,6 +95,17 @@ function checkSameLinkage(plain, relaxed) {
   }
 }
 
+/**
+ * Classes keep their names, which are the default names of networks. esbuild can keep only all names or none.
+ * @param {string} file
+ */
+async function shortenNames(file) {
+  const source = fs.readFileSync(file, 'utf8');
+  const reserved = source.match(/[\w$]+(?==class\b)/g) ?? [];
+  const options = { compress: false, module: file.endsWith('.js'), toplevel: true, keep_classnames: true };
+  fs.writeFileSync(file, (await terser(source, { ...options, mangle: { reserved } })).code ?? '');
+}
+
 function writeTypes() {
   const [esm, cjs] = [path.join(dist, 'types/esm'), path.join(dist, 'types/cjs')];
   runPackage('tsc', ['-p', 'web', '--noEmit', 'false', '--emitDeclarationOnly', '--outDir', esm]);
@@ -126,7 +142,6 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
       outExtension: { '.js': extension },
       bundle: true,
       target: 'es2022',
-      // Names stay: they show in stack traces and are the default names of networks.
       minifyWhitespace: minify,
       minifySyntax: minify,
       plugins: [generatedModules(sources, extension)],
@@ -138,8 +153,9 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
     platform: 'node',
     // Jest refuses import() without a flag.
     supported: { 'dynamic-import': false },
-    define: { 'import.meta.url': 'moduleUrl' },
+    define: { 'import.meta.url': 'moduleUrl', 'import.meta.env': 'undefined' },
     inject: ['./scripts/lib/module-url.mjs'],
   });
+  if (minify) for (const file of ['index.js', 'index.cjs']) await shortenNames(path.join(dist, file));
   if (types) writeTypes();
 }

@@ -13,7 +13,7 @@ const CCACHE_SETTINGS = {
   CCACHE_SLOPPINESS: 'pch_defines,time_macros,include_file_mtime,include_file_ctime',
 };
 
-/** @typedef {'wasm' | 'native' | 'fuzz'} Kind */
+/** @typedef {'wasm' | 'release' | 'native' | 'fuzz'} Kind */
 
 /**
  * Configures build/KIND, unless that is done already with the same tools.
@@ -21,7 +21,7 @@ const CCACHE_SETTINGS = {
  */
 export function configure(kind) {
   const { cmake, generator, eigen } = buildTools();
-  const wasm = kind === 'wasm' ? emscripten() : undefined;
+  const wasm = kind === 'wasm' || kind === 'release' ? emscripten() : undefined;
   const ccache = which('ccache');
   const folder = path.join(root, 'build', kind);
   const env = {
@@ -33,6 +33,7 @@ export function configure(kind) {
     ...(wasm ? [path.join(wasm.bin, 'emcmake')] : []),
     ...[cmake, '-S', root, '-B', folder, ...generator, '--log-level=WARNING', `-DEIGEN_INCLUDE_DIR=${eigen}`],
     ...(ccache ? [`-DCMAKE_CXX_COMPILER_LAUNCHER=${ccache}`] : []),
+    ...(kind === 'release' ? ['-DREFLEXARC_RELEASE=ON'] : []),
     ...(kind === 'fuzz' ? ['-DREFLEXARC_FUZZ=ON'] : []),
   ];
   const stamp = path.join(folder, 'configured-with.txt');

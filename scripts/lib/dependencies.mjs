@@ -17,6 +17,6 @@ export function installDependencies() {
     readJson(`node_modules/${name}/package.json`)?.version === packages[`node_modules/${name}`].version;
   if (names.every(isCurrent)) return;
   console.log('Installing npm packages');
-  // Scripts are off because `prepare` would start a second build inside this one.
+  // Scripts are off because `preprepare` would start a second build inside this one.
   run('npm', ['install', '--include=dev', '--ignore-scripts', '--no-save', '--no-audit', '--no-fund']);
 }

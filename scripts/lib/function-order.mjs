@@ -1,10 +1,11 @@
 // gzip looks back only 32 KB, so a module is about 8% smaller when similar functions lie side by side.
 import fs from 'node:fs';
 
+import { regularBody } from './function-bodies.mjs';
 import { run } from './shell.mjs';
 import { wasmOpt } from './toolchain.mjs';
+import { encoded, functionsOf, listed, SECTIONS, sized, withBodies } from './wasm-binary.mjs';
 
-const SECTIONS = { custom: 0, import: 2, code: 10 };
 const FUNCTION_NAMES = 1;
 const FEATURES =
   'simd relaxed-simd exception-handling bulk-memory sign-ext nontrapping-float-to-int mutable-globals reference-types multivalue';
@@ -12,33 +13,13 @@ const FEATURES =
 /** The linker puts the most called functions first. Up to this index, a call is one byte shorter. */
 const SHORT_INDICES = 128;
 /** Similarity counts shared runs of this many bytes, except those that most functions have. */
-const RUN = { bytes: 5, mostUsers: 300 };
+const RUN = { bytes: 6, mostUsers: 1000 };
 /** How many bytes of code it takes for a run to lose most of its worth. */
-const FADING_BYTES = 6000;
-
-/** @param {Buffer} module */
-function readFunctions(module) {
-  let at = 8;
-  const number = () => {
-    for (let value = 0, shift = 0; ; shift += 7) {
-      value |= (module[at] & 127) << shift;
-      if (module[at++] < 128) return value;
-    }
-  };
-  for (let imported = 0; ;) {
-    const [id, size] = [number(), number()];
-    const end = at + size;
-    if (id === SECTIONS.import) imported = number();
-    if (id === SECTIONS.code) {
-      const bodies = Array.from({ length: number() }, () => {
-        const length = number();
-        return module.subarray(at, (at += length));
-      });
-      return { imported, bodies };
-    }
-    at = end;
-  }
-}
+const FADING_BYTES = 20_000;
+/** What it costs to have a function at all, in runs. */
+const OVERHEAD = 20;
+/** A run that more functions have is likelier to be near anyway: it counts as their number to this power. */
+const RARITY = -0.3;
 
 /**
  * Their indices, each followed by the one that has most in common with those just placed.
@@ -60,47 +41,53 @@ function bySimilarity(bodies) {
   });
   const scores = new Float64Array(bodies.length);
   const waiting = new Set(bodies.keys());
+  /** @type {Map<number[], number>} */
+  const lastSeen = new Map();
+  let position = 0;
   return bodies.map(() => {
     let [next, best] = [0, -1];
     for (const index of waiting) {
-      const share = scores[index] / (runsOf[index].length + 4);
+      const share = scores[index] / (runsOf[index].length + OVERHEAD);
       if (share > best) [next, best] = [index, share];
     }
     waiting.delete(next);
+    position += bodies[next].length;
     const fading = Math.exp(-bodies[next].length / FADING_BYTES);
     for (const index of waiting) scores[index] *= fading;
     for (const users of runsOf[next].filter(({ length }) => length < RUN.mostUsers)) {
-      for (const index of users) scores[index] += 1 / users.length;
+      const worthLeft = Math.exp(((lastSeen.get(users) ?? -Infinity) - position) / FADING_BYTES);
+      const gain = (1 - worthLeft) * users.length ** RARITY;
+      lastSeen.set(users, position);
+      for (const index of users) scores[index] += gain;
     }
     return next;
   });
 }
 
-/** @type {(value: number) => number[]} */
-const encoded = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...encoded(value >> 7)]);
-const sized = (/** @type {number[]} */ bytes) => [...encoded(bytes.length), ...bytes];
-const text = (/** @type {string} */ name) => sized([...Buffer.from(name)]);
+const text = (/** @type {string} */ name) => sized(Buffer.from(name));
+/** @type {(module: Buffer) => Buffer} */
+const regular = (module) => withBodies(module, functionsOf(module).functions.map(regularBody));
 
 /**
- * Writes the module with its functions reordered, unless that is done already, and gives the new file.
+ * Writes the module with its functions reordered and regular, unless that is done already, and gives the new file.
  * @param {string} file a module with no names
  */
 export function orderFunctions(file) {
   const [named, ordered] = ['named', 'ordered'].map((kind) => file.replace(/wasm$/, `${kind}.wasm`));
   if (fs.existsSync(ordered) && fs.statSync(ordered).mtimeMs > fs.statSync(file).mtimeMs) return ordered;
   const module = fs.readFileSync(file);
-  const { imported, bodies } = readFunctions(module);
+  const { imported, functions } = functionsOf(module);
+  const bodies = functions.map(regularBody);
   const kept = SHORT_INDICES - imported;
   const ranks = [...bodies.keys()];
   bySimilarity(bodies.slice(kept)).forEach((index, rank) => (ranks[kept + index] = kept + rank));
 
   // Binaryen does the renumbering. It can sort by name, so each function is named after its rank.
-  const names = ranks.flatMap((rank, index) => [
-    ...encoded(imported + index),
-    ...text(`f${String(rank).padStart(6, '0')}`),
-  ]);
-  const section = sized([...text('name'), FUNCTION_NAMES, ...sized([...encoded(ranks.length), ...names])]);
-  fs.writeFileSync(named, Buffer.concat([module, Buffer.from([SECTIONS.custom, ...section])]));
+  const names = ranks.map((rank, index) =>
+    Buffer.from([...encoded(imported + index), ...text(`f${String(rank).padStart(6, '0')}`)]),
+  );
+  const section = sized(Buffer.concat([text('name'), Buffer.of(FUNCTION_NAMES), sized(listed(names))]));
+  fs.writeFileSync(named, Buffer.concat([module, Buffer.of(SECTIONS.custom), section]));
   run(wasmOpt(), [
     ...[
       named,
@@ -113,5 +100,6 @@ export function orderFunctions(file) {
     ],
     ...FEATURES.split(' ').map((feature) => `--enable-${feature}`),
   ]);
+  fs.writeFileSync(ordered, regular(fs.readFileSync(ordered)));
   return ordered;
 }

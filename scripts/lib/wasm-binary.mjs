@@ -1,0 +1,141 @@
+// Reads and writes as much of WebAssembly's binary format as the build needs.
+
+export const SECTIONS = { custom: 0, type: 1, import: 2, function: 3, code: 10 };
+
+/** @type {(value: number) => number[]} */
+export const encoded = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...encoded(value >> 7)]);
+/** @type {(bytes: Uint8Array) => Buffer} */
+export const sized = (bytes) => Buffer.concat([Buffer.from(encoded(bytes.length)), bytes]);
+/** @type {(items: Uint8Array[]) => Buffer} */
+export const listed = (items) => Buffer.concat([Buffer.from(encoded(items.length)), ...items]);
+
+export class Reader {
+  at = 0;
+
+  /** @param {Buffer} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+  }
+
+  get isDone() {
+    return this.at >= this.bytes.length;
+  }
+
+  number() {
+    for (let value = 0, shift = 0; ; shift += 7) {
+      value |= (this.bytes[this.at] & 127) << shift;
+      if (this.bytes[this.at++] < 128) return value;
+    }
+  }
+
+  /** @param {number} [length] by default, the number that comes first */
+  take(length = this.number()) {
+    return this.bytes.subarray(this.at, (this.at += length));
+  }
+
+  /**
+   * @template T
+   * @param {(index: number) => T} item
+   */
+  list(item) {
+    return Array.from({ length: this.number() }, (_, index) => item(index));
+  }
+}
+
+const HEADER_BYTES = 8;
+
+/** @param {Buffer} module */
+function sectionsOf(module) {
+  const reader = new Reader(module.subarray(HEADER_BYTES));
+  const sections = [];
+  while (!reader.isDone) sections.push({ id: reader.number(), content: reader.take() });
+  return sections;
+}
+
+/**
+ * Its functions, and how many imported ones come before them. It must import nothing else.
+ * @param {Buffer} module
+ */
+export function functionsOf(module) {
+  const sections = sectionsOf(module);
+  const [types, imports, declared, code] = [
+    SECTIONS.type,
+    SECTIONS.import,
+    SECTIONS.function,
+    SECTIONS.code,
+  ].map((wanted) => new Reader(sections.find(({ id }) => id === wanted)?.content ?? Buffer.of(0)));
+  const parameterCounts = types.list(() => {
+    const [, parameters] = [types.number(), types.take(), types.take()];
+    return parameters.length;
+  });
+  const typeOf = declared.list(() => declared.number());
+  return {
+    imported: imports.number(),
+    functions: code.list((index) => ({ parameterCount: parameterCounts[typeOf[index]], body: code.take() })),
+  };
+}
+
+/**
+ * @param {Buffer} module
+ * @param {Buffer[]} bodies
+ */
+export function withBodies(module, bodies) {
+  const sections = sectionsOf(module).flatMap(({ id, content }) => [
+    Buffer.of(id),
+    sized(id === SECTIONS.code ? listed(bodies.map(sized)) : content),
+  ]);
+  return Buffer.concat([module.subarray(0, HEADER_BYTES), ...sections]);
+}
+
+/**
+ * Rows of a first opcode, a last one, and how many numbers and then bytes follow each.
+ * @typedef {[number, number, number, number][]} Immediates
+ */
+/** @type {Immediates} */
+const PLAIN = [
+  [0x02, 0x04, 1, 0], // blocks
+  [0x06, 0x09, 1, 0], // exceptions
+  [0x0c, 0x0d, 1, 0], // branches
+  [0x10, 0x10, 1, 0], // call
+  [0x11, 0x11, 2, 0], // call_indirect
+  [0x18, 0x18, 1, 0], // delegate
+  [0x20, 0x24, 1, 0], // variables
+  [0x28, 0x3e, 2, 0], // loads and stores
+  [0x3f, 0x42, 1, 0], // the size of memory, and integers
+  [0x43, 0x43, 0, 4], // f32.const
+  [0x44, 0x44, 0, 8], // f64.const
+];
+/** @type {Record<number, Immediates | undefined>} */
+const PREFIXED = {
+  0xfc: [
+    [0x0a, 0x0a, 2, 0], // memory.copy
+    [0x0b, 0x0b, 1, 0], // memory.fill
+  ],
+  0xfd: [
+    [0x00, 0x0b, 2, 0], // loads and stores
+    [0x0c, 0x0d, 0, 16], // v128.const and shuffle
+    [0x15, 0x22, 0, 1], // lanes
+    [0x54, 0x5b, 2, 1], // loads and stores of a lane
+    [0x5c, 0x5d, 2, 0], // loads that fill with zeros
+  ],
+};
+const BRANCH_TABLE = 0x0e;
+
+/** @typedef {{ opcode: number, operand: number | undefined, bytes: Uint8Array }} Instruction */
+
+/**
+ * @param {Reader} reader
+ * @returns {Instruction}
+ */
+export function readInstruction(reader) {
+  const start = reader.at;
+  const [opcode] = reader.take(1);
+  const prefixed = PREFIXED[opcode];
+  const code = prefixed ? reader.number() : opcode;
+  const [, , numbers, bytes] =
+    (prefixed ?? PLAIN).find(([first, last]) => first <= code && code <= last) ?? [];
+  const count = opcode === BRANCH_TABLE ? reader.number() + 1 : (numbers ?? 0);
+  const [operand] = Array.from({ length: count }, () => reader.number());
+  reader.take(bytes ?? 0);
+  return { opcode, operand, bytes: reader.bytes.subarray(start, reader.at) };
+}
