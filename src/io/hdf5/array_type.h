@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/hdf5/image.h"
+
+namespace reflexarc::hdf5 {
+
+/// What a datatype and a dataspace message say of a dataset or an attribute.
+struct ArrayType {
+  ArrayType(Cursor datatype, Cursor dataspace);
+
+  /// The size of the data as the file has it. Throws `limit` for one that no tensor can have.
+  size_t byteCount() const;
+  /// Takes over a uint8 tensor of such data.
+  Tensor numbers(const Tensor& data) const;
+  std::vector<std::string> strings(Cursor data) const;
+
+  TensorType type;
+  /// How far each axis may grow; kUndefined for no limit.
+  std::vector<uint64_t> maxShape;
+  size_t elementBytes = 0;
+  /// Names the kind of element if there is no dtype for it.
+  const char* unsupported = nullptr;
+  /// Bytes whose meaning the file does not give, here as unsigned integers.
+  bool isOpaque = false;
+
+ private:
+  void readDatatype(Cursor message);
+  void readDataspace(Cursor message);
+
+  bool isBigEndian_ = false;
+  bool isInHeap_ = false;
+};
+
+}  // namespace reflexarc::hdf5

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+
+#include "io/hdf5/array_type.h"
+#include "io/hdf5/header.h"
+#include "io/reader.h"
+
+namespace reflexarc::hdf5 {
+
+/// The groups, datasets and attributes of a whole HDF5 file, by path. A path has no leading slash, and that
+/// of the root is empty.
+class File {
+ public:
+  struct Dataset {
+    std::string path;
+    TensorType type;
+    /// Names what keeps it from being read; empty if nothing does.
+    std::string unsupported;
+  };
+
+  /// Takes the file as a uint8 tensor. Throws `truncated` or `format`.
+  File(Tensor bytes, ReadLimits limits);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  /// Depth first, each group's members by name.
+  const std::vector<Dataset>& datasets() const { return datasets_; }
+  bool has(const std::string& path) const { return objects_.contains(path); }
+
+  // Each throws `format` unless there is such a dataset.
+  Tensor readNumbers(const std::string& path);
+  std::vector<std::string> readStrings(const std::string& path);
+
+  /// The strings of an attribute; none if it is missing or holds something else.
+  std::vector<std::string> textAttribute(const std::string& path, std::string_view name);
+
+ private:
+  void visit(const std::string& path, Address address, std::vector<Address>& ancestors);
+  const Header& datasetAt(const std::string& path) const;
+  ArrayType typeOf(const std::string& path);
+  /// A dataset's elements, row-major and as the file encodes them.
+  Tensor readBytes(const Header& header, const ArrayType& array);
+  void readChunks(const Header& header, const ArrayType& array, Cursor layout, uint8_t version, uint8_t* out);
+  void countDecoded(uint64_t bytes);
+
+  Tensor bytes_;
+  ReadLimits limits_;
+  Image image_;
+  std::map<std::string, Header> objects_;
+  std::vector<Dataset> datasets_;
+  uint64_t decodedBytes_ = 0;
+};
+
+}  // namespace reflexarc::hdf5
