@@ -1,8 +1,7 @@
+#include "api/nn/modules.h"
 #include "bridge.h"
 #include "checkpoint/restore.h"
 #include "checkpoint/save.h"
-#include "nn/initializers.h"
-#include "nn/module.h"
 
 namespace reflexarc::bindings {
 namespace {
@@ -50,7 +49,8 @@ EMSCRIPTEN_BINDINGS(checkpoints) {
   expose("module.newVariable",
          [](Args args) -> Dynamic { return nn::variableFrom(context(), args.at(0).asString(), args.at(1)); });
   expose("module.replaceVariable", [](Args args) -> Dynamic {
-    args.at(0).as<nn::Module>()->replaceVariable(args.at(1).asString(), args.at(2));
+    args.at(0).as<nn::Module>()->replaceVariable(
+        args.at(1).asString(), args.at(2).holds<Variable>() ? args.at(2).as<Variable>() : nullptr);
     return {};
   });
   expose("module.variables", namedVariables);

@@ -1,9 +1,9 @@
+#include "api/nn/copying.h"
+#include "api/nn/hosted.h"
+#include "api/nn/modules.h"
+#include "api/nn/optimizers.h"
 #include "api/operands.h"
 #include "bridge.h"
-#include "nn/catalog.h"
-#include "nn/distributions.h"
-#include "nn/hosted.h"
-#include "nn/optimizer.h"
 #include "runtime/callable.h"
 
 namespace reflexarc::bindings {
@@ -50,13 +50,13 @@ EMSCRIPTEN_BINDINGS(networks) {
          [](Args args) -> Dynamic { return networkIn(args)->isDistributionOutput(); });
   expose("nn.forward",
          [](Args args) { return nn::forwardOperands(*networkIn(args), args.at(1), args.at(2)); });
-  expose("nn.copy", [](Args args) -> Dynamic { return networkIn(args)->copy(args.at(1)); });
+  expose("nn.copy", [](Args args) -> Dynamic { return nn::copyOf(*networkIn(args), args.at(1)); });
   expose("nn.singleton", [](Args args) -> Dynamic {
     networkIn(args)->setSingleton(args.at(1).asBool());
     return {};
   });
   expose("nn.callable", [](Args args) -> Dynamic {
-    return std::make_shared<Callable>(context(), nn::defineCallable(*networkIn(args), args.at(1)));
+    return std::make_shared<Callable>(context(), nn::callableDefinitionOf(*networkIn(args), args.at(1)));
   });
 
   expose("distribution",
@@ -72,7 +72,8 @@ EMSCRIPTEN_BINDINGS(networks) {
   });
 
   expose("optimizer", [](Args args) -> Dynamic {
-    return nn::ModulePtr(new nn::Optimizer(context(), args.at(0).asString(), args.at(1)));
+    return nn::ModulePtr(
+        new nn::Optimizer(context(), nn::optimizerOptionsFrom(args.at(0).asString(), args.at(1))));
   });
   expose("optimizer.updates", optimizerUpdates);
 }

@@ -253,9 +253,14 @@ export class Bridge {
       bound.pushMap(entries.length);
     } else if (isShapedData(value))
       this.#push({ shape: value.shape, data: value.data, dtype: value.dtype }, depth);
+    else if ('dims' in value) this.#push({ dims: value.dims }, depth);
     else {
+      const hint = 'then' in value ? ': is an await missing?' : '';
       const kind = (value.constructor as { name?: string } | undefined)?.name ?? 'such an object';
-      throw new ReflexarcError('structure', `expected a tensor, an array or a plain object, got ${kind}`);
+      throw new ReflexarcError(
+        'structure',
+        `expected a tensor, an array or a plain object, got ${kind}${hint}`,
+      );
     }
   }
 

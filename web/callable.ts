@@ -118,6 +118,7 @@ export function callableOf(handle: Handle): StatefulCallable {
       return state === null ? null : walk([state], ([tensor]) => asResult(tensor as Tensor));
     },
     set state(state: unknown) {
+      invoker.checkIdle();
       ask('setState', state);
     },
     into(out: unknown, ...args: unknown[]) {
@@ -125,9 +126,11 @@ export function callableOf(handle: Handle): StatefulCallable {
       return out;
     },
     reset(rows?: unknown) {
+      invoker.checkIdle();
       ask('reset', rows);
     },
     dispose() {
+      invoker.checkIdle();
       handle.release();
     },
   };

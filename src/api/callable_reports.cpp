@@ -8,10 +8,13 @@ namespace reflexarc {
 namespace {
 
 /// The dtypes of typed data that a host may copy into an input with its own conversion.
-Dynamic acceptedDtypes(Dtype dtype, bool allowDowncast) {
+Dynamic acceptedDtypes(const Spec& spec, bool allowDowncast) {
+  const Dtype dtype = spec.dtype;
+  const bool wordsAreBits = spec.storedDtype && isFloat(*spec.storedDtype);
   Dynamic::List names;
   for (uint8_t code = 0; code < static_cast<uint8_t>(Dtype::Float16); ++code) {
     const auto from = static_cast<Dtype>(code);
+    if (wordsAreBits && from == Dtype::Uint16) continue;
     const bool rounds = allowDowncast && isFloat(dtype) && (isFloat(from) || itemSize(from) < 8);
     if (rounds || widens(from, dtype)) names.emplace_back(dtypeName(from));
   }
@@ -23,39 +26,49 @@ Dynamic numbered(const Structure& structure) {
   return packNest(structure, numbers.asList(), false);
 }
 
+/// Whether flat data with the elements of `shape` is read as that shape.
+bool fillsFlat(const Spec& spec, const Shape& shape) {
+  if (!spec.hasRank)
+    return shape.size() == spec.shape.size() && elementCount(shape, 0, shape.size() - 1) == 1;
+  const auto openAxes = std::count(spec.shape.begin(), spec.shape.end(), kUnknown);
+  return openAxes == 0 || (openAxes == 1 && elementCount(shape) > 0);
+}
+
 Dynamic describeInput(const Callable& callable, size_t signature, size_t leaf) {
   const InputPlace place = callable.inputPlace(signature, leaf);
   if (!place.isGiven) return {};
-  const Shape declared = callable.inputType(leaf, place.hasMembers).shape;
-  const auto openAxes = std::count(declared.begin(), declared.end(), kUnknown);
-  const bool fillsFlat = openAxes == 0 || (openAxes == 1 && elementCount(place.type.shape) > 0);
   Dynamic input = toDynamic(Spec(place.type));
   input.set("offset", place.offset);
-  input.set("takesFlat", fillsFlat && !place.hasMembers);
+  input.set("takesFlat", !place.hasMembers && fillsFlat(callable.inputSpec(leaf), place.type.shape));
   return input;
 }
 
 }  // namespace
 
 Dynamic describeCallable(const Callable& callable) {
-  Dynamic::List inputs;
+  std::vector<Spec> inputs;
+  bool ranksAreKnown = true;
   Dynamic::List accepts;
   for (size_t leaf = 0; leaf < callable.arguments().leafCount(); ++leaf) {
-    const TensorType type = callable.inputType(leaf);
-    inputs.push_back(toDynamic(Spec(type)));
-    accepts.push_back(acceptedDtypes(type.dtype, callable.options().allowInputDowncast));
+    inputs.push_back(callable.inputSpec(leaf));
+    ranksAreKnown = ranksAreKnown && inputs[leaf].hasRank;
+    accepts.push_back(acceptedDtypes(inputs[leaf], callable.options().allowInputDowncast));
   }
   Dynamic::List outputs(callable.results().leafCount());
   for (size_t leaf = 0, next = 0; leaf < outputs.size(); ++leaf) {
-    if (!callable.isNullResult(leaf)) outputs[leaf] = toDynamic(Spec(callable.resultType(next++)));
+    if (callable.isNullResult(leaf)) continue;
+    Spec spec(callable.resultType(next++));
+    spec.hasRank = ranksAreKnown;
+    outputs[leaf] = toDynamic(spec);
   }
   Dynamic description;
   description.set("name", callable.options().name);
-  description.set("inputSpec", packNest(callable.arguments(), inputs, false));
+  description.set("inputSpec", toDynamic(Nest<Spec>(callable.arguments(), std::move(inputs))));
   description.set("outputSpec", packNest(callable.results(), outputs, false));
   description.set("inputLeaves", numbered(callable.arguments()));
   description.set("outputLeaves", numbered(callable.results()));
   description.set("positional", callable.isPositional());
+  description.set("bareKey", callable.bareKey());
   description.set("accepts", accepts);
   description.set("warnings", Dynamic::fromStrings(callable.warnings()));
   return description;

@@ -34,7 +34,8 @@ Tensor inputFrom(const Callable& callable, size_t leaf, const Dynamic& given) {
   }
   try {
     const bool isPerMember = callable.mayHaveMembers(leaf) && callable.hasMembers(leaf, tensorFrom(given));
-    return tensorFrom(given, callable.inputType(leaf, isPerMember), callable.options().allowInputDowncast);
+    return inputTensorFrom(given, callable.inputSpec(leaf, isPerMember),
+                           callable.options().allowInputDowncast);
   } catch (const Error& error) {
     throw error.within(name);
   }
@@ -118,7 +119,9 @@ std::vector<Tensor> inputsFrom(const Callable& callable, const Dynamic::List& ar
       fail(ErrorCode::Structure, "expected {} argument{}, as in {}, got {}", expected,
            expected == 1 ? "" : "s", structure.text(), arguments.size());
     }
-    const Dynamic all = arguments;
+    Dynamic::List named = arguments;
+    if (!named.empty()) named[0] = underKey(callable.bareKey(), named[0]);
+    const Dynamic all = std::move(named);
     std::vector<Tensor> inputs;
     for (const Dynamic& leaf : matchNest(structure, callable.isPositional() ? all : all.at(0), "")) {
       inputs.push_back(inputFrom(callable, inputs.size(), leaf));

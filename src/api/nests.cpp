@@ -75,14 +75,20 @@ void match(const Structure& structure, const Dynamic& value, const std::string& 
   }
 }
 
-Dynamic pack(const Structure& structure, const Dynamic*& next, bool withTags) {
+/// Specs have no tags, and no key for a leaf that is Null.
+enum class Packing : uint8_t { Tagged, Plain, Specs };
+
+Dynamic pack(const Structure& structure, const Dynamic*& next, Packing packing) {
   if (structure.isLeaf()) return *next++;
   Dynamic::List items;
-  for (const Structure& child : structure.children()) items.push_back(pack(child, next, withTags));
+  for (const Structure& child : structure.children()) items.push_back(pack(child, next, packing));
   if (structure.kind() == Structure::Kind::List) return items;
   Dynamic::Map entries;
-  for (size_t i = 0; i < items.size(); ++i) entries.emplace_back(structure.keys()[i], std::move(items[i]));
-  if (withTags && !structure.tag().empty()) entries.emplace_back(kTagKey, structure.tag());
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (packing != Packing::Specs || !items[i].isNull())
+      entries.emplace_back(structure.keys()[i], std::move(items[i]));
+  }
+  if (packing == Packing::Tagged && !structure.tag().empty()) entries.emplace_back(kTagKey, structure.tag());
   return Dynamic::map(std::move(entries));
 }
 
@@ -100,9 +106,14 @@ Dynamic::List matchNest(const Structure& structure, const Dynamic& value, const 
   return leaves;
 }
 
+Dynamic underKey(const std::string& key, const Dynamic& value) {
+  const bool isBare = !value.isNull() && (!value.is(Dynamic::Kind::Map) || looksLikeTensor(value));
+  return isBare && !key.empty() ? Dynamic::map({{key, value}}) : value;
+}
+
 Dynamic packNest(const Structure& structure, const Dynamic::List& leaves, bool withTags) {
   const Dynamic* next = leaves.data();
-  return pack(structure, next, withTags);
+  return pack(structure, next, withTags ? Packing::Tagged : Packing::Plain);
 }
 
 Spec specFrom(const Dynamic& value) {
@@ -120,8 +131,8 @@ Spec specFrom(const Dynamic& value) {
 Nest<Spec> specsFrom(const Dynamic& value) { return splitNest(value, looksLikeSpec).transform(specFrom); }
 
 Dynamic toDynamic(const Spec& spec) {
-  Dynamic result =
-      Dynamic::map({{"shape", Dynamic::fromShape(spec.shape)}, {"dtype", dtypeName(spec.dtype)}});
+  Dynamic result = Dynamic::map({{"shape", spec.hasRank ? Dynamic::fromShape(spec.shape) : Dynamic()},
+                                 {"dtype", dtypeName(spec.dtype)}});
   if (spec.isBounded()) {
     result.set("min", plainBound(spec.minimum));
     result.set("max", plainBound(spec.maximum));
@@ -131,8 +142,9 @@ Dynamic toDynamic(const Spec& spec) {
 
 Dynamic toDynamic(const Nest<Spec>& specs) {
   Dynamic::List leaves;
-  for (const Spec& spec : specs.leaves) leaves.push_back(toDynamic(spec));
-  return packNest(specs.structure, leaves, false);
+  for (const Spec& spec : specs.leaves) leaves.push_back(spec.isListed ? toDynamic(spec) : Dynamic());
+  const Dynamic* next = leaves.data();
+  return pack(specs.structure, next, Packing::Specs);
 }
 
 }  // namespace reflexarc

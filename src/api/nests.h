@@ -16,6 +16,8 @@ Nest<Dynamic> splitNest(const Dynamic& value, LeafTest isLeaf);
 /// The parts of `value` that stand where `structure` has leaves, Null for a missing one. Throws `structure`
 /// for a surplus key or another kind or length, naming its path under `root`.
 Dynamic::List matchNest(const Structure& structure, const Dynamic& value, const std::string& root);
+/// `value`, or `{ key: value }` if it is a bare tensor and `key` is not empty.
+Dynamic underKey(const std::string& key, const Dynamic& value);
 /// The inverse of `splitNest`.
 Dynamic packNest(const Structure& structure, const Dynamic::List& leaves, bool withTags = true);
 

@@ -118,13 +118,25 @@ Tensor claimedData(const Dynamic& data, Dtype claimed) {
 }
 
 Tensor read(const Dynamic& value, std::optional<Dtype> dtype, bool allowDowncast) {
-  if (!isShapedData(value)) return readBare(value, dtype, allowDowncast);
+  if (!isShapedData(value)) {
+    if (value.is(Kind::Map) && !value["dims"].isNull()) {
+      fail(ErrorCode::Structure, "a tensor is { shape, data } here: give its dims as shape");
+    }
+    return readBare(value, dtype, allowDowncast);
+  }
   const Shape shape = value["shape"].asShape();
   if (!isKnown(shape)) fail(ErrorCode::Shape, "the shape {} of a tensor must have every size", shape);
   const Dynamic data = value["dtype"].isNull()
                            ? value["data"]
                            : claimedData(value["data"], parseDtype(value["dtype"].asString()));
   return readBare(data, dtype, allowDowncast).reshaped(shape);
+}
+
+/// `value` with the dtype `stored` claimed for its data, if that is bare 16-bit words.
+Dynamic withWordsAs(Dtype stored, const Dynamic& value) {
+  if (value.is(Kind::Tensor) && value.asTensor().dtype() == Dtype::Uint16) return claimedData(value, stored);
+  if (!isShapedData(value) || !value["dtype"].isNull()) return value;
+  return Dynamic::map({{"shape", value["shape"]}, {"data", withWordsAs(stored, value["data"])}});
 }
 
 Shape filledShape(const Shape& declared, int64_t count) {
@@ -158,6 +170,15 @@ Tensor tensorFrom(const Dynamic& value, const TensorType& declared, bool allowDo
     fail(ErrorCode::Shape, "expected shape {}, got {}", declared.shape, tensor.shape());
   }
   return tensor;
+}
+
+Tensor inputTensorFrom(const Dynamic& value, const Spec& spec, bool allowDowncast) {
+  const bool takesBits = spec.storedDtype && isFloat(*spec.storedDtype);
+  const Dynamic given = takesBits ? withWordsAs(*spec.storedDtype, value) : value;
+  if (spec.hasRank) return tensorFrom(given, spec, allowDowncast);
+  Tensor tensor = read(given, spec.dtype, allowDowncast);
+  if (tensor.shape().size() != 1 || given.is(Kind::Map)) return tensor;
+  return tensor.reshaped(joinDims(Shape(spec.shape.size() - 1, 1), tensor.shape()));
 }
 
 Tensor tensorFrom(const Dynamic& value, std::optional<Dtype> dtype) { return read(value, dtype, false); }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/dynamic.h"
+#include "core/spec.h"
 
 // The forms in which callers give a tensor: `{ shape, data, dtype? }`, a typed array (a Tensor of rank 1,
 // which counts as flat), a flat or nested array, a number, a bigint or a boolean. A Tensor of another rank
@@ -11,6 +12,9 @@ namespace reflexarc {
 
 /// Reads `value` as a tensor of the declared type, whose sizes may be unknown. Throws `shape` or `dtype`.
 Tensor tensorFrom(const Dynamic& value, const TensorType& declared, bool allowDowncast = false);
+
+/// The same for an input of a callable, whose spec may have no rank or another stored dtype.
+Tensor inputTensorFrom(const Dynamic& value, const Spec& spec, bool allowDowncast);
 
 /// Reads `value` with the shape that it has. Without `dtype`, numbers are float32 and typed data keeps its
 /// own.

@@ -1,5 +1,7 @@
 #include "core/spec.h"
 
+#include <algorithm>
+
 #include "core/strided.h"
 
 namespace reflexarc {
@@ -20,6 +22,19 @@ Spec Spec::bounded(TensorType type, const Tensor& minimum, const Tensor& maximum
     if (!(low <= high)) fail(ErrorCode::Structure, "the minimum {} is above the maximum {}", low, high);
   }
   return spec;
+}
+
+size_t broadcastSource(const Shape& from, const Shape& to, size_t element) {
+  size_t source = 0;
+  size_t stride = 1;
+  for (size_t back = 1; back <= std::min(from.size(), to.size()); ++back) {
+    const auto size = static_cast<size_t>(to[to.size() - back]);
+    const auto own = static_cast<size_t>(from[from.size() - back]);
+    source += element % size % own * stride;
+    element /= size;
+    stride *= own;
+  }
+  return source;
 }
 
 }  // namespace reflexarc

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "core/nest.h"
 #include "core/tensor.h"
 
@@ -11,6 +13,16 @@ struct Spec : TensorType {
   Tensor minimum;
   Tensor maximum;
 
+  // What a file may say, or leave open, about an input or a state.
+  /// When false, any rank fits, and `shape` only stands in while a step is recorded.
+  bool hasRank = true;
+  /// An input that is not listed has a default, and so does not show in `inputSpec`.
+  bool isListed = true;
+  /// The file's dtype where graphs compute in another. For float16, bare 16-bit words are its bits.
+  std::optional<Dtype> storedDtype;
+  /// What a state starts from. It has the spec's dtype and broadcasts to its shape; empty means zeros.
+  Tensor initial;
+
   Spec() = default;
   Spec(TensorType type) : TensorType(std::move(type)) {}
   Spec(Dtype dtype, Shape shape) : TensorType{dtype, std::move(shape)} {}
@@ -19,5 +31,8 @@ struct Spec : TensorType {
 
   bool isBounded() const { return static_cast<bool>(minimum); }
 };
+
+/// The row-major index, in a tensor of shape `from`, of what broadcasting to `to` puts at `element`.
+size_t broadcastSource(const Shape& from, const Shape& to, size_t element);
 
 }  // namespace reflexarc

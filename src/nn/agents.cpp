@@ -1,3 +1,5 @@
+#include "nn/agents.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -6,22 +8,14 @@
 #include "nn/layer.h"
 #include "nn/nests.h"
 
-// The ready networks: an encoder, and heads on top of one.
 namespace reflexarc::nn {
 namespace {
-
-constexpr const char* kEncoderKeys[] = {"preprocessor", "conv", "hiddenSizes", "activation", "rnn"};
 
 /// How many values each element of a bounded integer takes.
 std::vector<double> classCounts(const Spec& spec) {
   if (!spec.isBounded()) fail(ErrorCode::Structure, "a discrete action needs a bounded spec");
   const auto at = [&](const Tensor& bound, int64_t element) {
-    const Dims strides = broadcastStrides(bound.shape(), spec.shape);
-    int64_t offset = 0;
-    for (size_t axis = spec.shape.size(); axis-- > 0; element /= spec.shape[axis]) {
-      offset += element % spec.shape[axis] * strides[axis];
-    }
-    return bound.real(offset);
+    return bound.real(broadcastSource(bound.shape(), spec.shape, element));
   };
   std::vector<double> counts;
   for (int64_t i = 0; i < elementCount(spec.shape); ++i)
@@ -58,9 +52,7 @@ Value boundOf(const Tensor& bound, Dtype dtype) { return constant(bound.converte
 class Head final : public Layer {
  public:
   Head(Context& context, int64_t in, Shape shape, double width, double bias)
-      : Layer(context, "Linear", Dynamic::map({{"inFeatures", in}, {"outFeatures", elementCount(shape)}}),
-              "inFeatures outFeatures"),
-        shape_(std::move(shape)) {
+      : Layer(context, "Linear", {}), shape_(std::move(shape)) {
     if (!isKnown(shape_)) fail(ErrorCode::Shape, "an action needs known sizes, got {}", shape_);
     addWeight("weight", {elementCount(shape_), in}, Initializer::uniform(width));
     addWeight("bias", {elementCount(shape_)}, Initializer::constant(bias));
@@ -78,75 +70,47 @@ class Head final : public Layer {
   Shape shape_;
 };
 
-/// Preprocessor, convolutions on each image, one vector of all leaves, linear layers, recurrent layers.
 class Encoder final : public Network {
  public:
-  Encoder(Context& context, const char* kind, const Dynamic& args) : Network(context, kind, args) {
-    args.allowOnly("name inputSpec preprocessor conv hiddenSizes activation rnn");
-    signature_.input = specArgument(args, "inputSpec");
-    Nest<Spec> specs = inputSpec();
-    if (!args["preprocessor"].isNull()) {
-      preprocessor_ = stepFrom(context, args["preprocessor"]);
+  Encoder(Context& context, const EncoderOptions& options)
+      : Network(context, "Encoder"), preprocessor_(options.preprocessor) {
+    signature_.input = options.input;
+    Nest<Spec> specs = options.input;
+    if (preprocessor_) {
       addModule("preprocessor", preprocessor_);
       specs =
           preprocessor_->forward(placeholdersFor(context, specs, {2})).output.transform([](const Value& x) {
             return Spec(x.dtype(), subDims(x.shape(), 1));
           });
     }
-    const Dynamic activation = args["activation"].isNull() ? "relu" : args["activation"];
     specs_ = specs.leaves;
-    addConvolutions(specs, args["conv"], activation);
-    width_ = joined(placeholdersFor(context, specs, {2}).leaves).dim(1);
-    if (width_ == kUnknown) fail(ErrorCode::Shape, "inputSpec needs known sizes");
+    convolutions_.resize(specs_.size());
+    if (options.convolutions) addConvolutions(specs.structure.paths("conv"), options.convolutions);
+    const Value features = joined(placeholdersFor(context, specs, {2}).leaves);
+    if (features.dim(1) == kUnknown) fail(ErrorCode::Shape, "inputSpec needs known sizes");
 
-    Dynamic::List steps;
-    for (const int64_t size : args["hiddenSizes"].isNull() ? Dims() : args["hiddenSizes"].asDims()) {
-      steps.push_back(
-          makeNetwork(context, "Linear", Dynamic::map({{"inFeatures", width_}, {"outFeatures", size}})));
-      steps.push_back(activation);
-      width_ = size;
-    }
-    hidden_ = makeNetwork(context, "Sequential", Dynamic::map({{"steps", steps}}));
+    hidden_ = options.hidden(features.dim(1));
     addModule("hidden", hidden_);
-    if (!args["rnn"].isNull()) addRecurrent(args["rnn"]);
+    width_ = hidden_->forward(features).output.leaf().dim(-1);
+    if (!options.recurrent) return;
+    rnn_ = options.recurrent(width_);
+    addModule("rnn", rnn_);
+    signature_.state = rnn_->stateSpec();
+    width_ = rnn_->stateSpec().leaves[0].shape[0];
   }
 
   int64_t width() const { return width_; }
 
  private:
-  void addConvolutions(const Nest<Spec>& specs, const Dynamic& layers, const Dynamic& activation) {
-    convolutions_.resize(specs_.size());
-    if (layers.isNull() || layers.asList().empty()) return;
-    const std::vector<std::string> names = specs.structure.paths("conv");
+  void addConvolutions(const std::vector<std::string>& names, const EncoderOptions::Stage& make) {
     bool hasImage = false;
     for (size_t leaf = 0; leaf < specs_.size(); ++leaf) {
       if (specs_[leaf].shape.size() != 3) continue;
-      Dynamic::List steps;
-      Dynamic channels = specs_[leaf].shape[0];
-      for (Dynamic layer : layers.asList()) {
-        layer.allowOnly("outChannels kernelSize stride padding");
-        layer.set("inChannels", channels);
-        channels = layer["outChannels"];
-        steps.push_back(makeNetwork(context(), "Conv2d", layer));
-        steps.push_back(activation);
-      }
-      convolutions_[leaf] = makeNetwork(context(), "Sequential", Dynamic::map({{"steps", steps}}));
+      convolutions_[leaf] = make(specs_[leaf].shape[0]);
       addModule(names[leaf], convolutions_[leaf]);
       hasImage = true;
     }
     if (!hasImage) fail(ErrorCode::Shape, "conv needs an input of [channels, height, width]");
-  }
-
-  void addRecurrent(const Dynamic& rnn) {
-    const Dynamic options = rnn.is(Dynamic::Kind::String) ? Dynamic::map({{"type", rnn}}) : rnn;
-    options.allowOnly("type hiddenSize numLayers");
-    const int64_t size = sizeArgument(options, "hiddenSize", 100);
-    rnn_ = makeNetwork(
-        context(), choiceArgument(options, "type", "lstm gru") == 0 ? "LSTM" : "GRU",
-        Dynamic::map({{"inputSize", width_}, {"hiddenSize", size}, {"numLayers", options["numLayers"]}}));
-    addModule("rnn", rnn_);
-    signature_.state = rnn_->stateSpec();
-    width_ = size;
   }
 
   Value joined(const Values& leaves) const {
@@ -189,13 +153,8 @@ class Encoder final : public Network {
 
 class EncodedNetwork : public Network {
  protected:
-  EncodedNetwork(Context& context, const char* kind, const Dynamic& args, const Dynamic& inputSpec,
-                 const char* keys)
-      : Network(context, kind, args) {
-    args.allowOnly(format("{} name inputSpec preprocessor conv hiddenSizes activation rnn", keys));
-    Dynamic encoderArgs = Dynamic::map({{"inputSpec", inputSpec}});
-    for (const char* key : kEncoderKeys) encoderArgs.set(key, args[key]);
-    encoder_ = makeEncoder(context, "Encoder", encoderArgs);
+  EncodedNetwork(const char* kind, const NetworkPtr& encoder)
+      : Network(encoder->context(), kind), encoder_(encoder) {
     addModule("encoder", encoder_);
     signature_ = encoder_->signature();
   }
@@ -221,41 +180,35 @@ class EncodedNetwork : public Network {
 /// `Actor` and `ActorDistribution`: a head for each leaf of the action.
 class Actor final : public EncodedNetwork {
  public:
-  Actor(Context& context, const char* kind, const Dynamic& args)
-      : EncodedNetwork(
-            context, kind, args, args["inputSpec"],
-            std::string_view(kind) == "Actor" ? "actionSpec" : "actionSpec distribution stateDependentScale"),
-        actions_(specArgument(args, "actionSpec")),
-        form_(std::string_view(kind) == "Actor"
-                  ? Form::Deterministic
-                  : static_cast<Form>(choiceArgument(args, "distribution", "normal squashedNormal beta"))) {
+  Actor(const NetworkPtr& encoder, Nest<Spec> actions, ActionForm form, bool scaleDependsOnState)
+      : EncodedNetwork(form == ActionForm::Deterministic ? "Actor" : "ActorDistribution", encoder),
+        actions_(std::move(actions)),
+        form_(form) {
     const std::vector<std::string> headNames = actions_.structure.paths("head");
     const std::vector<std::string> scaleNames = actions_.structure.paths("scale");
     for (size_t leaf = 0; leaf < actions_.leaves.size(); ++leaf) {
       const Spec& spec = actions_.leaves[leaf];
       Output& output = outputs_.emplace_back();
       if (!isFloat(spec.dtype)) {
-        if (form_ == Form::Deterministic)
+        if (form_ == ActionForm::Deterministic)
           fail(ErrorCode::Dtype, "expected float actions, got {}", spec.dtype);
         output.head = addHead(headNames[leaf], joinDims(spec.shape, {classCount(spec)}));
-      } else if (form_ == Form::Beta) {
+      } else if (form_ == ActionForm::Beta) {
         // softplus gives 1 there, so the first actions are uniform.
         output.head = addHead(headNames[leaf], joinDims({2}, spec.shape), 0.003, std::log(std::expm1(1)));
       } else {
         output.head = addHead(headNames[leaf], spec.shape);
-        if (args["stateDependentScale"].boolOr(false)) {
+        if (scaleDependsOnState) {
           output.scaleHead = addHead(scaleNames[leaf], spec.shape);
-        } else if (form_ != Form::Deterministic) {
+        } else if (form_ != ActionForm::Deterministic) {
           output.scale = addVariable(
-              scaleNames[leaf], makeVariable(context, scaleNames[leaf], {Dtype::Float32, spec.shape}, {}));
+              scaleNames[leaf], makeVariable(context(), scaleNames[leaf], {Dtype::Float32, spec.shape}, {}));
         }
       }
     }
   }
 
  private:
-  enum class Form : uint8_t { Normal, SquashedNormal, Beta, Deterministic };
-
   struct Output {
     const Head* head = nullptr;
     const Head* scaleHead = nullptr;
@@ -275,15 +228,15 @@ class Actor final : public EncodedNetwork {
     const bool isBounded = hasFiniteBounds(spec);
     const Value min = isBounded ? boundOf(spec.minimum, spec.dtype) : Value();
     const Value max = isBounded ? boundOf(spec.maximum, spec.dtype) : Value();
-    if (form_ == Form::Beta) {
+    if (form_ == ActionForm::Beta) {
       const Value both = ops::softplus(raw);
       return beta(ops::select(both, 1, 0), ops::select(both, 1, 1), min, max);
     }
     const Value inside = isBounded ? mode(squashedNormal(raw, raw, min, max)) : raw;
-    if (form_ == Form::Deterministic) return inside;
+    if (form_ == ActionForm::Deterministic) return inside;
     const Value scale =
         ops::softplus(output.scale ? output.scale->read() : output.scaleHead->apply(features));
-    return form_ == Form::Normal ? normal(inside, scale) : squashedNormal(raw, scale, min, max);
+    return form_ == ActionForm::Normal ? normal(inside, scale) : squashedNormal(raw, scale, min, max);
   }
 
   Nest<Value> outputFor(const Value& features) const override {
@@ -294,30 +247,17 @@ class Actor final : public EncodedNetwork {
   }
 
   Nest<Spec> actions_;
-  Form form_;
+  ActionForm form_;
   std::vector<Output> outputs_;
 };
 
 /// `Critic`, `Value` and `Q`: one head.
 class Critic final : public EncodedNetwork {
  public:
-  Critic(Context& context, const char* kind, const Dynamic& args)
-      : EncodedNetwork(context, kind, args, inputSpecOf(kind, args), kind[0] == 'V' ? "" : "actionSpec") {
-    if (kind[0] != 'Q') {
-      head_ = addHead("head", {}, kind[0] == 'V' ? 0.03 : 0.003);
-      return;
-    }
-    const Spec action = specArgument(args, "actionSpec").leaf();
-    if (isFloat(action.dtype)) fail(ErrorCode::Dtype, "expected a discrete action, got {}", action.dtype);
-    head_ = addHead("head", joinDims(action.shape, {classCount(action)}), 0.003, -0.2);
-  }
+  Critic(const char* kind, const NetworkPtr& encoder, Shape shape, double width, double bias)
+      : EncodedNetwork(kind, encoder), head_(addHead("head", std::move(shape), width, bias)) {}
 
  private:
-  static Dynamic inputSpecOf(const char* kind, const Dynamic& args) {
-    if (kind[0] != 'C' || args["actionSpec"].isNull() || args["inputSpec"].isNull()) return args["inputSpec"];
-    return Dynamic::list({args["inputSpec"], args["actionSpec"]});
-  }
-
   Nest<Value> outputFor(const Value& features) const override { return head_->apply(features); }
 
   const Head* head_;
@@ -325,16 +265,24 @@ class Critic final : public EncodedNetwork {
 
 }  // namespace
 
-NetworkPtr makeEncoder(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Encoder(context, kind, args));
+NetworkPtr makeEncoder(Context& context, const EncoderOptions& options) {
+  return own(new Encoder(context, options));
 }
 
-NetworkPtr makeActor(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Actor(context, kind, args));
+NetworkPtr makeActor(const NetworkPtr& encoder, const Nest<Spec>& actions, ActionForm form,
+                     bool scaleDependsOnState) {
+  return own(new Actor(encoder, actions, form, scaleDependsOnState));
 }
 
-NetworkPtr makeCritic(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Critic(context, kind, args));
+NetworkPtr makeCritic(const NetworkPtr& encoder) { return own(new Critic("Critic", encoder, {}, 0.003, 0)); }
+
+NetworkPtr makeValueNetwork(const NetworkPtr& encoder) {
+  return own(new Critic("Value", encoder, {}, 0.03, 0));
+}
+
+NetworkPtr makeQNetwork(const NetworkPtr& encoder, const Spec& action) {
+  if (isFloat(action.dtype)) fail(ErrorCode::Dtype, "expected a discrete action, got {}", action.dtype);
+  return own(new Critic("Q", encoder, joinDims(action.shape, {classCount(action)}), 0.003, -0.2));
 }
 
 }  // namespace reflexarc::nn

@@ -1,4 +1,4 @@
-#include <cmath>
+#include "graph/attention.h"
 
 #include "graph/ops.h"
 #include "graph/stages.h"
@@ -10,8 +10,8 @@ namespace {
 /// One of Keras's projections, whose kernel keeps an axis for the heads.
 class EinsumDense final : public Layer {
  public:
-  EinsumDense(Context& context, const Dynamic& args, const Shape& in, const Shape& out, bool hasBias)
-      : Layer(context, "EinsumDense", args, ""), in_(elementCount(in)) {
+  EinsumDense(Context& context, const LayerOptions& layer, const Shape& in, const Shape& out, bool hasBias)
+      : Layer(context, "EinsumDense", layer), in_(elementCount(in)) {
     addWeight("kernel", joinDims(in, out), Initializer::forFanIn(in_));
     if (hasBias) addWeight("bias", out, {});
   }
@@ -26,42 +26,66 @@ class EinsumDense final : public Layer {
   int64_t in_;
 };
 
-/// [B, T, heads * D] to [B, heads, T, D].
-Value splitHeads(const Value& x, int64_t heads) {
-  return composite("splitHeads", {x}, [heads](const Values& in) {
-    const Shape& shape = in[0].shape();
-    // A reshape takes one unknown size, and both the batch and the tokens may be unknown.
-    if (!isKnown(shape)) return ops::stack(ops::chunk(in[0], heads, -1), -3);
-    const Shape split = joinDims(subDims(shape, 0, shape.size() - 1), {heads, shape.back() / heads});
-    return ops::transpose(ops::reshape(in[0], split), -3, -2);
-  });
+/// The arguments of one call. The masks may be empty.
+struct Attended {
+  explicit Attended(const Nest<Value>& input) {
+    static constexpr const char* kNames[] = {"query", "key", "value", "mask", "keyPaddingMask"};
+    const bool isMap = input.structure.kind() == Structure::Kind::Map;
+    Values given = isMap ? Values() : input.leaves;
+    size_t found = given.size();
+    for (size_t i = 0; isMap && i < std::size(kNames); ++i) {
+      given.push_back(input.has(kNames[i]) ? input.field(kNames[i]).leaf() : Value());
+      if (given.back()) ++found;
+    }
+    const bool isFlat = input.isLeaf() || input.childCount() == found;
+    if (!isFlat || found != input.leaves.size() || found == 0 || !given[0] || (!isMap && found > 4)) {
+      fail(ErrorCode::Structure,
+           "expected x, [query, key, value?, mask?] or { query, key?, value?, mask?, keyPaddingMask? }, got "
+           "{}",
+           input.structure.text());
+    }
+    given.resize(std::size(kNames));
+    for (size_t i = 0; i < 3; ++i) tokens.push_back(given[i] ? given[i] : tokens.back());
+    mask = given[3];
+    keyPaddingMask = given[4];
+  }
+
+  /// The query, the key and the value.
+  Values tokens;
+  Value mask;
+  Value keyPaddingMask;
+};
+
+/// A mask of [L, S], [B, L, S], [B * heads, L, S] or [B, heads, L, S], so that it broadcasts over the scores
+/// of `query`, which is [B, heads, L, D].
+Value overHeads(const Value& mask, const Value& query) {
+  if (mask.rank() != 3 || query.rank() < 4) return mask;
+  const auto build = [](const Values& in) {
+    const int64_t batch = in[1].dim(-4);
+    const int64_t heads = in[1].dim(-3);
+    if (in[0].dim(0) != batch * heads) return Values{ops::unsqueeze(in[0], 1)};
+    return Values{ops::reshape(in[0], joinDims({batch, heads}, subDims(in[0].shape(), 1)))};
+  };
+  return deferred({"mask", build, {{0}}}, {mask, query},
+                  {{mask.dtype(), {kUnknown, kUnknown, mask.dim(1), mask.dim(2)}}})[0];
 }
 
 class MultiheadAttention final : public Layer {
  public:
-  MultiheadAttention(Context& context, const char* kind, const Dynamic& args)
-      : Layer(context, kind, args, "embedDim numHeads kdim vdim keyDim valueDim bias causal"),
-        heads_(sizeArgument(args, "numHeads")),
-        isCausal_(args["causal"].boolOr(false)) {
-    const int64_t embed = sizeArgument(args, "embedDim");
-    const Dims inputs{embed, sizeArgument(args, "kdim", embed), sizeArgument(args, "vdim", embed)};
-    const bool hasBias = args["bias"].boolOr(true);
-    if (!isKeras_ && !(args["keyDim"].isNull() && args["valueDim"].isNull())) {
-      fail(ErrorCode::Structure, "keyDim and valueDim need layout \"keras\"");
-    }
-    if (args["keyDim"].isNull() && embed % heads_ != 0) {
-      fail(ErrorCode::Shape, "{} heads do not divide an embedDim of {}", heads_, embed);
-    }
-    keySize_ = sizeArgument(args, "keyDim", embed / heads_);
-    Dynamic shared = Dynamic::map({{"layout", args["layout"]}, {"dtype", args["dtype"]}});
+  MultiheadAttention(Context& context, const LayerOptions& layer, const AttentionLayerOptions& options)
+      : Layer(context, "MultiheadAttention", layer), heads_(options.heads), isCausal_(options.isCausal) {
+    const int64_t embed = options.embed;
+    const Dims inputs{embed, options.keyFeatures, options.valueFeatures};
+    const bool hasBias = options.hasBias;
+    const LayerOptions shared{.isKeras = isKeras_, .dtype = dtype_};
     if (isKeras_) {
-      const int64_t valueSize = sizeArgument(args, "valueDim", keySize_);
       for (size_t i = 0; i < 3; ++i) {
-        addProjection(kKerasNames[i], own(new EinsumDense(context, shared, {inputs[i]},
-                                                          {heads_, i < 2 ? keySize_ : valueSize}, hasBias)));
+        addProjection(kKerasNames[i],
+                      own(new EinsumDense(context, shared, {inputs[i]},
+                                          {heads_, i < 2 ? options.keySize : options.valueSize}, hasBias)));
       }
       addProjection("output_dense",
-                    own(new EinsumDense(context, shared, {heads_, valueSize}, {embed}, hasBias)));
+                    own(new EinsumDense(context, shared, {heads_, options.valueSize}, {embed}, hasBias)));
     } else {
       if (inputs == Dims(3, embed)) {
         addWeight("in_proj_weight", {3 * embed, embed}, Initializer::glorot({3 * embed, embed}));
@@ -71,10 +95,7 @@ class MultiheadAttention final : public Layer {
         }
       }
       if (hasBias) addWeight("in_proj_bias", {3 * embed}, {});
-      shared.set("inFeatures", embed);
-      shared.set("outFeatures", embed);
-      shared.set("bias", hasBias);
-      addProjection("out_proj", makeNetwork(context, "Linear", shared));
+      addProjection("out_proj", makeLinear(context, shared, embed, embed, hasBias));
     }
     setDefaultInput({kUnknown, embed});
   }
@@ -96,36 +117,42 @@ class MultiheadAttention final : public Layer {
     return ops::linear(x, joined ? third(joined) : read(kTorchNames[which]), third(read("in_proj_bias")));
   }
 
-  Value masked(const Value& scores, Value mask) const {
-    if (mask.rank() == 3) mask = ops::unsqueeze(mask, 1);
-    if (mask.dtype() != Dtype::Bool) return scores + mask;
-    // True hides a key in PyTorch, and shows it in Keras.
-    return ops::where(isKeras_ ? ops::logicalNot(mask) : mask, -INFINITY, scores);
+  /// In Keras, 0 hides a key. In PyTorch, true does, and other numbers are added to the scores.
+  Value biasOf(const Value& mask) const {
+    if (isKeras_) return hidingBias(ops::ne(mask, 0.0), dtype_);
+    const bool isFlags = mask.dtype() == Dtype::Bool || mask.dtype() == Dtype::Uint8;
+    return isFlags ? hidingBias(ops::eq(mask, 0.0), dtype_) : mask;
+  }
+
+  AttentionOptions optionsFor(const Attended& given, const Values& heads) const {
+    Value bias = given.mask ? biasOf(overHeads(given.mask, heads[0])) : Value();
+    if (given.keyPaddingMask) {
+      if (given.keyPaddingMask.rank() + 2 != heads[1].rank()) {
+        fail(ErrorCode::Shape, "keyPaddingMask: expected [batch, keys], got {}",
+             given.keyPaddingMask.shape());
+      }
+      const Value padding = biasOf(ops::unsqueeze(ops::unsqueeze(given.keyPaddingMask, -2), -2));
+      bias = bias ? bias + padding : padding;
+    }
+    if (!isKeras_ || !bias) return {.bias = bias, .isCausal = isCausal_};
+    // Keras gives hidden keys a finite score, so a query that sees none attends to all of them alike.
+    return {.bias = composite("mask", {bias, heads[0], heads[1]}, [isCausal = isCausal_](const Values& in) {
+              const Value all =
+                  isCausal ? in[0] + causalBias(in[1].dim(-2), in[2].dim(-2), {}, in[0].dtype()) : in[0];
+              return ops::maximum(all, -1e30);
+            })};
   }
 
   Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
-    const bool isList =
-        input.structure.kind() == Structure::Kind::List && input.childCount() == input.leaves.size();
-    if (!input.isLeaf() && (!isList || input.childCount() < 1 || input.childCount() > 4)) {
-      fail(ErrorCode::Structure, "expected x or [query, key, value?, mask?], got {}", input.structure.text());
-    }
-    const Values& given = input.leaves;
-    Values parts;
-    for (size_t i = 0; i < 3; ++i) {
-      parts.push_back(splitHeads(projected(asFloat(given[std::min(i, given.size() - 1)]), i), heads_));
-    }
-    Value scores =
-        ops::matmul(parts[0], ops::transpose(parts[1])) * (1 / std::sqrt(static_cast<double>(keySize_)));
-    if (given.size() > 3) scores = masked(scores, given[3]);
-    if (isCausal_) {
-      scores = ops::where(ops::gt(ops::triangle(ops::fullLike(scores, 1), true, 1), 0.0), -INFINITY, scores);
-    }
-    const Value mixed = ops::matmul(ops::softmax(scores), parts[2]);
-    return projections_.back()->forward(ops::flatten(ops::transpose(mixed, -3, -2), -2));
+    const Attended given(input);
+    Values heads;
+    for (const Value& x : given.tokens)
+      heads.push_back(splitHeads(projected(asFloat(x), heads.size()), heads_));
+    return projections_.back()->forward(
+        joinHeads(attention(heads[0], heads[1], heads[2], optionsFor(given, heads))));
   }
 
   int64_t heads_;
-  int64_t keySize_;
   bool isCausal_;
   /// The last one is the output's.
   std::vector<NetworkPtr> projections_;
@@ -133,8 +160,8 @@ class MultiheadAttention final : public Layer {
 
 }  // namespace
 
-NetworkPtr makeAttention(Context& context, const char* kind, const Dynamic& args) {
-  return own(new MultiheadAttention(context, kind, args));
+NetworkPtr makeAttention(Context& context, const LayerOptions& layer, const AttentionLayerOptions& options) {
+  return own(new MultiheadAttention(context, layer, options));
 }
 
 }  // namespace reflexarc::nn

@@ -1,4 +1,5 @@
-#include "nn/layer.h"
+#include "nn/containers.h"
+
 #include "nn/nests.h"
 #include "nn/parallel.h"
 
@@ -8,15 +9,12 @@ namespace {
 /// Holds members in a nest, and state in the same nest unless none of them has any.
 class Container : public Network {
  protected:
-  Container(Context& context, const char* kind, const Dynamic& args, const char* key)
-      : Network(context, kind, args) {
-    args.allowOnly(format("{} name inputSpec", key));
-    if (args[key].isNull()) fail(ErrorCode::Structure, "needs \"{}\"", key);
-    const auto [structure, leaves] = splitNest(args[key], [](const Dynamic&) { return false; });
-    structure_ = structure;
+  Container(Context& context, const char* kind, const Nest<NetworkPtr>& members,
+            const std::optional<Nest<Spec>>& input)
+      : Network(context, kind), structure_(members.structure) {
     std::vector<Nest<Spec>> states;
-    for (const Dynamic& leaf : leaves) {
-      members_.push_back(batched(stepFrom(context, leaf)));
+    for (const NetworkPtr& member : members.leaves) {
+      members_.push_back(batched(member));
       // A loaded model's own batch axis is 1 under the container's.
       states.push_back(members_.back()->stateSpec().transform([](Spec spec) {
         for (int64_t& size : spec.shape) size = size == kUnknown ? 1 : size;
@@ -26,13 +24,14 @@ class Container : public Network {
     if (const Nest<Spec> all = graft(structure_, states); !all.leaves.empty()) signature_.state = all;
     size_t next = 0;
     addMembers(*this, structure_, next);
-    if (!args["inputSpec"].isNull()) signature_.input = specArgument(args, "inputSpec");
+    declareInput(input);
   }
 
   void takeInputFrom(const Network& member) {
     if (signature_.input) return;
     signature_.input = member.signature().input;
     signature_.inputIsDefault = member.signature().inputIsDefault;
+    signature_.bareKey = member.signature().bareKey;
   }
 
   /// Runs each member on the input or, if `chained`, on the output of the one before.
@@ -66,12 +65,14 @@ class Container : public Network {
 
 class Sequential final : public Container {
  public:
-  Sequential(Context& context, const char* kind, const Dynamic& args)
-      : Container(context, kind, args, "steps") {
+  Sequential(Context& context, const Nest<NetworkPtr>& steps, const std::optional<Nest<Spec>>& input)
+      : Container(context, "Sequential", steps, input) {
     if (structure_ != Structure::list(std::vector<Structure>(members_.size()))) {
       fail(ErrorCode::Structure, "steps: expected a flat array, got {}", structure_.text());
     }
-    if (!members_.empty()) takeInputFrom(*members_[0]);
+    if (members_.empty() || input) return;
+    takeInputFrom(*members_[0]);
+    signature_.optionalInputs = members_[0]->signature().optionalInputs;
   }
 
  private:
@@ -84,8 +85,8 @@ class Sequential final : public Container {
 
 class Branch final : public Container {
  public:
-  Branch(Context& context, const char* kind, const Dynamic& args)
-      : Container(context, kind, args, "branches") {
+  Branch(Context& context, const Nest<NetworkPtr>& branches, const std::optional<Nest<Spec>>& input)
+      : Container(context, "Branch", branches, input) {
     for (const NetworkPtr& member : members_) takeInputFrom(*member);
   }
 
@@ -97,20 +98,13 @@ class Branch final : public Container {
   }
 };
 
-/// A layer as a network of its own, with the layer's variables under the same paths.
 class Wrapped final : public Network {
  public:
-  Wrapped(Context& context, const char* kind, const Dynamic& args)
-      : Network(context, kind, args), layer_(stepFrom(context, args["layer"])) {
-    args.allowOnly("layer name inputSpec stateSpec");
-    if (!args["stateSpec"].isNull() && !specArgument(args, "stateSpec").leaves.empty()) {
-      fail(ErrorCode::Structure, "{} keeps no state, so it takes no stateSpec", layer_->name());
-    }
-    name_ = args["name"].stringOr(layer_->name().c_str());
-    signature_ = layer_->signature();
-    if (args["inputSpec"].isNull()) return;
-    signature_.input = specArgument(args, "inputSpec");
-    signature_.inputIsDefault = false;
+  Wrapped(const NetworkPtr& layer, const std::optional<Nest<Spec>>& input)
+      : Network(layer->context(), "Wrapped"), layer_(layer) {
+    name_ = layer->name();
+    signature_ = layer->signature();
+    declareInput(input);
   }
 
   ModulePtr wrapped() const override { return layer_; }
@@ -125,16 +119,18 @@ class Wrapped final : public Network {
 
 }  // namespace
 
-NetworkPtr makeSequential(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Sequential(context, kind, args));
+NetworkPtr makeSequential(Context& context, const Nest<NetworkPtr>& steps,
+                          const std::optional<Nest<Spec>>& input) {
+  return own(new Sequential(context, steps, input));
 }
 
-NetworkPtr makeBranch(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Branch(context, kind, args));
+NetworkPtr makeBranch(Context& context, const Nest<NetworkPtr>& branches,
+                      const std::optional<Nest<Spec>>& input) {
+  return own(new Branch(context, branches, input));
 }
 
-NetworkPtr makeWrapped(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Wrapped(context, kind, args));
+NetworkPtr makeWrapped(const NetworkPtr& layer, const std::optional<Nest<Spec>>& input) {
+  return own(new Wrapped(layer, input));
 }
 
 }  // namespace reflexarc::nn

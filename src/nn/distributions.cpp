@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "api/operands.h"
 #include "graph/ops.h"
 #include "graph/stages.h"
 #include "nn/nests.h"
@@ -165,39 +164,6 @@ Distribution categorical(const Value& logits, Dtype dtype, const Value& min) {
     entries.emplace_back("min", ops::broadcastLike(ops::cast(min, Dtype::Int64), ops::sum(logits, {-1})));
   // The dtype of the classes is no tensor, so it travels in the tag.
   return Distribution::map(entries, format(dtype == Dtype::Int64 ? "{}" : "{} {}", kCategorical, dtype));
-}
-
-Distribution distributionFrom(const std::string& name, const Dynamic& parameters) {
-  // Plain numbers keep their precision beside a float64 parameter.
-  std::optional<Dtype> dtype;
-  for (const Dynamic::Entry& entry : parameters.asMap()) {
-    const bool isSymbolic = entry.second.is(Dynamic::Kind::Object);
-    if (isSymbolic && valueFrom(entry.second).dtype() == Dtype::Float64) dtype = Dtype::Float64;
-  }
-  const auto optional = [&](const char* key) {
-    const Dynamic operand = parameters[key];
-    return operand.isNull() ? Value()
-                            : valueFrom(operand, operand.is(Dynamic::Kind::Object) ? std::nullopt : dtype);
-  };
-  const auto needed = [&](const char* key) {
-    if (parameters[key].isNull()) fail(ErrorCode::Structure, "{} needs \"{}\"", name, key);
-    return optional(key);
-  };
-  if (name == kCategorical) {
-    parameters.allowOnly("logits probs dtype min");
-    const bool hasProbs = !parameters["probs"].isNull();
-    if (hasProbs && !parameters["logits"].isNull())
-      fail(ErrorCode::Structure, "give logits or probs, not both");
-    return categorical(hasProbs ? ops::log(needed("probs")) : needed("logits"),
-                       parameters["dtype"].dtypeOr(Dtype::Int64), optional("min"));
-  }
-  if (name == "Beta") {
-    parameters.allowOnly("concentration1 concentration0 min max");
-    return beta(needed("concentration1"), needed("concentration0"), optional("min"), optional("max"));
-  }
-  parameters.allowOnly(name == "Normal" ? "loc scale" : "loc scale min max");
-  if (name == "Normal") return normal(needed("loc"), needed("scale"));
-  return squashedNormal(needed("loc"), needed("scale"), optional("min"), optional("max"));
 }
 
 Value mode(const Distribution& distribution) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/dynamic.h"
 #include "core/nest.h"
 #include "graph/node.h"
 
@@ -20,9 +19,6 @@ Distribution categorical(const Value& logits, Dtype dtype = Dtype::Int64, const 
 /// Moved from [0, 1] to [min, max] if those are given.
 Distribution beta(const Value& concentration1, const Value& concentration0, const Value& min = {},
                   const Value& max = {});
-
-/// The distribution of this name from a map of operands.
-Distribution distributionFrom(const std::string& name, const Dynamic& parameters);
 
 Value mode(const Distribution& distribution);
 /// Gradients flow through the sample of a continuous distribution.

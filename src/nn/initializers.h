@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/dynamic.h"
 #include "graph/variable.h"
 
 namespace reflexarc::nn {
@@ -26,7 +25,8 @@ struct Initializer {
 VariablePtr makeVariable(Context& context, std::string name, const TensorType& type, Initializer initializer,
                          bool trainable = true);
 
-/// From the options of `addVariable`: `shape`, `dtype`, `initializer` and `trainable`.
-VariablePtr variableFrom(Context& context, std::string name, const Dynamic& options);
+/// A variable whose value `first` gives at the first read. Throws `shape` for an unknown size.
+VariablePtr lazyVariable(Context& context, std::string name, const TensorType& type,
+                         Variable::Initializer first, bool trainable);
 
 }  // namespace reflexarc::nn

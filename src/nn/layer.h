@@ -1,18 +1,17 @@
 #pragma once
 
-#include "nn/catalog.h"
 #include "nn/initializers.h"
+#include "nn/layers.h"
 
 namespace reflexarc::nn {
 
-/// The base of the built-in networks that hold variables directly. It reads the arguments that they share:
-/// `name`, `inputSpec`, `layout`, `dtype`, and `activation` where `keys` has it.
+/// The base of the built-in networks that hold variables directly.
 class Layer : public Network {
  public:
   std::vector<std::string> aliasesOf(const std::string& name) const override;
 
  protected:
-  Layer(Context& context, const char* kind, const Dynamic& args, std::string_view keys);
+  Layer(Context& context, const char* kind, const LayerOptions& options);
 
   bool findsVariablesByName() const override { return true; }
   /// The shape that a callable takes, unless `inputSpec` was given.
@@ -32,8 +31,5 @@ class Layer : public Network {
  private:
   NetworkPtr activation_;
 };
-
-/// A network as it is, or the activation of this name.
-NetworkPtr stepFrom(Context& context, const Dynamic& step);
 
 }  // namespace reflexarc::nn

@@ -4,13 +4,12 @@
 
 namespace reflexarc::nn {
 
-Layer::Layer(Context& context, const char* kind, const Dynamic& args, std::string_view keys)
-    : Network(context, kind, args),
-      isKeras_(choiceArgument(args, "layout", "torch keras") == 1),
-      dtype_(choiceArgument(args, "dtype", "float32 float64") == 0 ? Dtype::Float32 : Dtype::Float64) {
-  args.allowOnly(format("{} name inputSpec layout dtype", keys));
-  if (!args["inputSpec"].isNull()) signature_.input = specArgument(args, "inputSpec");
-  if (!args["activation"].isNull()) activation_ = stepFrom(context, args["activation"]);
+Layer::Layer(Context& context, const char* kind, const LayerOptions& options)
+    : Network(context, kind),
+      isKeras_(options.isKeras),
+      dtype_(options.dtype),
+      activation_(options.activation) {
+  declareInput(options.input);
   if (activation_ && !activation_->fields().empty()) addModule("activation", activation_);
 }
 
@@ -41,56 +40,24 @@ Value Layer::asFloat(const Value& x) const { return isFloat(x.dtype()) ? x : ops
 
 Step Layer::activated(const Value& x) const { return activation_ ? activation_->forward(x) : Step{x}; }
 
-NetworkPtr stepFrom(Context& context, const Dynamic& step) {
-  if (!step.is(Dynamic::Kind::String)) return networkFrom(step);
-  return makeNetwork(context, "Activation", Dynamic::map({{"function", step}}));
-}
-
 namespace {
 
-using Unary = Value (*)(const Value&);
-
-constexpr std::string_view kActivationNames =
-    "identity relu tanh sigmoid selu silu mish softplus softsign hardSwish elu celu gelu leakyRelu "
-    "hardSigmoid "
-    "softmax logSoftmax";
-constexpr Unary kActivations[] = {
-    [](const Value& x) { return x; },
-    ops::relu,
-    ops::tanh,
-    ops::sigmoid,
-    ops::selu,
-    ops::silu,
-    ops::mish,
-    ops::softplus,
-    ops::softsign,
-    ops::hardSwish,
-    [](const Value& x) { return ops::elu(x); },
-    [](const Value& x) { return ops::celu(x); },
-    [](const Value& x) { return ops::gelu(x); },
-    [](const Value& x) { return ops::leakyRelu(x); },
-    [](const Value& x) { return ops::hardSigmoid(x); },
-    [](const Value& x) { return ops::softmax(x); },
-    [](const Value& x) { return ops::logSoftmax(x); },
-};
-
-class Activation final : public Layer {
+class ActivationLayer final : public Layer {
  public:
-  Activation(Context& context, const char* kind, const Dynamic& args)
-      : Layer(context, kind, args, "function"),
-        function_(kActivations[choiceArgument(args, "function", kActivationNames)]) {}
+  ActivationLayer(Context& context, const LayerOptions& layer, const Activation& function)
+      : Layer(context, "Activation", layer), function_(function) {}
 
  private:
   Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     return {input.transform(function_)};
   }
 
-  Unary function_;
+  Activation function_;
 };
 
 class Flatten final : public Layer {
  public:
-  Flatten(Context& context, const char* kind, const Dynamic& args) : Layer(context, kind, args, "") {}
+  Flatten(Context& context, const LayerOptions& layer) : Layer(context, "Flatten", layer) {}
 
  private:
   Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
@@ -101,13 +68,11 @@ class Flatten final : public Layer {
 
 class Linear final : public Layer {
  public:
-  Linear(Context& context, const char* kind, const Dynamic& args)
-      : Layer(context, kind, args, "inFeatures outFeatures bias activation") {
-    const int64_t in = sizeArgument(args, "inFeatures");
-    const int64_t out = sizeArgument(args, "outFeatures");
+  Linear(Context& context, const LayerOptions& layer, int64_t in, int64_t out, bool hasBias)
+      : Layer(context, "Linear", layer) {
     addWeight(named("weight", "kernel"), isKeras_ ? Shape{in, out} : Shape{out, in},
               Initializer::forFanIn(in));
-    if (args["bias"].boolOr(true)) addWeight("bias", {out}, Initializer::forFanIn(in));
+    if (hasBias) addWeight("bias", {out}, Initializer::forFanIn(in));
     setDefaultInput({in});
   }
 
@@ -123,21 +88,12 @@ class WindowLayer : public Layer {
  protected:
   using Slide = std::function<Value(const Values& inputs, const Window& window)>;
 
-  WindowLayer(Context& context, const char* kind, const Dynamic& args, std::string_view keys)
-      : Layer(context, kind, args, format("{} kernelSize stride padding channelsFirst", keys)),
-        rank_(std::string_view(kind).ends_with("1d") ? 1 : 2),
-        channelsFirst_(args["channelsFirst"].boolOr(!isKeras_)) {
-    const auto sizes = [&](const char* key) { return args[key].isNull() ? Dims() : args[key].asDims(); };
-    window_.size = args["kernelSize"].asDims();
-    window_.stride = sizes("stride");
-    window_.dilation = sizes("dilation");
-    if (args["padding"].is(Dynamic::Kind::String)) {
-      padsToSame_ = choiceArgument(args, "padding", "valid same") == 1;
-    } else {
-      window_.padBefore = window_.padAfter = sizes("padding");
-    }
-    window_ = window_.completed(rank_);
-  }
+  WindowLayer(Context& context, const char* kind, const LayerOptions& layer, const WindowOptions& options)
+      : Layer(context, kind, layer),
+        rank_(options.window.size.size()),
+        window_(options.window),
+        channelsFirst_(options.channelsFirst),
+        padding_(options.padding) {}
 
   void setChannels(int64_t channels) {
     setDefaultInput(insertDim(Shape(rank_, kUnknown), channelsFirst_ ? 0 : rank_, channels));
@@ -150,14 +106,16 @@ class WindowLayer : public Layer {
     }
     inputs[0] = asFloat(channelsFirst_ ? inputs[0] : ops::moveAxis(inputs[0], -1, 1));
     const Value result =
-        composite(kind(), inputs, [given = window_, same = padsToSame_, slide](const Values& in) {
+        composite(kind(), inputs, [given = window_, padding = padding_, slide](const Values& in) {
           Window window = given;
-          for (size_t axis = 0; same && axis < window.size.size(); ++axis) {
+          for (size_t axis = 0; padding != WindowOptions::Padding::AsGiven && axis < window.size.size();
+               ++axis) {
             const int64_t size = std::max<int64_t>(in[0].shape()[axis + 2], 1);
             const int64_t total =
                 std::max<int64_t>(window.span(axis) - 1 - (size - 1) % window.stride[axis], 0);
-            window.padBefore[axis] = total / 2;
-            window.padAfter[axis] = total - total / 2;
+            const bool isCausal = padding == WindowOptions::Padding::Causal;
+            window.padBefore[axis] = isCausal ? window.span(axis) - 1 : total / 2;
+            window.padAfter[axis] = isCausal ? 0 : total - total / 2;
           }
           return slide(in, window);
         });
@@ -169,16 +127,15 @@ class WindowLayer : public Layer {
 
  private:
   bool channelsFirst_;
-  bool padsToSame_ = false;
+  WindowOptions::Padding padding_;
 };
 
 class Conv final : public WindowLayer {
  public:
-  Conv(Context& context, const char* kind, const Dynamic& args)
-      : WindowLayer(context, kind, args, "inChannels outChannels dilation groups bias activation"),
-        groups_(sizeArgument(args, "groups", 1)) {
-    const int64_t in = sizeArgument(args, "inChannels");
-    const int64_t out = sizeArgument(args, "outChannels");
+  Conv(Context& context, const char* kind, const LayerOptions& layer, const ConvOptions& options)
+      : WindowLayer(context, kind, layer, options), groups_(options.groups) {
+    const int64_t in = options.in;
+    const int64_t out = options.out;
     if (in % groups_ != 0 || out % groups_ != 0) {
       fail(ErrorCode::Shape, "{} groups do not divide {} and {} channels", groups_, in, out);
     }
@@ -187,7 +144,7 @@ class Conv final : public WindowLayer {
         named("weight", "kernel"),
         isKeras_ ? joinDims(window_.size, {in / groups_, out}) : joinDims({out, in / groups_}, window_.size),
         initializer);
-    if (args["bias"].boolOr(true)) addWeight("bias", {out}, initializer);
+    if (options.hasBias) addWeight("bias", {out}, initializer);
     setChannels(in);
   }
 
@@ -208,33 +165,32 @@ class Conv final : public WindowLayer {
 
 class Pool final : public WindowLayer {
  public:
-  Pool(Context& context, const char* kind, const Dynamic& args)
-      : WindowLayer(context, kind, args, kind[0] == 'M' ? "dilation" : "countIncludePad"),
-        countsPadding_(args["countIncludePad"].boolOr(!isKeras_)) {
-    if (args["stride"].isNull()) window_.stride = window_.size;
+  Pool(Context& context, const char* kind, const LayerOptions& layer, const PoolOptions& options)
+      : WindowLayer(context, kind, layer, options),
+        isMax_(options.isMax),
+        countsPadding_(options.countsPadding) {
     setChannels(kUnknown);
   }
 
  private:
   Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
-    const bool isMax = kind()[0] == 'M';
-    return {slid({input.leaf()}, [isMax, counts = countsPadding_](const Values& in, const Window& window) {
-      return isMax ? ops::maxPool(in[0], window) : ops::avgPool(in[0], window, counts);
-    })};
+    return {slid({input.leaf()},
+                 [isMax = isMax_, counts = countsPadding_](const Values& in, const Window& window) {
+                   return isMax ? ops::maxPool(in[0], window) : ops::avgPool(in[0], window, counts);
+                 })};
   }
 
+  bool isMax_;
   bool countsPadding_;
 };
 
 class LayerNorm final : public Layer {
  public:
-  LayerNorm(Context& context, const char* kind, const Dynamic& args)
-      : Layer(context, kind, args, "normalizedShape eps elementwiseAffine bias"),
-        shape_(args["normalizedShape"].asDims()),
-        epsilon_(args["eps"].numberOr(isKeras_ ? 1e-3 : 1e-5)) {
-    if (args["elementwiseAffine"].boolOr(true)) {
+  LayerNorm(Context& context, const LayerOptions& layer, Shape shape, const NormOptions& options)
+      : Layer(context, "LayerNorm", layer), shape_(std::move(shape)), epsilon_(options.epsilon) {
+    if (options.hasWeight) {
       addWeight(named("weight", "gamma"), shape_, Initializer::constant(1));
-      if (args["bias"].boolOr(true)) addWeight(named("bias", "beta"), shape_, {});
+      if (options.hasBias) addWeight(named("bias", "beta"), shape_, {});
     }
     setDefaultInput(shape_);
     signature_.inputIsDefault = false;
@@ -253,12 +209,13 @@ class LayerNorm final : public Layer {
 /// Normalises with its running statistics, as a trained model does.
 class BatchNorm final : public Layer {
  public:
-  BatchNorm(Context& context, const char* kind, const Dynamic& args)
-      : Layer(context, kind, args, "numFeatures eps affine channelsFirst"),
-        features_(sizeArgument(args, "numFeatures")),
-        epsilon_(args["eps"].numberOr(isKeras_ ? 1e-3 : 1e-5)),
-        channelsFirst_(args["channelsFirst"].boolOr(!isKeras_)) {
-    if (args["affine"].boolOr(true)) {
+  BatchNorm(Context& context, const LayerOptions& layer, int64_t features, bool channelsFirst,
+            const NormOptions& options)
+      : Layer(context, "BatchNorm", layer),
+        features_(features),
+        epsilon_(options.epsilon),
+        channelsFirst_(channelsFirst) {
+    if (options.hasWeight) {
       addWeight(named("weight", "gamma"), {features_}, Initializer::constant(1));
       addWeight(named("bias", "beta"), {features_}, {});
     }
@@ -290,11 +247,9 @@ class BatchNorm final : public Layer {
 
 class Embedding final : public Layer {
  public:
-  Embedding(Context& context, const char* kind, const Dynamic& args)
-      : Layer(context, kind, args, "numEmbeddings embeddingDim") {
-    addWeight(named("weight", "embeddings"),
-              {sizeArgument(args, "numEmbeddings"), sizeArgument(args, "embeddingDim")},
-              {Initializer::Noise::Normal, 1});
+  Embedding(Context& context, const LayerOptions& layer, int64_t count, int64_t size)
+      : Layer(context, "Embedding", layer) {
+    addWeight(named("weight", "embeddings"), {count, size}, {Initializer::Noise::Normal, 1});
     setDefaultInput({}, Dtype::Int64);
   }
 
@@ -306,36 +261,40 @@ class Embedding final : public Layer {
 
 }  // namespace
 
-NetworkPtr makeActivation(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Activation(context, kind, args));
+NetworkPtr makeActivation(Context& context, const LayerOptions& layer, const Activation& function) {
+  return own(new ActivationLayer(context, layer, function));
 }
 
-NetworkPtr makeFlatten(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Flatten(context, kind, args));
+NetworkPtr makeFlatten(Context& context, const LayerOptions& layer) {
+  return own(new Flatten(context, layer));
 }
 
-NetworkPtr makeLinear(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Linear(context, kind, args));
+NetworkPtr makeLinear(Context& context, const LayerOptions& layer, int64_t in, int64_t out, bool hasBias) {
+  return own(new Linear(context, layer, in, out, hasBias));
 }
 
-NetworkPtr makeConv(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Conv(context, kind, args));
+NetworkPtr makeEmbedding(Context& context, const LayerOptions& layer, int64_t count, int64_t size) {
+  return own(new Embedding(context, layer, count, size));
 }
 
-NetworkPtr makePool(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Pool(context, kind, args));
+NetworkPtr makeConv(Context& context, const char* kind, const LayerOptions& layer,
+                    const ConvOptions& options) {
+  return own(new Conv(context, kind, layer, options));
 }
 
-NetworkPtr makeLayerNorm(Context& context, const char* kind, const Dynamic& args) {
-  return own(new LayerNorm(context, kind, args));
+NetworkPtr makePool(Context& context, const char* kind, const LayerOptions& layer,
+                    const PoolOptions& options) {
+  return own(new Pool(context, kind, layer, options));
 }
 
-NetworkPtr makeBatchNorm(Context& context, const char* kind, const Dynamic& args) {
-  return own(new BatchNorm(context, kind, args));
+NetworkPtr makeLayerNorm(Context& context, const LayerOptions& layer, const Shape& shape,
+                         const NormOptions& options) {
+  return own(new LayerNorm(context, layer, shape, options));
 }
 
-NetworkPtr makeEmbedding(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Embedding(context, kind, args));
+NetworkPtr makeBatchNorm(Context& context, const LayerOptions& layer, int64_t features, bool channelsFirst,
+                         const NormOptions& options) {
+  return own(new BatchNorm(context, layer, features, channelsFirst, options));
 }
 
 }  // namespace reflexarc::nn

@@ -1,14 +1,11 @@
 #include "nn/module.h"
 
 namespace reflexarc::nn {
-namespace {
 
-void describe(Module& module, ObjectGraph::Node& node) {
+void completeNode(Module& module, ObjectGraph::Node& node) {
   node.slots = module.slots();
   for (ObjectGraph::Edge& edge : node.children) edge.aliases = module.aliasesOf(edge.name);
 }
-
-}  // namespace
 
 Module::~Module() = default;
 
@@ -36,15 +33,14 @@ VariablePtr Module::variable(std::string_view name) const {
   return found == indexOf_.end() ? nullptr : fields_[found->second].variable;
 }
 
-void Module::replaceVariable(std::string_view name, const Dynamic& replacement) {
+void Module::replaceVariable(std::string_view name, const VariablePtr& replacement) {
   const VariablePtr present = variable(name);
-  if (!present || !findsVariablesByName() || !replacement.holds<Variable>()) {
+  if (!present || !findsVariablesByName() || !replacement) {
     fail(ErrorCode::Structure, "\"{}\" is built in: only a layer's variable can be replaced, by a variable",
          name);
   }
-  const VariablePtr next = replacement.as<Variable>();
-  present->checkAssignable(next->type());
-  fields_[indexOf_[std::string(name)]].variable = next;
+  present->checkAssignable(replacement->type());
+  fields_[indexOf_[std::string(name)]].variable = replacement;
 }
 
 ObjectGraph objectGraphOf(Module& root) {
@@ -65,24 +61,7 @@ ObjectGraph objectGraphOf(Module& root) {
     if (!object.module) continue;
     for (const Field& field : object.module->fields()) node.children.push_back({field.name, visit(field)});
     if (const ModulePtr inner = object.module->wrapped()) node.wrapped = visit({"", nullptr, inner});
-    describe(*object.module, node);
-  }
-  return ObjectGraph(std::move(nodes));
-}
-
-ObjectGraph objectGraphFrom(const Dynamic& walk) {
-  std::vector<ObjectGraph::Node> nodes;
-  for (const Dynamic& item : walk.asList()) {
-    ObjectGraph::Node& node = nodes.emplace_back();
-    const Dynamic object = item.at(0);
-    const Dynamic names = item.at(1);
-    const Dynamic children = item.at(2);
-    for (size_t i = 0; i < names.asList().size(); ++i) {
-      node.children.push_back({names.at(i).asString(), static_cast<size_t>(children.at(i).asInteger())});
-    }
-    node.wrapped = static_cast<size_t>(item.at(3).integerOr(0));
-    if (object.holds<Variable>()) node.variable = object.as<Variable>();
-    if (object.holds<Module>()) describe(*object.as<Module>(), node);
+    completeNode(*object.module, node);
   }
   return ObjectGraph(std::move(nodes));
 }

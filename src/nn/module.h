@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "checkpoint/object_graph.h"
-#include "core/dynamic.h"
+#include "core/object_class.h"
 
 namespace reflexarc::nn {
 
@@ -45,7 +45,7 @@ class Module : public std::enable_shared_from_this<Module> {
   VariablePtr variable(std::string_view name) const;
   /// Puts a variable of the same type in the place of another, as tied weights need. Throws `structure`
   /// unless the module finds its variables by name each time that it is recorded.
-  void replaceVariable(std::string_view name, const Dynamic& replacement);
+  void replaceVariable(std::string_view name, const VariablePtr& replacement);
 
   virtual std::vector<Field> fields() { return fields_; }
   /// A module whose fields count as this one's, so that wrapping changes no path. May be null.
@@ -68,8 +68,8 @@ class Module : public std::enable_shared_from_this<Module> {
 /// The root for `restore` and `save`.
 ObjectGraph objectGraphOf(Module& root);
 
-/// From a walk in the host language: a list of `[variable, module or null, names, nodes, wrapped node?]`.
-ObjectGraph objectGraphFrom(const Dynamic& walk);
+/// Gives the node of `module`, whose edges are listed, its slots and aliases.
+void completeNode(Module& module, ObjectGraph::Node& node);
 
 /// Each variable under `root` once, with its dotted path as its name.
 std::vector<Field> namedVariables(Module& root);

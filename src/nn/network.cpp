@@ -1,44 +1,15 @@
 #include "nn/network.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "core/scoped_value.h"
 #include "graph/stages.h"
-#include "nn/catalog.h"
 
 namespace reflexarc::nn {
 namespace {
 
-/// Each original, followed by its copy.
-using Copies = std::vector<NetworkPtr>;
-
 thread_local bool samplingIsOn = false;
-thread_local Copies* copiesUnderWay = nullptr;
-
-class CopyScope {
- public:
-  explicit CopyScope(Copies* copies) : outer_(std::exchange(copiesUnderWay, copies)) {}
-  CopyScope(const CopyScope&) = delete;
-  CopyScope& operator=(const CopyScope&) = delete;
-  ~CopyScope() { copiesUnderWay = outer_; }
-
- private:
-  Copies* outer_;
-};
-
-Dynamic withCopiedNetworks(const Dynamic& value) {
-  if (value.is(Dynamic::Kind::List)) {
-    Dynamic::List items;
-    for (const Dynamic& item : value.asList()) items.push_back(withCopiedNetworks(item));
-    return items;
-  }
-  if (value.is(Dynamic::Kind::Map)) {
-    Dynamic::Map entries;
-    for (const auto& [key, item] : value.asMap()) entries.emplace_back(key, withCopiedNetworks(item));
-    return Dynamic::map(std::move(entries));
-  }
-  Network* network = value.holds<Module>() ? value.as<Module>()->asNetwork() : nullptr;
-  return network != nullptr ? Dynamic(network->copy()) : value;
-}
 
 bool holdsOnlyDistributions(const Structure& structure) {
   if (structure.isLeaf()) return false;
@@ -57,6 +28,7 @@ void checkShapes(const Nest<Value>& values, const Nest<Spec>& specs, size_t batc
     const Shape& wanted = specs.leaves[i].shape;
     if (!value && containsDim(optional, static_cast<int64_t>(i))) continue;
     if (!value) fail(ErrorCode::Structure, "{} is missing", specs.structure.paths(what)[i]);
+    if (!specs.leaves[i].hasRank) continue;
     const bool ranksFit = batchRank == 0 ? value.rank() == wanted.size() : value.rank() >= wanted.size();
     if (!ranksFit || !compatible(subDims(value.shape(), value.rank() - wanted.size()), wanted)) {
       fail(ErrorCode::Shape, "{}: expected {}{}, got {}", specs.structure.paths(what)[i], wanted,
@@ -79,11 +51,7 @@ Value checkedAgainst(const Value& state, size_t specRank, const Value& input) {
 
 }  // namespace
 
-Network::Network(Context& context, const char* kind, Dynamic savedArgs)
-    : Module(context),
-      name_(savedArgs["name"].stringOr(kind)),
-      kind_(kind),
-      savedArgs_(std::move(savedArgs)) {}
+Network::Network(Context& context, const char* kind) : Module(context), name_(kind), kind_(kind) {}
 
 Network::~Network() = default;
 
@@ -96,10 +64,16 @@ const Nest<Spec>& Network::outputSpec() {
   if (outputSpec_) return *outputSpec_;
   // A known batch keeps the sizes that a reshape derives from it known.
   const Shape batch(signature_.batchRank, 2);
+  if (isInferring_)
+    fail(ErrorCode::Structure, "outputSpec is inferred by running forward, so forward cannot ask for it");
+  const ScopedValue inferring(isInferring_, true);
   const Step step =
       forward(placeholdersFor(context(), inputSpec(), batch), placeholdersFor(context(), stateSpec(), batch));
+  const bool hasRanks = std::ranges::all_of(inputSpec().leaves, &Spec::hasRank);
   return outputSpec_.emplace(step.output.transform([&](const Value& value) {
-    return Spec(value.dtype(), subDims(value.shape(), std::min(batch.size(), value.rank())));
+    Spec spec(value.dtype(), subDims(value.shape(), std::min(batch.size(), value.rank())));
+    spec.hasRank = hasRanks;
+    return spec;
   }));
 }
 
@@ -140,45 +114,13 @@ Step Network::forward(const Nest<Value>& input, const Nest<Value>& state) {
   }
 }
 
-Dynamic Network::argsForCopy(const Dynamic& overrides) const {
-  Dynamic args = Dynamic::map();
-  if (!overrides.isNull()) {
-    for (const auto& [key, value] : overrides.asMap()) {
-      if (!value.isNull()) args.set(key, value);
-    }
-  }
-  if (savedArgs_.isNull()) return args;
-  for (const auto& [key, value] : savedArgs_.asMap()) {
-    if (args.find(key) == nullptr) args.set(key, withCopiedNetworks(value));
-  }
-  return args;
+void Network::declareInput(const std::optional<Nest<Spec>>& input) {
+  if (!input) return;
+  signature_.input = input;
+  signature_.inputIsDefault = false;
 }
 
-NetworkPtr Network::copy(const Dynamic& overrides) {
-  if (singleton_) return shared();
-  Copies own;
-  Copies& made = copiesUnderWay != nullptr ? *copiesUnderWay : own;
-  for (size_t i = 0; i < made.size(); i += 2) {
-    if (made[i].get() == this) return made[i + 1];
-  }
-  const CopyScope shares(&made);
-  const Dynamic args = argsForCopy(overrides);
-  // A constructor that makes copies of its own wants a new one each time.
-  const CopyScope forgets(nullptr);
-  NetworkPtr result = rebuild(args);
-  made.push_back(shared());
-  made.push_back(result);
-  return result;
-}
-
-NetworkPtr Network::rebuild(const Dynamic& args) { return makeNetwork(context(), kind_, args); }
-
-NetworkPtr networkFrom(const Dynamic& value) {
-  Network* network = value.holds<Module>() ? value.as<Module>()->asNetwork() : nullptr;
-  if (network == nullptr)
-    fail(ErrorCode::Structure, "expected a network or a layer, got {}", value.describe());
-  return network->shared();
-}
+NetworkPtr own(Network* network) { return NetworkPtr(network); }
 
 Nest<Value> placeholdersFor(const Context& context, const Nest<Spec>& specs, const Shape& batch) {
   return specs.transform([&](const Spec& spec) {

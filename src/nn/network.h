@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/dynamic.h"
 #include "core/spec.h"
 #include "nn/module.h"
 #include "runtime/callable_definition.h"
@@ -9,6 +10,9 @@
 namespace reflexarc::nn {
 
 using NetworkPtr = std::shared_ptr<Network>;
+
+/// What a caller gave to build a network, kept for building its copies. src/api defines it.
+struct Recipe;
 
 /// What one step of a network gives. A distribution in `output` is a tagged map (see distributions.h).
 struct Step {
@@ -33,8 +37,12 @@ struct Signature {
   Nest<Spec> state{};
   /// 0 for a model whose specs are the full shapes of its file.
   size_t batchRank = 1;
-  /// Leaves of `input` that nothing reads. A call may leave them out, and `compute` may get them empty.
+  /// Leaves of `input` that nothing reads, or that are not listed and have a `defaultInput`. A call may leave
+  /// them out, and `compute` may get them empty.
   Dims optionalInputs{};
+  /// For an `input` that is a map: the key whose entry may be given bare, or the empty string.
+  std::string bareKey{};
+
   /// One for each leaf of `state`; may be empty if no spec has an unknown size.
   std::vector<StateLayout> stateLayouts{};
   /// For an ensemble: the size of an axis that inputs may have between the batch axes and the spec's.
@@ -44,9 +52,8 @@ struct Signature {
 /// A module that maps (input, state) to (output, next state).
 class Network : public Module {
  public:
-  /// `kind` is the name of the class, and must outlive the network; `savedArgs.name` overrides it as the
-  /// name.
-  Network(Context& context, const char* kind, Dynamic savedArgs = {});
+  /// `kind` is the name of the class, and its own name at first. It must outlive the network.
+  Network(Context& context, const char* kind);
   ~Network() override;
 
   Network* asNetwork() final { return this; }
@@ -54,7 +61,7 @@ class Network : public Module {
 
   const char* kind() const { return kind_; }
   const std::string& name() const { return name_; }
-  const Dynamic& savedArgs() const { return savedArgs_; }
+  void setName(std::string name) { name_ = std::move(name); }
   /// A map, or Null.
   const Dynamic& metadata() const { return metadata_; }
   const Signature& signature() const { return signature_; }
@@ -71,19 +78,24 @@ class Network : public Module {
   /// Records one step. Checks the input and both states against the specs.
   Step forward(const Nest<Value>& input, const Nest<Value>& state = {});
 
-  /// A network built from `savedArgs`, with `overrides` on top and copies of the networks in them.
-  /// During the outermost copy each network is built once, so one that was passed twice stays tied.
-  NetworkPtr copy(const Dynamic& overrides = {});
+  /// What an input that is not listed is when a call leaves it out. Recording only.
+  virtual Value defaultInput(size_t /*leaf*/) { return {}; }
+
+  /// For a loaded model: another whose variables start with the present values. Null for other networks,
+  /// which are built again from their recipe.
+  virtual NetworkPtr clone() { return nullptr; }
+  /// Null for a network that another one made.
+  const Recipe* recipe() const { return recipe_.get(); }
+  void setRecipe(std::shared_ptr<const Recipe> recipe) { recipe_ = std::move(recipe); }
+  /// Whether it stands for its own copies.
+  bool isSingleton() const { return singleton_; }
   void setSingleton(bool singleton) { singleton_ = singleton; }
 
  protected:
   /// Records one step on arguments that fit the signature.
   virtual Step compute(const Nest<Value>& input, const Nest<Value>& state) = 0;
-  /// What `copy` gives to `rebuild`.
-  virtual Dynamic argsForCopy(const Dynamic& overrides) const;
-  /// A new network with variables of its own. A loaded model gives them the values of its present ones.
-  /// The default builds the built-in network named by `kind`.
-  virtual NetworkPtr rebuild(const Dynamic& args);
+  /// Makes `forward` and callables take just this, if it is given.
+  void declareInput(const std::optional<Nest<Spec>>& input);
 
   // Set by the constructor of a derived class.
   Signature signature_;
@@ -94,13 +106,14 @@ class Network : public Module {
   void checkInput(const Nest<Value>& input) const;
 
   const char* kind_;
-  Dynamic savedArgs_;
+  std::shared_ptr<const Recipe> recipe_;
   std::optional<Nest<Spec>> outputSpec_;
   bool singleton_ = false;
+  bool isInferring_ = false;
 };
 
-/// Throws `structure` for anything but a network.
-NetworkPtr networkFrom(const Dynamic& value);
+/// Shares a new network. Unlike std::make_shared, it adds no code for each class.
+NetworkPtr own(Network* network);
 
 /// Placeholders for `specs` behind the leading axes `batch`.
 Nest<Value> placeholdersFor(const Context& context, const Nest<Spec>& specs, const Shape& batch);
@@ -121,7 +134,18 @@ class SamplingScope {
   bool outer_;
 };
 
-/// The callable of a network. Options: `state`, `pick`, `action`, and those of any callable.
-CallableDefinition defineCallable(Network& network, const Dynamic& options = {});
+struct NetworkCallOptions {
+  enum class Action : uint8_t { AsItIs, Mode, Sample };
+
+  /// Whether the state is an argument and a result, and not kept by the callable.
+  bool hasExplicitState = false;
+  /// The only outputs to compute.
+  std::optional<std::vector<std::string>> pick{};
+  /// What becomes of a distribution.
+  Action action = Action::AsItIs;
+};
+
+/// Its options name it after the network, and allow unused inputs.
+CallableDefinition defineCallable(Network& network, const NetworkCallOptions& options = {});
 
 }  // namespace reflexarc::nn

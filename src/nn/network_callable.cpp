@@ -1,15 +1,12 @@
-#include "api/callables.h"
-#include "nn/catalog.h"
 #include "nn/distributions.h"
 #include "nn/network.h"
 
 namespace reflexarc::nn {
 namespace {
 
-Nest<Value> picked(const Nest<Value>& output, const Dynamic& names) {
-  if (names.isNull()) return output;
+Nest<Value> picked(const Nest<Value>& output, const std::vector<std::string>& names) {
   std::vector<std::pair<std::string, Nest<Value>>> entries;
-  for (const std::string& name : names.asStrings()) {
+  for (const std::string& name : names) {
     if (!output.has(name)) {
       fail(ErrorCode::Structure, "pick: there is no output \"{}\" in {}", name, output.structure.text());
     }
@@ -34,7 +31,8 @@ CarriedState carried(const Network& network, size_t leaf, const Value& current, 
   const StateLayout layout =
       leaf < signature.stateLayouts.size() ? signature.stateLayouts[leaf] : StateLayout();
   const size_t leading = signature.batchRank + (signature.memberCount > 0 ? 1 : 0);
-  CarriedState state{current, next, {}, network.hasBatchAxis() ? 0 : layout.batchAxis};
+  CarriedState state{
+      current, next, {}, network.hasBatchAxis() ? 0 : layout.batchAxis, signature.state.leaves[leaf].initial};
   for (size_t axis = 0, unknown = 0; axis < current.rank(); ++axis) {
     if (current.shape()[axis] != kUnknown) continue;
     if (axis < signature.batchRank) {
@@ -51,14 +49,14 @@ CarriedState carried(const Network& network, size_t leaf, const Value& current, 
 
 }  // namespace
 
-CallableDefinition defineCallable(Network& network, const Dynamic& options) {
+CallableDefinition defineCallable(Network& network, const NetworkCallOptions& options) {
   const Signature& signature = network.signature();
-  const bool isExplicit = choiceArgument(options, "state", "managed explicit") == 1;
-  const bool sampling = choiceArgument(options, "action", "mode sample") == 1;
+  const bool sampling = options.action == NetworkCallOptions::Action::Sample;
 
   CallableDefinition definition;
-  definition.options = callableOptionsFrom(options, "state pick action", OnUnusedInput::Ignore);
-  if (definition.options.name.empty()) definition.options.name = network.name();
+  definition.options.onUnusedInput = OnUnusedInput::Ignore;
+  definition.options.name = network.name();
+  definition.bareKey = signature.bareKey;
   definition.optionalInputs = signature.optionalInputs;
 
   const Shape batch(signature.batchRank, kUnknown);
@@ -69,14 +67,19 @@ CallableDefinition defineCallable(Network& network, const Dynamic& options) {
     definition.members = {input.leaves.size(), signature.batchRank, signature.memberCount};
   }
   Nest<Value> given = input;
-  for (const int64_t leaf : signature.optionalInputs) given.leaves[leaf] = {};
+  definition.inputSpecs = network.inputSpec().leaves;
+  definition.inputDefaults.resize(input.leaves.size());
+  for (const int64_t leaf : signature.optionalInputs) {
+    definition.inputDefaults[leaf] = network.defaultInput(leaf);
+    if (!definition.inputDefaults[leaf]) given.leaves[leaf] = {};
+  }
 
   const SamplingScope scope(sampling);
   const Step step = network.forward(given, state);
-  Nest<Value> output = picked(step.output, options["pick"]);
-  if (!options["action"].isNull()) output = actionsOf(output, sampling);
+  Nest<Value> output = options.pick ? picked(step.output, *options.pick) : step.output;
+  if (options.action != NetworkCallOptions::Action::AsItIs) output = actionsOf(output, sampling);
 
-  if (isExplicit) {
+  if (options.hasExplicitState) {
     definition.inputs = Nest<Value>::list({input, state});
     definition.positional = true;
     definition.outputs = Nest<Value>::list({output, step.state});

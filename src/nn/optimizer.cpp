@@ -1,60 +1,24 @@
 #include "nn/optimizer.h"
 
-#include <cmath>
-
-#include "api/operands.h"
 #include "graph/ops.h"
 #include "transforms/gradients.h"
 
 namespace reflexarc::nn {
-namespace {
 
-double numberBelow(double limit, const Dynamic& given, const char* name, double fallback) {
-  const double value = given.numberOr(fallback);
-  if (!(value >= 0 && value < limit)) {
-    fail(ErrorCode::Structure, "{}: expected a number in [0, {}), got {}", name, limit, value);
-  }
-  return value;
-}
-
-double setting(const Dynamic& args, const char* key, double fallback) {
-  return numberBelow(INFINITY, args[key], key, fallback);
-}
-
-double betaOf(const Dynamic& args, size_t index, double fallback) {
-  const Dynamic betas = args["betas"];
-  if (betas.isNull()) return fallback;
-  if (betas.asList().size() != 2)
-    fail(ErrorCode::Structure, "betas: expected two numbers, got {}", betas.describe());
-  return numberBelow(1, betas.at(index), "betas", fallback);
-}
-
-}  // namespace
-
-Optimizer::Optimizer(Context& context, std::string_view kind, const Dynamic& args)
-    : Module(context),
-      isAdam_(kind == "Adam"),
-      learningRate_(args["learningRate"]),
-      weightDecay_(setting(args, "weightDecay", 0)),
-      decouplesDecay_(args["decoupledWeightDecay"].boolOr(false)),
-      momentum_(setting(args, "momentum", 0)),
-      dampening_(setting(args, "dampening", 0)),
-      nesterov_(args["nesterov"].boolOr(false)),
-      beta1_(betaOf(args, 0, 0.9)),
-      beta2_(betaOf(args, 1, 0.999)),
-      epsilon_(setting(args, "eps", 1e-8)),
-      amsgrad_(args["amsgrad"].boolOr(false)) {
-  args.allowOnly(isAdam_ ? "learningRate weightDecay decoupledWeightDecay betas eps amsgrad"
-                         : "learningRate weightDecay momentum dampening nesterov");
-  if (nesterov_ && (momentum_ == 0 || dampening_ != 0)) {
+Optimizer::Optimizer(Context& context, OptimizerOptions options)
+    : Module(context), options_(std::move(options)) {
+  if (options_.nesterov && (options_.momentum == 0 || options_.dampening != 0)) {
     fail(ErrorCode::Structure, "nesterov needs a momentum and no dampening");
   }
-  if (!learningRate_.is(Dynamic::Kind::Object)) {
-    learningRate_ = setting(args, "learningRate", 1e-3);
-  } else if (const Value rate = valueFrom(learningRate_); rate.rank() != 0) {
+  if (const Value rate = learningRate(Dtype::Float32); rate.rank() != 0) {
     fail(ErrorCode::Shape, "learningRate: expected a scalar, got {}", rate.shape());
   }
-  if (learningRate_.holds<Variable>()) addVariable("learningRate", learningRate_.as<Variable>());
+  if (options_.rateVariable) addVariable("learningRate", options_.rateVariable);
+}
+
+Value Optimizer::learningRate(Dtype dtype) const {
+  const Value given = options_.rateVariable ? options_.rateVariable->read() : options_.rateValue;
+  return given ? ops::cast(given, dtype) : ops::scalar(options_.learningRate, dtype);
 }
 
 VariablePtr Optimizer::slot(const VariablePtr& original, const char* name, const TensorType& type) {
@@ -70,18 +34,18 @@ VariablePtr Optimizer::slot(const VariablePtr& original, const char* name, const
 }
 
 Value Optimizer::sgdDirection(const VariablePtr& variable, const Value& gradient, Updates& updates) {
-  if (momentum_ == 0) return gradient;
+  if (options_.momentum == 0) return gradient;
   const VariablePtr buffer = slot(variable, "momentum", variable->type());
   Value added = gradient;
-  if (dampening_ != 0) {
+  if (options_.dampening != 0) {
     // The first gradient is not dampened.
     const VariablePtr step = slot(variable, "step", {Dtype::Float64, {}});
-    added = ops::where(ops::gt(step->read(), 0.0), gradient * (1 - dampening_), gradient);
+    added = ops::where(ops::gt(step->read(), 0.0), gradient * (1 - options_.dampening), gradient);
     updates.emplace_back(step, step->read() + 1);
   }
-  const Value velocity = momentum_ * buffer->read() + added;
+  const Value velocity = options_.momentum * buffer->read() + added;
   updates.emplace_back(buffer, velocity);
-  return nesterov_ ? gradient + momentum_ * velocity : velocity;
+  return options_.nesterov ? gradient + options_.momentum * velocity : velocity;
 }
 
 Value Optimizer::adamDirection(const VariablePtr& variable, const Value& gradient, Updates& updates) {
@@ -92,14 +56,16 @@ Value Optimizer::adamDirection(const VariablePtr& variable, const Value& gradien
   const VariablePtr second = slot(variable, "v", variable->type());
   const VariablePtr counter = slot(variable, "step", {Dtype::Float64, {}});
   const Value step = updated(counter, counter->read() + 1);
-  const Value mean = updated(first, beta1_ * first->read() + (1 - beta1_) * gradient);
-  Value square = updated(second, beta2_ * second->read() + (1 - beta2_) * ops::square(gradient));
-  if (amsgrad_) {
+  const Value mean = updated(first, options_.beta1 * first->read() + (1 - options_.beta1) * gradient);
+  Value square =
+      updated(second, options_.beta2 * second->read() + (1 - options_.beta2) * ops::square(gradient));
+  if (options_.amsgrad) {
     const VariablePtr largest = slot(variable, "vhat", variable->type());
     square = updated(largest, ops::maximum(largest->read(), square));
   }
   const auto correction = [&](double beta) { return ops::cast(1 - ops::pow(beta, step), gradient.dtype()); };
-  return mean / correction(beta1_) / (ops::sqrt(square / correction(beta2_)) + epsilon_);
+  return mean / correction(options_.beta1) /
+         (ops::sqrt(square / correction(options_.beta2)) + options_.epsilon);
 }
 
 Optimizer::Updates Optimizer::updates(const Value& loss, const std::vector<VariablePtr>& variables) {
@@ -116,15 +82,14 @@ Optimizer::Updates Optimizer::updates(const Value& loss, const std::vector<Varia
   for (size_t i = 0; i < trained.size(); ++i) {
     if (!slopes[i]) continue;
     const Value weights = trained[i]->read();
-    const Value decay = weightDecay_ * weights;
-    const Value gradient = weightDecay_ != 0 && !decouplesDecay_ ? slopes[i] + decay : slopes[i];
-    Value direction =
-        isAdam_ ? adamDirection(trained[i], gradient, updates) : sgdDirection(trained[i], gradient, updates);
-    if (decouplesDecay_) direction = direction + decay;
-    const Value rate = learningRate_.is(Dynamic::Kind::Number)
-                           ? ops::scalar(learningRate_.asNumber(), weights.dtype())
-                           : ops::cast(valueFrom(learningRate_), weights.dtype());
-    updates.emplace_back(trained[i], weights - rate * direction);
+    const Value decay = options_.weightDecay * weights;
+    const Value gradient =
+        options_.weightDecay != 0 && !options_.decouplesDecay ? slopes[i] + decay : slopes[i];
+    Value direction = options_.method == OptimizerOptions::Method::Adam
+                          ? adamDirection(trained[i], gradient, updates)
+                          : sgdDirection(trained[i], gradient, updates);
+    if (options_.decouplesDecay) direction = direction + decay;
+    updates.emplace_back(trained[i], weights - learningRate(weights.dtype()) * direction);
   }
   return updates;
 }

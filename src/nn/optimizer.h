@@ -4,13 +4,31 @@
 
 namespace reflexarc::nn {
 
+struct OptimizerOptions {
+  enum class Method : uint8_t { Sgd, Adam };
+
+  Method method = Method::Sgd;
+  double learningRate = 1e-3;
+  /// Either of these scalars takes the place of `learningRate`.
+  VariablePtr rateVariable;
+  Value rateValue;
+  double weightDecay = 0;
+  bool decouplesDecay = false;
+  double momentum = 0;
+  double dampening = 0;
+  bool nesterov = false;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  bool amsgrad = false;
+};
+
 /// SGD or Adam, step for step as PyTorch's. Slots appear when a variable is first trained.
 class Optimizer final : public Module {
  public:
   using Updates = std::vector<std::pair<VariablePtr, Value>>;
 
-  /// `kind` is "Sgd" or "Adam"; docs/networks.md lists the arguments.
-  Optimizer(Context& context, std::string_view kind, const Dynamic& args);
+  Optimizer(Context& context, OptimizerOptions options);
 
   /// One step down the gradient of `loss` for `variables`; those that it does not reach are left out.
   Updates updates(const Value& loss, const std::vector<VariablePtr>& variables);
@@ -22,21 +40,11 @@ class Optimizer final : public Module {
 
  private:
   VariablePtr slot(const VariablePtr& original, const char* name, const TensorType& type);
+  Value learningRate(Dtype dtype) const;
   Value sgdDirection(const VariablePtr& variable, const Value& gradient, Updates& updates);
   Value adamDirection(const VariablePtr& variable, const Value& gradient, Updates& updates);
 
-  bool isAdam_;
-  /// A number, a variable or a symbolic value.
-  Dynamic learningRate_;
-  double weightDecay_;
-  bool decouplesDecay_;
-  double momentum_;
-  double dampening_;
-  bool nesterov_;
-  double beta1_;
-  double beta2_;
-  double epsilon_;
-  bool amsgrad_;
+  OptimizerOptions options_;
   std::vector<Slot> slots_;
   /// By `<id of the original> <name>`.
   std::map<std::string, size_t> slotIndex_;

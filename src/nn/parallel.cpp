@@ -1,9 +1,7 @@
 #include "nn/parallel.h"
 
-#include "core/limits.h"
 #include "graph/ops.h"
 #include "graph/stages.h"
-#include "nn/catalog.h"
 #include "transforms/batching.h"
 
 namespace reflexarc::nn {
@@ -52,8 +50,7 @@ class Adapter : public Network {
   ModulePtr wrapped() const override { return inner_; }
 
  protected:
-  Adapter(Context& context, const char* kind, const Dynamic& args, NetworkPtr inner)
-      : Network(context, kind, args), inner_(std::move(inner)) {
+  Adapter(const char* kind, NetworkPtr inner) : Network(inner->context(), kind), inner_(std::move(inner)) {
     signature_ = inner_->signature();
     metadata_ = inner_->metadata();
   }
@@ -63,10 +60,8 @@ class Adapter : public Network {
 
 class Batched final : public Adapter {
  public:
-  Batched(Context& context, const char* kind, const Dynamic& args)
-      : Adapter(context, kind, args, networkFrom(args["network"])) {
-    args.allowOnly("network name");
-    name_ = args["name"].stringOr(inner_->name().c_str());
+  explicit Batched(const NetworkPtr& network) : Adapter("Batched", network) {
+    name_ = network->name();
     ++signature_.batchRank;
   }
 
@@ -78,14 +73,9 @@ class Batched final : public Adapter {
 
 class BatchSquash final : public Adapter {
  public:
-  BatchSquash(Context& context, const char* kind, const Dynamic& args)
-      : Adapter(context, kind, args, batched(networkFrom(args["network"]))) {
-    args.allowOnly("network batchDims name");
-    const int64_t count = args["batchDims"].integerOr(2);
-    if (count < 0) fail(ErrorCode::Structure, "batchDims: expected 0 or more, got {}", count);
-    if (count > static_cast<int64_t>(kMaxRank)) fail(ErrorCode::Limit, "batchDims is past the limit on rank");
-    signature_.batchRank += static_cast<size_t>(count - 1);
-    count_ = static_cast<size_t>(count);
+  BatchSquash(const NetworkPtr& network, size_t count)
+      : Adapter("BatchSquash", batched(network)), count_(count) {
+    signature_.batchRank = signature_.batchRank + count - 1;
   }
 
  private:
@@ -129,26 +119,22 @@ class BatchSquash final : public Adapter {
 /// `Parallel` and `NaiveParallel`, which differ only in how they run their members.
 class Ensemble final : public Network {
  public:
-  Ensemble(Context& context, const char* kind, const Dynamic& args)
-      : Network(context, kind, args), isNaive_(kind[0] == 'N'), count_(sizeArgument(args, "n")) {
-    args.allowOnly("network n name");
-    if (count_ > kMaxMembers) fail(ErrorCode::Limit, "n is past the limit of {}", kMaxMembers);
-    const NetworkPtr original = networkFrom(args["network"]);
-    original->inputSpec();
-    for (int64_t i = 0; i < count_; ++i) {
-      members_.push_back(batched(original->copy()));
-      addModule(format("{}", i), members_.back());
+  Ensemble(const std::vector<NetworkPtr>& members, bool isNaive)
+      : Network(members[0]->context(), isNaive ? "NaiveParallel" : "Parallel"),
+        isNaive_(isNaive),
+        count_(static_cast<int64_t>(members.size())) {
+    for (const NetworkPtr& member : members) {
+      members_.push_back(batched(member));
+      addModule(format("{}", members_.size() - 1), members_.back());
     }
-    if (args["name"].isNull()) name_ = format("{}parallel_{}", isNaive_ ? "naive_" : "", original->name());
-    metadata_ = original->metadata();
+    name_ = format("{}parallel_{}", isNaive ? "naive_" : "", members[0]->name());
+    metadata_ = members[0]->metadata();
     signature_ = members_[0]->signature();
     signature_.memberCount = count_;
     for (Spec& spec : signature_.state.leaves) spec.shape = insertDim(spec.shape, 0, count_);
   }
 
  private:
-  static constexpr int64_t kMaxMembers = 65536;
-
   int64_t memberAxis() const { return static_cast<int64_t>(signature_.batchRank); }
 
   /// An input with its members on the first axis, or nothing for one that they share.
@@ -241,24 +227,17 @@ class Ensemble final : public Network {
 }  // namespace
 
 NetworkPtr batched(const NetworkPtr& network) {
-  if (network->hasBatchAxis()) return network;
-  return makeNetwork(network->context(), "Batched", Dynamic::map({{"network", network}}));
+  return network->hasBatchAxis() ? network : makeBatched(network);
 }
 
-NetworkPtr makeParallel(const NetworkPtr& network, int64_t n) {
-  return makeNetwork(network->context(), "Parallel", Dynamic::map({{"network", network}, {"n", n}}));
+NetworkPtr makeBatched(const NetworkPtr& network) { return own(new Batched(network)); }
+
+NetworkPtr makeBatchSquash(const NetworkPtr& network, size_t batchAxes) {
+  return own(new BatchSquash(network, batchAxes));
 }
 
-NetworkPtr makeBatched(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Batched(context, kind, args));
-}
-
-NetworkPtr makeBatchSquash(Context& context, const char* kind, const Dynamic& args) {
-  return own(new BatchSquash(context, kind, args));
-}
-
-NetworkPtr makeEnsemble(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Ensemble(context, kind, args));
+NetworkPtr makeEnsemble(const std::vector<NetworkPtr>& members, bool isNaive) {
+  return own(new Ensemble(members, isNaive));
 }
 
 }  // namespace reflexarc::nn

@@ -7,7 +7,14 @@ namespace reflexarc::nn {
 /// `network` behind one more leading axis, or `network` itself if it has a batch axis.
 NetworkPtr batched(const NetworkPtr& network);
 
-/// `n` fresh copies as one batched computation. Its fields `0`, `1`, ... are the members.
-NetworkPtr makeParallel(const NetworkPtr& network, int64_t n);
+/// `network` behind one more leading axis.
+NetworkPtr makeBatched(const NetworkPtr& network);
+
+/// `network` on this many leading batch axes.
+NetworkPtr makeBatchSquash(const NetworkPtr& network, size_t batchAxes);
+
+/// Copies of one network, which become its fields `0`, `1`, ... They run as one batched computation or, if
+/// `isNaive`, one after the other.
+NetworkPtr makeEnsemble(const std::vector<NetworkPtr>& members, bool isNaive = false);
 
 }  // namespace reflexarc::nn

@@ -4,117 +4,150 @@
 namespace reflexarc::nn {
 namespace {
 
-/// One step of a GRU or an LSTM. The state is h or [h, c], and a list of those for several layers.
+/// A GRU or an LSTM. The state is h or [h, c], and a list of those for several layers or directions.
 class Recurrent final : public Layer {
  public:
-  Recurrent(Context& context, const char* kind, const Dynamic& args)
-      : Layer(context, kind, args,
-              kind[0] == 'G' ? "inputSize hiddenSize numLayers bias resetAfter"
-                             : "inputSize hiddenSize numLayers bias"),
-        isGru_(kind[0] == 'G'),
-        resetsAfter_(args["resetAfter"].boolOr(true)),
-        layers_(sizeArgument(args, "numLayers", 1)) {
-    const int64_t in = sizeArgument(args, "inputSize");
-    const int64_t hidden = sizeArgument(args, "hiddenSize");
-    const int64_t gates = (isGru_ ? 3 : 4) * hidden;
-    const bool hasBias = args["bias"].boolOr(true);
-    const Initializer initializer = Initializer::forFanIn(hidden);
-    if (isKeras_ && layers_ > 1)
+  Recurrent(Context& context, const LayerOptions& layer, const RecurrentOptions& options)
+      : Layer(context, options.kind == CellKind::Gru ? "GRU" : "LSTM", layer), options_(options) {
+    if (isKeras_ && options.layers > 1)
       fail(ErrorCode::Structure, "Keras has no numLayers: stack layers in a Sequential");
-    if (layers_ > kMaxLayers) fail(ErrorCode::Limit, "numLayers is past the limit of {}", kMaxLayers);
+    if (options.layers > kMaxLayers) fail(ErrorCode::Limit, "numLayers is past the limit of {}", kMaxLayers);
 
-    const Nest<Spec> h = Spec(dtype_, {hidden});
-    const Nest<Spec> cell = isGru_ ? h : Nest<Spec>::list({h, h});
-    signature_.state = layers_ == 1 ? cell : Nest<Spec>::list(std::vector<Nest<Spec>>(layers_, cell));
-    setDefaultInput({in});
+    const Nest<Spec> h = Spec(dtype_, {options.hidden});
+    const Nest<Spec> cell = options.kind == CellKind::Gru ? h : Nest<Spec>::list({h, h});
+    const int64_t cells = options.layers * directions();
+    if (options.isStateful)
+      signature_.state = cells == 1 ? cell : Nest<Spec>::list(std::vector<Nest<Spec>>(cells, cell));
+    setDefaultInput(options.takesSequences ? Shape{kUnknown, options.in} : Shape{options.in});
     signature_.inputIsDefault = false;
 
-    if (isKeras_) {
-      addWeight("kernel", {in, gates}, initializer);
-      addWeight("recurrent_kernel", {hidden, gates}, initializer);
-      if (hasBias) addWeight("bias", isGru_ && resetsAfter_ ? Shape{2, gates} : Shape{gates}, initializer);
-      return;
-    }
-    for (int64_t layer = 0; layer < layers_; ++layer) {
-      addWeight(format("weight_ih_l{}", layer), {gates, layer == 0 ? in : hidden}, initializer);
-      addWeight(format("weight_hh_l{}", layer), {gates, hidden}, initializer);
-      if (!hasBias) continue;
-      addWeight(format("bias_ih_l{}", layer), {gates}, initializer);
-      addWeight(format("bias_hh_l{}", layer), {gates}, initializer);
+    if (!isKeras_) {
+      for (int64_t index = 0; index < cells; ++index) addTorchWeights(index);
+    } else if (options.isBidirectional) {
+      addKerasDirections();
+    } else {
+      addKerasWeights();
     }
   }
 
  private:
   static constexpr int64_t kMaxLayers = 1024;
 
-  /// In PyTorch's layout and order of gates. A bias may be empty.
-  struct Weights {
-    Value input, state, inputBias, stateBias;
-  };
+  int64_t directions() const { return options_.isBidirectional ? 2 : 1; }
+  int64_t gateRows() const { return gateCount(options_.kind) * options_.hidden; }
 
-  Weights weightsOf(int64_t layer) const {
+  /// Cells are counted by layer, and within one by direction.
+  std::string torchName(const char* stem, int64_t cell) const {
+    return format("{}_l{}{}", stem, cell / directions(), cell % directions() == 0 ? "" : "_reverse");
+  }
+
+  void addTorchWeights(int64_t cell) {
+    const Initializer initializer = Initializer::forFanIn(options_.hidden);
+    const int64_t in = cell < directions() ? options_.in : directions() * options_.hidden;
+    addWeight(torchName("weight_ih", cell), {gateRows(), in}, initializer);
+    addWeight(torchName("weight_hh", cell), {gateRows(), options_.hidden}, initializer);
+    if (!options_.hasBias) return;
+    addWeight(torchName("bias_ih", cell), {gateRows()}, initializer);
+    addWeight(torchName("bias_hh", cell), {gateRows()}, initializer);
+  }
+
+  void addKerasWeights() {
+    const Initializer initializer = Initializer::forFanIn(options_.hidden);
+    addWeight("kernel", {options_.in, gateRows()}, initializer);
+    addWeight("recurrent_kernel", {options_.hidden, gateRows()}, initializer);
+    const bool hasTwoBiases = options_.kind == CellKind::Gru && options_.resetsAfter;
+    if (options_.hasBias)
+      addWeight("bias", hasTwoBiases ? Shape{2, gateRows()} : Shape{gateRows()}, initializer);
+  }
+
+  /// Keras's Bidirectional holds a layer for each direction.
+  void addKerasDirections() {
+    RecurrentOptions oneWay = options_;
+    oneWay.isBidirectional = false;
+    for (const char* name : {"forward_layer", "backward_layer"}) {
+      const NetworkPtr direction = makeRecurrent(context(), {.isKeras = true, .dtype = dtype_}, oneWay);
+      addModule(name, direction);
+      kerasDirections_.push_back(static_cast<const Recurrent*>(direction.get()));
+    }
+  }
+
+  RecurrentCell cellAt(int64_t index) const {
+    if (!kerasDirections_.empty()) return kerasDirections_[index]->cellAt(0);
+    RecurrentCell cell(options_.kind);
+    cell.resetsAfter = options_.resetsAfter;
     if (!isKeras_) {
-      return {read(format("weight_ih_l{}", layer)), read(format("weight_hh_l{}", layer)),
-              read(format("bias_ih_l{}", layer)), read(format("bias_hh_l{}", layer))};
+      cell.inputWeight = read(torchName("weight_ih", index));
+      cell.stateWeight = read(torchName("weight_hh", index));
+      cell.inputBias = read(torchName("bias_ih", index));
+      cell.stateBias = read(torchName("bias_hh", index));
+      return cell;
     }
     // Keras has a GRU's update gate before its reset gate.
-    const auto ordered = [this](const Value& gates) {
-      if (!isGru_ || !gates) return gates;
-      const Values parts = ops::chunk(gates, 3, 0);
-      return ops::concat({parts[1], parts[0], parts[2]}, 0);
+    const auto ordered = [this](const Value& rows) {
+      return options_.kind == CellKind::Gru ? reorderedGates(rows, {1, 0, 2}) : rows;
     };
     const Value bias = read("bias");
     const bool hasTwo = bias && bias.rank() == 2;
-    return {ordered(ops::transpose(read("kernel"))), ordered(ops::transpose(read("recurrent_kernel"))),
-            ordered(hasTwo ? ops::select(bias, 0, 0) : bias),
-            ordered(hasTwo ? ops::select(bias, 0, 1) : Value())};
+    cell.inputWeight = ordered(ops::transpose(read("kernel")));
+    cell.stateWeight = ordered(ops::transpose(read("recurrent_kernel")));
+    cell.inputBias = ordered(hasTwo ? ops::select(bias, 0, 0) : bias);
+    if (hasTwo) cell.stateBias = ordered(ops::select(bias, 0, 1));
+    return cell;
   }
 
-  /// The GRU of the first paper, whose reset gate acts before the product.
-  static Value resetBefore(const Value& fromInput, const Value& h, const Weights& weights) {
-    const Values x = ops::chunk(fromInput, 3, -1);
-    const Values matrices = ops::chunk(weights.state, 3, 0);
-    const Values biases = weights.stateBias ? ops::chunk(weights.stateBias, 3, 0) : Values(3);
-    const Value reset = ops::sigmoid(x[0] + ops::linear(h, matrices[0], biases[0]));
-    const Value update = ops::sigmoid(x[1] + ops::linear(h, matrices[1], biases[1]));
-    const Value candidate = ops::tanh(x[2] + ops::linear(reset * h, matrices[2], biases[2]));
-    return candidate + update * (h - candidate);
+  Values stateOf(const Values& state, int64_t cell) const {
+    const size_t count = stateCount(options_.kind);
+    return subValues(state, cell * count, (cell + 1) * count);
+  }
+
+  /// Each of these two gives the output, and adds the next state to `next`.
+  Value step(Value x, const Values& state, Values& next) const {
+    if (x.rank() != state[0].rank()) {
+      fail(ErrorCode::Shape,
+           "takes one step at a time, unless made with sequence: true; the input is {} and the state {}",
+           x.shape(), state[0].shape());
+    }
+    for (int64_t layer = 0; layer < options_.layers; ++layer) {
+      const Values after = recurrentStep(cellAt(layer), x, stateOf(state, layer));
+      next = joinValues(std::move(next), after);
+      x = after[0];
+    }
+    return x;
+  }
+
+  Value sequence(Value x, const Values& state, Values& next) const {
+    if (x.rank() != 3) fail(ErrorCode::Shape, "expected [batch, time, features], got {}", x.shape());
+    x = ops::transpose(x, 0, 1);
+    for (int64_t layer = 0; layer < options_.layers; ++layer) {
+      const bool wantsOutputs = options_.returnsSequences || layer + 1 < options_.layers;
+      Values outputs;
+      for (int64_t direction = 0; direction < directions(); ++direction) {
+        const int64_t cell = layer * directions() + direction;
+        const Values all =
+            recurrentSequence(cellAt(cell), x, stateOf(state, cell), {direction == 1, wantsOutputs});
+        if (options_.isStateful) next = joinValues(std::move(next), stateOf(all, 0));
+        outputs.push_back(wantsOutputs ? all.back() : all[0]);
+      }
+      x = ops::concat(outputs, -1);
+    }
+    return options_.returnsSequences ? ops::transpose(x, 0, 1) : x;
   }
 
   Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
-    Value x = asFloat(input.leaf());
-    Nest<Value> next = state;
-    for (int64_t layer = 0; layer < layers_; ++layer) {
-      Value* cell = &next.leaves[isGru_ ? layer : 2 * layer];
-      if (x.rank() != cell[0].rank()) {
-        fail(ErrorCode::Shape, "takes one step at a time: the input is {} and the state {}", x.shape(),
-             cell[0].shape());
-      }
-      const Weights weights = weightsOf(layer);
-      const Value fromInput = ops::linear(x, weights.input, weights.inputBias);
-      if (isGru_ && !resetsAfter_) {
-        cell[0] = resetBefore(fromInput, cell[0], weights);
-      } else if (const Value fromState = ops::linear(cell[0], weights.state, weights.stateBias); isGru_) {
-        cell[0] = ops::gruCell(fromInput, fromState, cell[0]);
-      } else {
-        const Values both = ops::lstmCell(fromInput + fromState, cell[1]);
-        cell[0] = both[0];
-        cell[1] = both[1];
-      }
-      x = cell[0];
-    }
-    return {x, next};
+    const Value x = asFloat(input.leaf());
+    Values next;
+    const Value y = options_.takesSequences ? sequence(x, state.leaves, next) : step(x, state.leaves, next);
+    return {y, {state.structure, std::move(next)}};
   }
 
-  bool isGru_;
-  bool resetsAfter_;
-  int64_t layers_;
+  RecurrentOptions options_;
+  std::vector<const Recurrent*> kerasDirections_;
 };
 
 }  // namespace
 
-NetworkPtr makeRecurrent(Context& context, const char* kind, const Dynamic& args) {
-  return own(new Recurrent(context, kind, args));
+NetworkPtr makeRecurrent(Context& context, const LayerOptions& layer, const RecurrentOptions& options) {
+  return own(new Recurrent(context, layer, options));
 }
 
 }  // namespace reflexarc::nn

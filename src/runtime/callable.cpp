@@ -4,7 +4,9 @@
 #include <cstring>
 
 #include "graph/evaluate.h"
+#include "graph/scope.h"
 #include "runtime/step_checks.h"
+#include "transforms/substitute.h"
 
 namespace reflexarc {
 namespace {
@@ -40,6 +42,9 @@ Callable::Callable(Context& context, CallableDefinition definition)
       positional_(definition.positional),
       inputNames_(namesOfInputs(definition)),
       optionalInputs_(definition.optionalInputs),
+      inputSpecs_(definition.inputSpecs),
+      inputDefaults_(definition.inputDefaults),
+      bareKey_(definition.bareKey),
       members_(definition.members),
       results_(definition.outputs.structure),
       state_(definition.state) {
@@ -48,6 +53,8 @@ Callable::Callable(Context& context, CallableDefinition definition)
   } catch (const Error& error) {
     throw error.within(options_.name);
   }
+  inputSpecs_.resize(inputNames_.size());
+  inputDefaults_.resize(inputNames_.size());
   options_.updates.clear();
   options_.givens.clear();
   for (const Value& output : definition.outputs.leaves) isNullResult_.push_back(!output);
@@ -73,6 +80,14 @@ TensorType Callable::inputType(size_t leaf, bool hasMembers) const {
   type.shape[members_.axis] = members_.size;
   if (!hasMembers) type.shape = eraseDim(type.shape, members_.axis);
   return type;
+}
+
+Spec Callable::inputSpec(size_t leaf, bool hasMembers) const {
+  Spec spec(inputType(leaf, hasMembers));
+  spec.hasRank = inputSpecs_[leaf].hasRank;
+  spec.isListed = inputSpecs_[leaf].isListed;
+  spec.storedDtype = inputSpecs_[leaf].storedDtype;
+  return spec;
 }
 
 bool Callable::hasMembers(size_t leaf, const Tensor& input) const {
@@ -107,7 +122,13 @@ size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
   Signature wanted;
   size_t bytes = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] && !inputSpecs_[i].isListed && !inputDefaults_[i]) {
+      fail(ErrorCode::Structure, "{} has a default, which only a call of the loaded model itself can replace",
+           inputNames_[i]);
+    }
     TensorType type = inputs[i] ? inputs[i].type() : inputType(i, false);
+    // The place of an input with a default is never read, and may be as large as a weight.
+    if (!inputs[i] && inputDefaults_[i]) type.shape.assign(type.shape.size(), 1);
     wanted.hasMembers.push_back(hasMembers(i, inputs[i]));
     if (i < members_.leafCount && !wanted.hasMembers[i]) type.shape = insertDim(type.shape, members_.axis, 1);
     for (int64_t& size : type.shape) size = size == kUnknown ? 1 : size;
@@ -210,6 +231,18 @@ void Callable::bind(const Signature& signature, BoundPlan& bound) {
   bound.layout = lastLayout_ = lastLayout_ % INT32_MAX + 1;
 }
 
+CallableGraph Callable::graphFor(const Signature& signature) const {
+  const ScopeChange change(Stage::Recording);
+  CallableGraph graph = graph_;
+  Substitution defaults;
+  for (size_t i = 0; i < inputDefaults_.size(); ++i) {
+    if (!signature.isGiven[i] && inputDefaults_[i]) defaults.add(graph.body.parameters[i], inputDefaults_[i]);
+  }
+  graph.body.outputs = defaults.apply(graph.body.outputs);
+  graph.body.effects = defaults.apply(graph.body.effects);
+  return graph;
+}
+
 Callable::BoundPlan Callable::compile(const Signature& signature) {
   const double start = options_.profile ? nowInMilliseconds() : 0;
   std::vector<Tensor> arguments;
@@ -218,7 +251,7 @@ Callable::BoundPlan Callable::compile(const Signature& signature) {
                            Storage(inputs_.storage(), inputs_.data() + signature.offsets[i]));
   }
   for (const Tensor& tensor : state_.tensors()) arguments.push_back(tensor);
-  BoundPlan bound{std::make_unique<Plan>(context_, graph_, arguments, options_)};
+  BoundPlan bound{std::make_unique<Plan>(context_, graphFor(signature), arguments, options_)};
   for (size_t i = 0; i < state_.count(); ++i)
     state_.checkNext(i, bound.plan->outputType(graph_.resultCount + i));
   ++profile_.compilations;

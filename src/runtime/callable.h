@@ -76,6 +76,9 @@ class Callable {
   bool hasMembers(size_t leaf, const Tensor& input) const;
   /// What a call gives for this leaf.
   TensorType inputType(size_t leaf, bool hasMembers = false) const;
+  /// `inputType`, with what else is declared.
+  Spec inputSpec(size_t leaf, bool hasMembers = false) const;
+  const std::string& bareKey() const { return bareKey_; }
   const uint8_t* inputBase() const { return inputs_.data(); }
   InputPlace inputPlace(size_t signature, size_t leaf) const;
 
@@ -112,6 +115,8 @@ class Callable {
   void runSignature(Signature& signature);
   bool tryPlan(const Signature& signature, BoundPlan& bound);
   void bind(const Signature& signature, BoundPlan& bound);
+  /// With the defaults of the inputs that the signature leaves out.
+  CallableGraph graphFor(const Signature& signature) const;
   BoundPlan compile(const Signature& signature);
 
   Context& context_;
@@ -120,6 +125,9 @@ class Callable {
   bool positional_;
   std::vector<std::string> inputNames_;
   Dims optionalInputs_;
+  std::vector<Spec> inputSpecs_;
+  Values inputDefaults_;
+  std::string bareKey_;
   MemberAxis members_;
   CallableGraph graph_;
   Structure results_;

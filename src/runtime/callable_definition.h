@@ -29,7 +29,7 @@ struct InputAxis {
   size_t axis = 0;
 };
 
-/// A tensor that the callable keeps between calls: zeros at first, and sized by the first arguments.
+/// A tensor that the callable keeps between calls: `initial` at first, and sized by the first arguments.
 struct CarriedState {
   /// A placeholder, whose unknown sizes come from `sizes`.
   Value current;
@@ -38,6 +38,8 @@ struct CarriedState {
   std::vector<InputAxis> sizes;
   /// The axis along which `reset(rows)` counts agents, or -1.
   int64_t batchAxis = -1;
+  /// Broadcasts to the state; empty means zeros.
+  Tensor initial{};
 };
 
 /// An ensemble's axis of members. A call may leave it out, and the graph then gets a size of 1 there.
@@ -52,8 +54,14 @@ struct CallableDefinition {
   Nest<Value> inputs;
   /// Whether `inputs` is a list of arguments, and not the one argument.
   bool positional = false;
-  /// Leaves of `inputs` that nothing reads and that a call may leave out.
+  /// Leaves of `inputs` that a call may leave out: those that nothing reads, and those with a default.
   Dims optionalInputs;
+  /// For the first leaves, what their placeholders cannot say; their dtypes and shapes are not used.
+  std::vector<Spec> inputSpecs;
+  /// For the first leaves, what stands in for one that a call leaves out; empty where there is no default.
+  Values inputDefaults;
+  /// The key of the first argument's entry that a call may give bare; empty if there is none.
+  std::string bareKey;
   MemberAxis members;
   /// An empty value comes out as null.
   Nest<Value> outputs;

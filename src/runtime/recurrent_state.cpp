@@ -34,10 +34,25 @@ bool RecurrentState::fit(const std::vector<Shape>& inputs) {
     fits = fits && types[i] == tensors_[i].type();
   }
   if (fits) return false;
-  std::vector<Tensor> zeros;
-  for (const TensorType& type : types) zeros.push_back(Tensor::zeros(type.dtype, type.shape));
-  tensors_ = std::move(zeros);
+  std::vector<Tensor> fresh;
+  for (const TensorType& type : types) fresh.emplace_back(type.dtype, type.shape);
+  tensors_ = std::move(fresh);
+  reset();
   return true;
+}
+
+void RecurrentState::restart(size_t index, size_t first, size_t count) {
+  const Tensor& tensor = tensors_[index];
+  const Tensor& initial = declared_.leaves[index].initial;
+  const size_t itemBytes = itemSize(tensor.dtype());
+  if (!initial) {
+    std::memset(tensor.data() + first * itemBytes, 0, count * itemBytes);
+    return;
+  }
+  for (size_t element = first; element < first + count; ++element) {
+    const size_t source = broadcastSource(initial.shape(), tensor.shape(), element);
+    std::memcpy(tensor.data() + element * itemBytes, initial.data() + source * itemBytes, itemBytes);
+  }
 }
 
 void RecurrentState::checkNext(size_t index, const TensorType& type) const {
@@ -58,7 +73,7 @@ void RecurrentState::store(size_t index, const void* next) {
 }
 
 void RecurrentState::reset() {
-  for (const Tensor& tensor : tensors_) std::memset(tensor.data(), 0, tensor.byteCount());
+  for (size_t i = 0; i < tensors_.size(); ++i) restart(i, 0, tensors_[i].size());
   isBlank_ = true;
 }
 
@@ -81,13 +96,11 @@ void RecurrentState::reset(const Dims& rows) {
     }
   }
   for (size_t i = 0; i < count() && !isBlank_; ++i) {
-    const Tensor& tensor = tensors_[i];
-    const Shape& shape = tensor.shape();
+    const Shape& shape = tensors_[i].shape();
     const size_t axis = declared_.leaves[i].batchAxis;
-    const size_t rowBytes = byteCount(tensor.dtype(), subDims(shape, axis + 1));
+    const size_t rowSize = elementCount(shape, axis + 1, shape.size());
     for (int64_t outer = 0; outer < elementCount(shape, 0, axis); ++outer) {
-      for (const int64_t row : rows)
-        std::memset(tensor.data() + (outer * shape[axis] + row) * rowBytes, 0, rowBytes);
+      for (const int64_t row : rows) restart(i, (outer * shape[axis] + row) * rowSize, rowSize);
     }
   }
 }

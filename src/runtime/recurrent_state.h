@@ -25,13 +25,16 @@ class RecurrentState {
   void checkNext(size_t index, const TensorType& type) const;
   void store(size_t index, const void* next);
 
-  /// Zeroes everything, which also frees the batch size.
+  /// Starts everything afresh, which also frees the batch size.
   void reset();
   void reset(const Dims& rows);
   /// Takes over tensors of the declared types. Throws `shape` if they differ in their batch.
   void set(std::vector<Tensor> tensors);
 
  private:
+  /// Puts the initial value in `count` elements of a tensor, from `first` on.
+  void restart(size_t index, size_t first, size_t count);
+
   Nest<CarriedState> declared_;
   std::vector<Tensor> tensors_;
   bool isBlank_ = true;

@@ -33,7 +33,9 @@ function writeScalar(input: Input, heap: TypedArray, at: number, value: unknown)
 
 function writeFlat(input: Input, heap: TypedArray, at: number, count: number, data: unknown): boolean {
   if (isTypedArray(data)) {
-    if (data.length !== count) return false;
+    // Copying into a view that a getter has detached would throw, and so would copying from a detached one.
+    if (data.length !== count || heap.length === 0) return false;
+    if (count === 0) return input.accepts.includes(DTYPE_OF_TAG[data[Symbol.toStringTag]] ?? '');
     const tag = data[Symbol.toStringTag];
     if (tag !== 'Float32Array' || input.dtype !== 'float32') {
       const from = DTYPE_OF_TAG[tag] ?? '';

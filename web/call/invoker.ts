@@ -4,10 +4,10 @@ import { ReflexarcError } from '../errors.js';
 import { nest } from '../nest.js';
 import type { TypedArray } from '../tensor.js';
 import { type Input, writeInput } from './inputs.js';
-import { checkTargets, fillTargets, type Layout, readResults } from './outputs.js';
-import { gather, type Tree, treeOf } from './tree.js';
+import { checkTargets, fillTargets, type Layout, readResults, unwrapTargets } from './outputs.js';
+import { gather, type Tree, treeOf, withPlainObjects } from './tree.js';
 
-/** From Callable::describe. */
+/** From describeCallable in src/api/callable_reports.h. */
 export interface Description {
   name: string;
   inputSpec: unknown;
@@ -15,6 +15,7 @@ export interface Description {
   inputLeaves: unknown;
   outputLeaves: unknown;
   positional: boolean;
+  bareKey: string;
   accepts: string[][];
   warnings: string[];
 }
@@ -24,7 +25,7 @@ interface Placed {
   shape: number[];
 }
 
-/** From Callable::describeSignature. */
+/** From describeSignature. */
 interface Prepared {
   signature: number;
   base: number;
@@ -64,43 +65,66 @@ export class Invoker {
   readonly #layouts = new Map<number, Layout>();
   #last: Signature | undefined;
   #base = 0;
+  #isBusy = false;
 
   constructor(handle: Handle, description: Description) {
     this.#handle = handle;
     this.#bridge = handle.bridge;
     this.#description = description;
     this.#arguments = treeOf(description.inputLeaves);
+    const first = description.positional ? this.#arguments.children[0] : this.#arguments;
+    if (first) first.bareKey = description.bareKey;
     this.#results = treeOf(description.outputLeaves);
   }
 
   call(args: unknown[]): unknown {
     const bridge = this.#bridge;
-    const signature = this.#write(args);
-    const layout = this.#layoutAfter(signature, bridge.bound.run(this.#handle.id, signature.number));
-    return readResults(this.#results, layout, bridge.heap);
+    this.checkIdle();
+    this.#isBusy = true;
+    try {
+      const signature = this.#write(args);
+      const layout = this.#layoutAfter(signature, bridge.bound.run(this.#handle.id, signature.number));
+      return readResults(this.#results, layout, bridge.heap);
+    } finally {
+      this.#isBusy = false;
+    }
   }
 
   into(out: unknown, args: unknown[]): void {
     const bridge = this.#bridge;
-    const signature = this.#write(args);
-    if (!gather(this.#results, out, this.#targets)) {
-      const paths = nest.paths(this.#description.outputLeaves).join(', ');
-      throw new ReflexarcError('structure', `into: expected a nest of typed arrays at ${paths}`);
+    this.checkIdle();
+    this.#isBusy = true;
+    try {
+      const signature = this.#write(args);
+      if (!gather(this.#results, out, this.#targets)) {
+        const paths = nest.paths(this.#description.outputLeaves).join(', ');
+        throw new ReflexarcError('structure', `into: expected a nest of typed arrays at ${paths}`);
+      }
+      unwrapTargets(this.#targets);
+      const layout = this.#layoutAfter(signature, bridge.bound.compute(this.#handle.id, signature.number));
+      checkTargets(this.#targets, layout, this.#pathOf);
+      bridge.bound.commit(this.#handle.id);
+      fillTargets(this.#targets, layout, bridge.heap);
+    } finally {
+      this.#isBusy = false;
     }
-    const layout = this.#layoutAfter(signature, bridge.bound.compute(this.#handle.id, signature.number));
-    checkTargets(this.#targets, layout, this.#pathOf);
-    bridge.bound.commit(this.#handle.id);
-    fillTargets(this.#targets, layout, bridge.heap);
+  }
+
+  /** A getter in an argument, or an initializer, runs in the middle of a call, and must not disturb it. */
+  checkIdle(): void {
+    if (!this.#isBusy) return;
+    const name = this.#description.name || 'a callable';
+    throw new ReflexarcError('structure', `${name} cannot be called, reset or disposed during its own call`);
   }
 
   readonly #pathOf = (leaf: number) =>
     `into: ${nest.paths({ out: this.#description.outputLeaves })[leaf] ?? ''}`;
 
   #write(args: unknown[]): Signature {
-    this.#bridge.refresh();
     const last = this.#last;
     const whole = this.#description.positional ? args : args.length === 1 ? args[0] : undefined;
     if (last && this.#handle.id !== 0 && gather(this.#arguments, whole, this.#leaves)) {
+      this.#bridge.refresh();
       if (this.#fits(last)) return last;
       for (const signature of this.#signatures) {
         if (signature !== last && this.#fits(signature)) return (this.#last = signature);
@@ -121,11 +145,15 @@ export class Invoker {
       const all = (input.dtype === 'float32' ? heap.float32 : heap[input.dtype]) as TypedArray;
       if (!writeInput(input, all, leaf)) return false;
     }
-    return true;
+    // A getter that made memory grow has left the writes in a detached view.
+    return (heap.float32 as TypedArray).length > 0;
   }
 
   #prepare(args: unknown[]): Signature {
-    const { signature, base, inputs } = this.#bridge.call('prepare', this.#handle, args) as Prepared;
+    const plain = this.#description.positional
+      ? withPlainObjects(this.#arguments, args)
+      : args.map((argument) => withPlainObjects(this.#arguments, argument));
+    const { signature, base, inputs } = this.#bridge.call('prepare', this.#handle, plain) as Prepared;
     for (const known of this.#signatures.flatMap((other) => other.inputs)) {
       if (known) known.start += place(known, base - this.#base).start;
     }

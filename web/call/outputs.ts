@@ -41,13 +41,20 @@ export function readResults(tree: Tree, layout: Layout, heap: Heap): unknown {
   return result;
 }
 
-/** Replaces each leaf by its typed array; throws unless every one can take its result. */
+/** Replaces each `{ shape, data }` by its data. */
+export function unwrapTargets(targets: unknown[]): void {
+  for (let i = 0; i < targets.length; i++) {
+    const leaf = targets[i];
+    if (isShapedData(leaf)) targets[i] = leaf.data;
+  }
+}
+
+/** Throws unless every target is a typed array that can take its result. */
 export function checkTargets(targets: unknown[], layout: Layout, pathOf: (leaf: number) => string): void {
   for (let i = 0; i < layout.length; i++) {
     const output = layout[i];
     if (!output) continue;
-    const leaf = targets[i];
-    const target = isShapedData(leaf) ? leaf.data : leaf;
+    const target = targets[i];
     if (!isTypedArray(target)) throw new ReflexarcError('structure', `${pathOf(i)}: expected a typed array`);
     const held = DTYPE_OF_TAG[target[Symbol.toStringTag]] ?? '';
     if (held !== (output.dtype === 'bool' ? 'uint8' : output.dtype)) {
@@ -60,7 +67,6 @@ export function checkTargets(targets: unknown[], layout: Layout, pathOf: (leaf: 
         `${pathOf(i)}: expected room for ${wanted}, got ${String(target.length)}`,
       );
     }
-    targets[i] = target;
   }
 }
 

@@ -8,6 +8,9 @@ import { type Component, declareBuiltIns, Layer, type Named, Network } from './n
 export type ActivationName =
   | 'identity'
   | 'relu'
+  | 'relu6'
+  | 'hardTanh'
+  | 'logSigmoid'
   | 'tanh'
   | 'sigmoid'
   | 'selu'
@@ -73,6 +76,14 @@ export interface RecurrentArgs extends LayerArgs {
   /** With more than one, the state is an array with an item for each. */
   numLayers?: number;
   bias?: boolean;
+  /** Takes `[B, T, inputSize]` in place of one step. */
+  sequence?: boolean;
+  /** Joins the outputs of both directions on the last axis. Implies `sequence`. */
+  bidirectional?: boolean;
+  /** `false` gives each direction's last output in place of the sequence. */
+  returnSequences?: boolean;
+  /** Makes a sequence start from the state that it is given, and not from zeros. */
+  stateful?: boolean;
 }
 
 export interface AttentionArgs extends LayerArgs {
@@ -100,7 +111,9 @@ class WeightedLayer<Args extends object> extends TensorLayer<Args, Floats> {
 export class Activation extends TensorLayer<{ function: ActivationName }> {}
 export class Flatten extends TensorLayer<object> {}
 export class Linear extends WeightedLayer<LinearArgs> {}
-export class Conv1d extends WeightedLayer<ConvArgs> {}
+export class Conv1d extends WeightedLayer<
+  Omit<ConvArgs, 'padding'> & { padding?: ConvArgs['padding'] | 'causal' }
+> {}
 export class Conv2d extends WeightedLayer<ConvArgs> {}
 export class MaxPool1d extends TensorLayer<WindowArgs & { dilation?: Sizes }> {}
 export class MaxPool2d extends TensorLayer<WindowArgs & { dilation?: Sizes }> {}
@@ -123,10 +136,18 @@ export class BatchNorm extends WeightedLayer<{
 
 export class Embedding extends WeightedLayer<{ numEmbeddings: number; embeddingDim: number }> {}
 
-/** Takes `[B, T, E]`, or `[query, key, value?, mask?]`. */
-export class MultiheadAttention extends Layer<AttentionArgs, Value | readonly Value[], Floats> {}
+interface Attended {
+  query: Value;
+  key?: Value;
+  value?: Value;
+  mask?: Value;
+  keyPaddingMask?: Value;
+}
 
-/** One step. `resetAfter: false` is the variant of Keras whose reset gate acts before the product. */
+/** Takes `[B, T, E]`, `[query, key, value?, mask?]`, or those by name. */
+export class MultiheadAttention extends Layer<AttentionArgs, Value | readonly Value[] | Attended, Floats> {}
+
+/** `resetAfter: false` is the variant of Keras whose reset gate acts before the product. */
 export class GRU<State = Value> extends Network<
   Value,
   Floats,
@@ -134,7 +155,7 @@ export class GRU<State = Value> extends Network<
   RecurrentArgs & { resetAfter?: boolean }
 > {}
 
-/** One step, with `[h, c]` as its state. */
+/** Its state is `[h, c]`. */
 export class LSTM<State = [Value, Value]> extends Network<Value, Floats, State, RecurrentArgs> {}
 
 declareBuiltIns({

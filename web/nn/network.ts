@@ -30,7 +30,7 @@ interface Signature {
   hasBatchAxis: boolean;
 }
 
-/** What `describeModule` in src/nn/hosted.h gives. */
+/** What `describeModule` in src/api/nn/hosted.h gives. */
 interface Description {
   fields: [string, object][];
   wrapped: object | null;
@@ -42,7 +42,7 @@ interface Description {
 
 type Constructor = new (session: Session, args: object) => Component;
 
-/** The classes that stand for those of src/nn/catalog.cpp, by name. */
+/** The classes that stand for those of src/api/nn/catalog.cpp, by name. */
 const builtIns = new Map<string, { prototype: object }>();
 /** The network whose `forward` the core runs for this one: itself, or the layer that it subclasses. */
 const cores = new WeakMap<object, object>();
@@ -80,7 +80,7 @@ function copier(network: Component, overrides: object = {}): () => Component {
   return () => new type(network.session, { ...(copied as object), ...Object.fromEntries(changed) });
 }
 
-/** The core's side of a subclass; see src/nn/hosted.h. It holds the subclass weakly, or neither would be freed. */
+/** The core's side of a subclass; see src/api/nn/hosted.h. It holds the subclass weakly, or neither would be freed. */
 function makeHosted(bridge: Bridge, options: object): Component {
   const host: { network?: WeakRef<Component> } = {};
   const network = bridge.call('nn.host', options, answerer(host)) as Component;

@@ -39,7 +39,7 @@ function fieldsOf(object: object): [string, object][] {
 export interface Walk {
   /** Every object under the root, the root first, with its index among the nodes. */
   objects: Map<object, number>;
-  /** As `objectGraphFrom` in src/nn/module.h takes them. */
+  /** As `objectGraphFrom` in src/api/nn/modules.h takes them. */
   nodes: unknown[];
 }
 

@@ -103,7 +103,7 @@ class ModelNetwork final : public nn::Network {
     return {pick(outputs_.structure, outputs_.places), pick(signature_.state.structure, nextStates_)};
   }
 
-  nn::NetworkPtr rebuild(const Dynamic& /*args*/) override {
+  nn::NetworkPtr clone() override {
     StoredCheckpoint weights;
     weights.metadata = metadata_;
     for (const VariablePtr& variable : variables_) weights.add(variable->name(), variable->value().clone());

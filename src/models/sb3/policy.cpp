@@ -95,7 +95,7 @@ class Policy : public nn::Network {
     return step;
   }
 
-  nn::NetworkPtr rebuild(const Dynamic& /*args*/) override {
+  nn::NetworkPtr clone() override {
     StoredCheckpoint weights;
     for (const nn::Field& field : fields()) weights.add(field.name, field.variable->value());
     return std::make_shared<Policy>(context(), agent_, std::move(weights.tensors));

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "api/callables.h"
-#include "nn/catalog.h"
+#include "nn/layers.h"
 #include "nn/parallel.h"
 #include "runtime/callable.h"
 
@@ -14,9 +14,7 @@ using Reals = std::vector<double>;
 
 class Networks : public testing::Test {
  protected:
-  NetworkPtr linear() {
-    return makeNetwork(context, "Linear", Dynamic::map({{"inFeatures", 2}, {"outFeatures", 1}}));
-  }
+  NetworkPtr linear() { return makeLinear(context, {}, 2, 1); }
   static void fill(Module& root, const std::string& path, double value) {
     for (const Field& field : namedVariables(root)) {
       if (field.name != path) continue;
@@ -42,7 +40,7 @@ TEST_F(Networks, ALayerComputesWithItsVariables) {
 }
 
 TEST_F(Networks, EachMemberOfAnEnsembleHasItsOwnVariables) {
-  const NetworkPtr ensemble = makeParallel(linear(), 2);
+  const NetworkPtr ensemble = makeEnsemble({linear(), linear()});
   fill(*ensemble, "0.weight", 1);
   fill(*ensemble, "0.bias", 0);
   fill(*ensemble, "1.weight", -2);
@@ -51,7 +49,7 @@ TEST_F(Networks, EachMemberOfAnEnsembleHasItsOwnVariables) {
 }
 
 TEST_F(Networks, ACallableCarriesRecurrentState) {
-  const NetworkPtr gru = makeNetwork(context, "GRU", Dynamic::map({{"inputSize", 1}, {"hiddenSize", 1}}));
+  const NetworkPtr gru = makeRecurrent(context, {}, {.kind = CellKind::Gru, .in = 1, .hidden = 1});
   for (const Field& field : namedVariables(*gru)) fill(*gru, field.name, 0);
   fill(*gru, "weight_ih_l0", 1);
   const auto step = callableOf(gru);

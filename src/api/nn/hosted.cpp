@@ -1,8 +1,9 @@
-#include "nn/hosted.h"
+#include "api/nn/hosted.h"
 
+#include "api/json_values.h"
+#include "api/nn/copying.h"
 #include "api/operands.h"
 #include "api/tensor_input.h"
-#include "nn/catalog.h"
 
 namespace reflexarc::nn {
 namespace {
@@ -28,11 +29,11 @@ class Hosted final : public Network {
       : Network(context, kHosted), host_(std::move(host)) {
     name_ = options["name"].asString();
     if (!options["like"].isNull()) signature_ = networkFrom(options["like"])->signature();
-    if (!options["stateSpec"].isNull()) signature_.state = specArgument(options, "stateSpec");
-    if (options["inputSpec"].isNull()) return;
-    signature_.input = specArgument(options, "inputSpec");
-    signature_.inputIsDefault = false;
+    if (!options["stateSpec"].isNull()) signature_.state = specsFrom(options["stateSpec"]);
+    if (!options["inputSpec"].isNull()) declareInput(specsFrom(options["inputSpec"]));
   }
+
+  const Dynamic& host() const { return host_; }
 
   std::vector<Field> fields() override {
     const Dynamic pairs = host_.call({"variables"});
@@ -52,12 +53,6 @@ class Hosted final : public Network {
     return {valuesFrom(result.at(0)), valuesLike(result.at(1), stateSpec())};
   }
 
-  Dynamic argsForCopy(const Dynamic& overrides) const override {
-    return overrides.isNull() ? host_.call({"copy"}) : overrides.call({});
-  }
-
-  NetworkPtr rebuild(const Dynamic& build) override { return networkFrom(build.call({})); }
-
   Dynamic host_;
 };
 
@@ -67,7 +62,14 @@ NetworkPtr makeHosted(Context& context, const Dynamic& options, const Dynamic& h
   return own(new Hosted(context, options, host));
 }
 
-Dynamic forwardOperands(Network& network, const Dynamic& input, const Dynamic& state) {
+bool isHosted(const Network& network) { return network.kind() == kHosted; }
+
+Dynamic copierOfHosted(const Network& network, const Dynamic& overrides) {
+  return overrides.isNull() ? static_cast<const Hosted&>(network).host().call({"copy"}) : overrides.call({});
+}
+
+Dynamic forwardOperands(Network& network, const Dynamic& given, const Dynamic& state) {
+  const Dynamic input = underKey(network.signature().bareKey, given);
   if (input.isNull()) fail(ErrorCode::Structure, "{}: forward needs an input", network.name());
   Nest<Value> values = valuesLike(input, network.signature().input.value_or(Nest<Spec>()));
   if (!network.signature().optionalInputs.empty()) {
@@ -80,7 +82,7 @@ Dynamic forwardOperands(Network& network, const Dynamic& input, const Dynamic& s
 
 Dynamic describeModule(Module& module) {
   const Network* network = module.asNetwork();
-  if (network != nullptr && network->kind() == kHosted) return {};
+  if (network != nullptr && isHosted(*network)) return {};
   Dynamic::List fields;
   for (const Field& field : module.fields()) {
     fields.push_back(
@@ -90,7 +92,7 @@ Dynamic describeModule(Module& module) {
   if (network == nullptr) return description;
   description.set("kind", network->kind());
   description.set("name", network->name());
-  description.set("savedArgs", network->savedArgs());
+  description.set("savedArgs", savedArgsOf(*network));
   description.set("metadata", network->metadata());
   return description;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/dynamic.h"
 #include "nn/network.h"
 
 namespace reflexarc::nn {
@@ -10,8 +11,11 @@ namespace reflexarc::nn {
 ///   ("forward", input, state) with [output, next state];
 ///   ("variables") with a list of [path, variable];
 ///   ("copy") with a function that builds the copy, once the networks in the arguments are copied.
-/// The overrides of its `copy` are a function that answers in the place of ("copy").
 NetworkPtr makeHosted(Context& context, const Dynamic& options, const Dynamic& host);
+
+bool isHosted(const Network& network);
+/// The host's answer to ("copy"). `overrides` is Null, or a function that answers in its place.
+Dynamic copierOfHosted(const Network& network, const Dynamic& overrides);
 
 /// `forward` on nests of operands, as `[output, next state]`. Plain numbers take the dtypes of the specs.
 Dynamic forwardOperands(Network& network, const Dynamic& input, const Dynamic& state);

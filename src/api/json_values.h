@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/dynamic.h"
+#include "core/json_value.h"
+
+namespace reflexarc {
+
+Dynamic toDynamic(const Json& value);
+
+}  // namespace reflexarc

@@ -1,0 +1,139 @@
+#include "graph/recurrent.h"
+
+#include "graph/ops.h"
+#include "graph/row_scan.h"
+#include "graph/stages.h"
+
+namespace reflexarc {
+namespace {
+
+bool keepsStateBias(const RecurrentCell& cell) { return cell.kind == CellKind::Gru && cell.resetsAfter; }
+
+/// Whether the fused cells compute it.
+bool isPlain(const RecurrentCell& cell) {
+  return cell.gate.is("sigmoid") && cell.candidate.is("tanh") && cell.shown.is("tanh") && !cell.clip &&
+         cell.peepholes.empty() && !cell.couplesGates;
+}
+
+Value clipped(const RecurrentCell& cell, const Value& x) {
+  return cell.clip ? ops::clamp(x, -*cell.clip, *cell.clip) : x;
+}
+
+/// The part of the gates that does not depend on the state.
+Value projected(const RecurrentCell& cell, const Value& x) {
+  if (keepsStateBias(cell) || !cell.stateBias) return ops::linear(x, cell.inputWeight, cell.inputBias);
+  return ops::linear(x, cell.inputWeight, cell.inputBias ? cell.inputBias + cell.stateBias : cell.stateBias);
+}
+
+Values lstm(const RecurrentCell& cell, const Value& gates, const Value& c) {
+  if (isPlain(cell)) return ops::lstmCell(gates, c);
+  const Values parts = ops::chunk(gates, gateCount(CellKind::Lstm), -1);
+  const auto gate = [&](size_t part, size_t peephole, const Value& seen) {
+    return cell.gate(
+        clipped(cell, cell.peepholes.empty() ? parts[part] : parts[part] + cell.peepholes[peephole] * seen));
+  };
+  const Value input = gate(0, 0, c);
+  const Value next =
+      (cell.couplesGates ? 1.0 - input : gate(1, 2, c)) * c + input * cell.candidate(clipped(cell, parts[2]));
+  return {gate(3, 1, next) * cell.shown(next), next};
+}
+
+Value gru(const RecurrentCell& cell, const Value& fromInput, const Value& h) {
+  const int64_t gated = 2 * cell.stateWeight.dim(1);
+  const auto gatesOf = [gated](const Value& x, int64_t axis) { return ops::slice(x, axis, 0, gated); };
+  const auto candidateOf = [gated](const Value& x, int64_t axis) {
+    return ops::slice(x, axis, gated, INT32_MAX);
+  };
+  const Value fromState = cell.resetsAfter ? ops::linear(h, cell.stateWeight, cell.stateBias)
+                                           : ops::linear(h, gatesOf(cell.stateWeight, 0));
+  if (cell.resetsAfter && isPlain(cell)) return ops::gruCell(fromInput, fromState, h);
+  const Values gates =
+      ops::chunk(cell.gate(clipped(cell, gatesOf(fromState, -1) + gatesOf(fromInput, -1))), 2, -1);
+  const Value remembered = cell.resetsAfter ? gates[0] * candidateOf(fromState, -1)
+                                            : ops::linear(gates[0] * h, candidateOf(cell.stateWeight, 0));
+  const Value candidate = cell.candidate(clipped(cell, remembered + candidateOf(fromInput, -1)));
+  return candidate + gates[1] * (h - candidate);
+}
+
+Values advance(const RecurrentCell& cell, const Value& fromInput, const Values& state) {
+  if (cell.kind == CellKind::Gru) return {gru(cell, fromInput, state[0])};
+  const Value gates = ops::linear(state[0], cell.stateWeight) + fromInput;
+  return cell.kind == CellKind::Lstm ? lstm(cell, gates, state[1])
+                                     : Values{cell.candidate(clipped(cell, gates))};
+}
+
+/// Lowering only. `fromInputs` is all time steps' projections.
+Values walkSteps(const RecurrentCell& cell, const Value& fromInputs, Values state,
+                 const RecurrentWalk& walk) {
+  const Shape stateShape{fromInputs.dim(1), cell.stateWeight.dim(1)};
+  if (state.empty()) state.assign(stateCount(cell.kind), ops::full(stateShape, 0, fromInputs.dtype()));
+  const auto step = [&](const Values& before, const Values& now) {
+    Values next = advance(cell, now[0], before);
+    if (walk.wantsOutputs) next.push_back(walk.lasting ? ops::where(now[1], next[0], 0.0) : next[0]);
+    for (size_t at = 0; walk.lasting && at < before.size(); ++at)
+      next[at] = ops::where(now[1], next[at], before[at]);
+    return next;
+  };
+  const auto scan = fromInputs.dim(0) > kMaxUnrolledRows ? scanRowsInLoop : scanRowsUnrolled;
+  return scan(state, walk.lasting ? Values{fromInputs, walk.lasting} : Values{fromInputs}, walk.backward,
+              step);
+}
+
+/// The values that a walk reads beside its sequence and its state.
+std::vector<Value*> operandsOf(RecurrentCell& cell, RecurrentWalk& walk) {
+  std::vector<Value*> operands{&cell.stateWeight, &cell.stateBias, &walk.lasting};
+  for (Value& peephole : cell.peepholes) operands.push_back(&peephole);
+  return operands;
+}
+
+}  // namespace
+
+RecurrentCell::RecurrentCell(CellKind cellKind)
+    : kind(cellKind),
+      gate(*findActivation("sigmoid")),
+      candidate(*findActivation("tanh")),
+      shown(candidate) {}
+
+Value reorderedGates(const Value& rows, const Dims& order) {
+  if (!rows) return rows;
+  const Values gates = ops::chunk(rows, static_cast<int64_t>(order.size()), 0);
+  Values ordered;
+  for (const int64_t gate : order) ordered.push_back(gates[gate]);
+  return ops::concat(ordered, 0);
+}
+
+Values recurrentStep(const RecurrentCell& cell, const Value& x, const Values& state) {
+  return advance(cell, projected(cell, x), state);
+}
+
+Values recurrentSequence(const RecurrentCell& cell, const Value& x, const Values& initial,
+                         const RecurrentWalk& walk) {
+  const Value fromInputs = projected(cell, x);
+  const int64_t size = cell.stateWeight.dim(1);
+  Types types(stateCount(cell.kind), {fromInputs.dtype(), {x.dim(1), size}});
+  if (walk.wantsOutputs) types.push_back({fromInputs.dtype(), {x.dim(0), x.dim(1), size}});
+
+  // The builder may capture no value, so they travel as its inputs and are put back there.
+  RecurrentCell bareCell = cell;
+  RecurrentWalk bareWalk = walk;
+  bareCell.inputWeight = bareCell.inputBias = {};
+  Values inputs = joinValues({fromInputs}, initial);
+  Dims present;
+  const std::vector<Value*> operands = operandsOf(bareCell, bareWalk);
+  for (size_t at = 0; at < operands.size(); ++at) {
+    if (!*operands[at]) continue;
+    present.push_back(static_cast<int64_t>(at));
+    inputs.push_back(std::exchange(*operands[at], {}));
+  }
+  const auto build = [bareCell, bareWalk, present](const Values& in) {
+    RecurrentCell fullCell = bareCell;
+    RecurrentWalk fullWalk = bareWalk;
+    const std::vector<Value*> places = operandsOf(fullCell, fullWalk);
+    const size_t first = in.size() - present.size();
+    for (size_t at = 0; at < present.size(); ++at) *places[present[at]] = in[first + at];
+    return walkSteps(fullCell, in[0], subValues(in, 1, first), fullWalk);
+  };
+  return deferred({"recurrent", build}, std::move(inputs), std::move(types));
+}
+
+}  // namespace reflexarc
