@@ -17,6 +17,7 @@ set(COMMON_FLAGS -fno-rtti -ffp-contract=off -DEIGEN_NO_IO -Wall -Wextra -Wno-mi
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
 
 include(cmake/precompile.cmake)
+include(cmake/add_ons.cmake)
 if(EMSCRIPTEN)
   include(cmake/wasm.cmake)
 else()

@@ -1,7 +1,6 @@
+#include "api/checkpoint_options.h"
 #include "api/nn/modules.h"
 #include "bridge.h"
-#include "checkpoint/restore.h"
-#include "checkpoint/save.h"
 
 namespace reflexarc::bindings {
 namespace {
@@ -27,14 +26,14 @@ Dynamic keepFunction(const Dynamic& args) {
   });
 }
 
-/// Commits the checkpoint if one is given, and else hands out waiting values.
-Dynamic applyRestoration(const Dynamic& args) {
+/// Prepares for the checkpoint if one is given, and else for the waiting values.
+Dynamic prepareRestoration(const Dynamic& args) {
   Restoration& restoration = *args.at(0).as<Restoration>();
   const ObjectGraph graph = nn::objectGraphFrom(args.at(1));
   if (args.at(2).isNull()) {
     restoration.resume(graph);
   } else {
-    restoration.commit(graph, std::move(*args.at(2).as<StoredCheckpoint>()));
+    restoration.prepare(graph, std::move(*args.at(2).as<StoredCheckpoint>()));
   }
   return Dynamic::map({{"restored", Dynamic::fromStrings(restoration.restored())},
                        {"unused", Dynamic::fromStrings(restoration.unused())},
@@ -54,10 +53,16 @@ EMSCRIPTEN_BINDINGS(checkpoints) {
     return {};
   });
   expose("module.variables", namedVariables);
-  expose("save", [](Args args) { return save(nn::objectGraphFrom(args.at(0)), args.at(1)); });
-  expose("restore.start", [](Args args) -> Dynamic { return std::make_shared<Restoration>(args.at(0)); });
+  expose("save", [](Args args) { return saveWithOptions(nn::objectGraphFrom(args.at(0)), args.at(1)); });
+  expose("restore.start", [](Args args) -> Dynamic { return std::make_shared<Restoration>(restoreOptionsFrom(args.at(0))); });
   expose("restore.keep", keepFunction);
-  expose("restore.apply", applyRestoration);
+  expose("restore.prepare", prepareRestoration);
+  // The second argument is the restoration that this one replaces, if any.
+  expose("restore.commit", [](Args args) -> Dynamic {
+    if (!args.at(1).isNull()) args.at(1).as<Restoration>()->discardUnused();
+    args.at(0).as<Restoration>()->commit();
+    return {};
+  });
   expose("restore.discard", [](Args args) -> Dynamic {
     args.at(0).as<Restoration>()->discardUnused();
     return {};

@@ -1,15 +1,34 @@
 #include "api/download.h"
 #include "api/file_names.h"
+#include "api/load_options.h"
 #include "bridge.h"
 #include "io/bytes.h"
-#include "nn/network.h"
 
 namespace reflexarc::bindings {
 namespace {
 
-Download& downloadIn(const Dynamic& args) { return *args.at(0).as<Download>(); }
+using Args = const Dynamic&;
 
-Dynamic startDownload(const Dynamic& args) {
+/// An add-on's instance, through the functions that web/add-ons.ts gives.
+class HostedAddOn final : public models::AddOn {
+ public:
+  explicit HostedAddOn(const Dynamic& functions) : serve_(functions["serve"]), copyFrom_(functions["copyFrom"]) {}
+
+  uintptr_t serve(uintptr_t address, size_t size) override {
+    return static_cast<uintptr_t>(serve_.call({address, size}).asInteger());
+  }
+  void copyFrom(uintptr_t address, void* target, size_t size) override {
+    copyFrom_.call({address, reinterpret_cast<uintptr_t>(target), size});
+  }
+
+ private:
+  Dynamic serve_;
+  Dynamic copyFrom_;
+};
+
+Download& downloadIn(Args args) { return *args.at(0).as<Download>(); }
+
+Dynamic startDownload(Args args) {
   const Dynamic given = args.at(1);
   DownloadOptions options;
   options.purpose = static_cast<DownloadOptions::Purpose>(given["purpose"].asInteger());
@@ -20,11 +39,35 @@ Dynamic startDownload(const Dynamic& args) {
       return keep.call({entry.path, hasObjectGraph, entry.key}).asBool();
     };
   }
+  readLoadOptions(given["model"], options);
   return std::make_shared<Download>(args.at(0).asString(), std::move(options));
 }
 
+/// Whether there is more to do, or the name of the add-on to attach first.
+Dynamic work(Args args) {
+  Download& download = downloadIn(args);
+  if (!args.at(1).isNull()) download.give(args.at(1).asTensor());
+  const bool isBusy = download.work();
+  return download.wantedAddOn() != nullptr ? Dynamic(download.wantedAddOn()) : isBusy;
+}
+
+/// Takes the add-on's functions, or the reason why there is none.
+Dynamic attach(Args args) {
+  if (args.at(1).is(Dynamic::Kind::String)) downloadIn(args).failWithoutAddOn(args.at(1).asString());
+  downloadIn(args).attach(std::make_unique<HostedAddOn>(args.at(1)));
+  return {};
+}
+
+/// The network, or the name of the add-on to attach first.
+Dynamic takeNetwork(Args args) {
+  Download& download = downloadIn(args);
+  const nn::NetworkPtr network =
+      download.takeNetwork(context(), args.at(1).isNull() ? nullptr : args.at(1).as<Download>().get());
+  return network ? Dynamic(network) : download.wantedAddOn();
+}
+
 /// `[key, dtype, shape, address or strings]`, or Null past the last entry. JavaScript copies at its own pace.
-Dynamic storedEntry(const Dynamic& args) {
+Dynamic storedEntry(Args args) {
   const std::vector<StoredTensor>& entries = args.at(0).as<StoredCheckpoint>()->tensors;
   const auto index = static_cast<size_t>(args.at(1).asInteger());
   if (index >= entries.size()) return {};
@@ -40,31 +83,28 @@ Dynamic storedEntry(const Dynamic& args) {
 
 EMSCRIPTEN_BINDINGS(files) {
   expose("entryFilesAmong",
-         [](const Dynamic& args) { return Dynamic::fromStrings(entryFilesAmong(args.at(0).asStrings())); });
-  expose("entryFilesFor",
-         [](const Dynamic& args) { return Dynamic::fromStrings(entryFilesFor(args.at(0).asString())); });
+         [](Args args) { return Dynamic::fromStrings(entryFilesAmong(args.at(0).asStrings(), args.at(1).asBool())); });
+  expose("entryFilesFor", [](Args args) { return Dynamic::fromStrings(entryFilesFor(args.at(0).asString())); });
   expose("download.start", startDownload);
-  expose("download.begin", [](const Dynamic& args) -> Dynamic {
+  expose("download.begin", [](Args args) -> Dynamic {
     downloadIn(args).begin(args.at(1).asString(), args.at(2).integerOr(kUnknown), args.at(3).asBool());
     return {};
   });
-  expose("download.work", [](const Dynamic& args) -> Dynamic {
-    if (!args.at(1).isNull()) downloadIn(args).give(args.at(1).asTensor());
-    return downloadIn(args).work();
+  expose("download.work", work);
+  expose("download.attach", attach);
+  expose("download.end", [](Args args) -> Dynamic {
+    downloadIn(args).end();
+    return {};
   });
-  expose("download.end", [](const Dynamic& args) {
-    const std::optional<std::string> next = downloadIn(args).end();
+  expose("download.nextFile", [](Args args) {
+    const std::optional<std::string> next = downloadIn(args).nextFile();
     return next ? Dynamic(*next) : Dynamic();
   });
-  expose("download.isRecognised",
-         [](const Dynamic& args) -> Dynamic { return downloadIn(args).isRecognised(); });
-  expose("download.bytesInLaterFiles",
-         [](const Dynamic& args) -> Dynamic { return downloadIn(args).bytesInLaterFiles(); });
-  expose("download.takeCheckpoint", [](const Dynamic& args) -> Dynamic {
-    return std::make_shared<StoredCheckpoint>(downloadIn(args).takeCheckpoint());
-  });
-  expose("download.takeNetwork",
-         [](const Dynamic& args) -> Dynamic { return downloadIn(args).takeNetwork(context(), args.at(1)); });
+  expose("download.isRecognised", [](Args args) -> Dynamic { return downloadIn(args).isRecognised(); });
+  expose("download.bytesInLaterFiles", [](Args args) -> Dynamic { return downloadIn(args).bytesInLaterFiles(); });
+  expose("download.takeCheckpoint",
+         [](Args args) -> Dynamic { return std::make_shared<StoredCheckpoint>(downloadIn(args).takeCheckpoint()); });
+  expose("download.takeNetwork", takeNetwork);
   expose("storedEntry", storedEntry);
 }
 

@@ -18,13 +18,17 @@ file(GLOB_RECURSE KERNEL_SOURCES CONFIGURE_DEPENDS src/kernels/*.cpp)
 file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/runtime/program.cpp src/exec/*.cpp)
 file(GLOB BYTE_LOOP_SOURCES CONFIGURE_DEPENDS src/io/crc.cpp src/io/inflate.cpp src/io/sha2.cpp)
 file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS bindings/*.cpp)
-list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} ${BYTE_LOOP_SOURCES} "")
+list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} "")
+list(REMOVE_ITEM READER_SOURCES ${BYTE_LOOP_SOURCES})
 
 add_objects(core SOURCES ${CORE_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS} PRECOMPILE ${STANDARD_HEADERS})
 add_objects(bindings SOURCES ${BINDING_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS}
             PRECOMPILE ${STANDARD_HEADERS} emscripten/bind.h)
 add_objects(step_loop SOURCES ${STEP_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
 add_objects(byte_loops SOURCES ${BYTE_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
+add_objects(reader_objects SOURCES ${READER_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS})
+use_precompiled(reader_objects core)
+add_archive(readers reader_objects byte_loops)
 add_objects(kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS})
 
 set(GLUE_PRELUDE ${CMAKE_SOURCE_DIR}/bindings/prelude.js)
@@ -40,7 +44,7 @@ set(LINK_FLAGS
 
 function(add_module name kernels)
   add_executable(${name} EXCLUDE_FROM_ALL)
-  target_link_libraries(${name} PRIVATE core bindings step_loop byte_loops ${kernels})
+  target_link_libraries(${name} PRIVATE core bindings step_loop readers ${kernels})
   target_link_options(${name} PRIVATE ${LINK_FLAGS} ${ARGN})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${GLUE_PRELUDE})
 endfunction()
@@ -59,3 +63,5 @@ else()
   # The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
   add_module(relaxed relaxed_kernels ${OPTIMISING_FLAGS})
 endif()
+
+add_importer_add_ons(${WASM_FLAGS} ${SMALL_FLAGS})

@@ -1,3 +1,4 @@
+import { compileAddOn, startImporter } from './add-ons.js';
 import { bytesOf, tagOf } from './arrays.js';
 import type { Bridge, Handle } from './bridge.js';
 import { messageOf, ReflexarcError } from './errors.js';
@@ -9,13 +10,23 @@ import type { ReadOptions } from './source.js';
 const FEED_BYTES = 1 << 18;
 
 /** In the order of DownloadOptions::Purpose. */
-const PURPOSES = ['checkpoint', 'model', 'normalizer'] as const;
+const PURPOSES = ['checkpoint', 'model', 'attachment'] as const;
+type Purpose = (typeof PURPOSES)[number];
 
-export interface Hooks {
+/** What the core's download takes beside the options of every read. */
+export interface Settings {
   /** A function, of either language, from `(path, hasObjectGraph, key)` to whether that value is wanted. */
   keep?: unknown;
-  /** Called between steps; throws to stop the read. */
-  check?: () => void;
+  /** The options of `load` that concern the model. */
+  model?: object;
+}
+
+const reading = new WeakMap<Bridge, Set<Pacer>>();
+
+/** @internal Ends the reads of a session that has been closed. */
+export function stopReads(bridge: Bridge): void {
+  for (const pacer of reading.get(bridge) ?? [])
+    pacer.stop(new ReflexarcError('closed', 'the session is closed'));
 }
 
 /** Pumps sources into the core, which parses them and says which file it wants next. */
@@ -23,10 +34,10 @@ export class Transfer {
   readonly pacer: Pacer;
   readonly #bridge: Bridge;
   readonly #options: ReadOptions;
-  readonly #keep: unknown;
+  readonly #settings: Settings;
   #loaded = 0;
 
-  constructor(bridge: Bridge, options: ReadOptions, hooks: Hooks = {}) {
+  constructor(bridge: Bridge, options: ReadOptions, settings: Settings = {}) {
     for (const [name, kind] of [
       ['onProgress', 'function'],
       ['fetch', 'function'],
@@ -42,18 +53,36 @@ export class Transfer {
     }
     this.#bridge = bridge;
     this.#options = options;
-    this.#keep = hooks.keep;
-    this.pacer = new Pacer(options.signal, hooks.check);
+    this.#settings = settings;
+    this.pacer = new Pacer(options.signal);
   }
 
   /** Gives the handle of a finished Download, which the caller must release. */
-  async read(pending: unknown, purpose: (typeof PURPOSES)[number]): Promise<Handle> {
+  async read(pending: unknown, purpose: Purpose): Promise<Handle> {
+    const all = reading.get(this.#bridge) ?? new Set();
+    reading.set(this.#bridge, all.add(this.pacer));
+    try {
+      return await this.#readSource(pending, purpose);
+    } finally {
+      all.delete(this.pacer);
+    }
+  }
+
+  /** Fetches and starts the add-on that a download wants. */
+  async attach(download: Handle, name: string): Promise<void> {
+    const bridge = this.#bridge;
+    const module = await this.pacer.wait(compileAddOn(bridge, name).catch(messageOf));
+    const addOn = typeof module === 'string' ? module : await startImporter(bridge, module, this.pacer.label);
+    bridge.call('download.attach', download, addOn);
+  }
+
+  async #readSource(pending: unknown, purpose: Purpose): Promise<Handle> {
     const bridge = this.#bridge;
     const { maxBytes, integrity } = this.#options;
-    const settings = { purpose: PURPOSES.indexOf(purpose), maxBytes, integrity, keep: this.#keep };
+    const settings = { purpose: PURPOSES.indexOf(purpose), maxBytes, integrity, ...this.#settings };
     const source = textIfUrl(has<PromiseLike<unknown>>(pending, 'then') ? await this.#io(pending) : pending);
     let firstError: unknown;
-    for (const entry of entryPlaces(bridge, source, this.#options)) {
+    for (const entry of await entryPlaces(bridge, source, this.#options, purpose !== 'model')) {
       const download = bridge.call('download.start', entry.name, settings) as Handle;
       try {
         let next = await this.#readFile(download, entry);
@@ -98,10 +127,17 @@ export class Transfer {
       const file = await this.#io(opening);
       bridge.call('download.begin', download, place.label, file.size, file.isSizeExact ?? false);
       const hasKeptToSize = await this.#pump(download, file, place.label);
-      const next = bridge.call('download.end', download) as string | null;
+      bridge.call('download.end', download);
       await this.#work(download);
+      const next = bridge.call('download.nextFile', download) as string | null;
       if (next === null) this.#report(hasKeptToSize ? this.#loaded : undefined);
       return next;
+    } catch (error) {
+      const isLost =
+        place.advice && error instanceof ReflexarcError && ['fetch', 'format'].includes(error.code);
+      throw isLost
+        ? new ReflexarcError(error.code, `${error.message}; ${String(place.advice)}`, { cause: error })
+        : error;
     } finally {
       opening.then(closeQuietly, () => undefined);
     }
@@ -128,10 +164,9 @@ export class Transfer {
   }
 
   async #work(download: Handle, bytes?: Uint8Array): Promise<void> {
-    let isBusy = this.#bridge.call('download.work', download, bytes);
-    await this.pacer.breathe();
-    while (isBusy) {
-      isBusy = this.#bridge.call('download.work', download);
+    for (let more: unknown = true; more; bytes = undefined) {
+      more = this.#bridge.call('download.work', download, bytes);
+      if (typeof more === 'string') await this.attach(download, more);
       await this.pacer.breathe();
     }
   }

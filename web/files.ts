@@ -1,11 +1,13 @@
 import { ARRAY_OF_DTYPE } from './arrays.js';
 import type { Bridge, Handle } from './bridge.js';
-import { type Hooks, Transfer } from './download.js';
+import { Transfer } from './download.js';
 import { ReflexarcError } from './errors.js';
 import { filesOf } from './folder.js';
 import type { LoadOptions, ReadOptions, Source, StoredTensor } from './source.js';
 
 export const READ_OPTIONS = ['onProgress', 'signal', 'fetch', 'integrity', 'maxBytes', 'entry'];
+
+const MODEL_OPTIONS = ['state', 'signature', 'inputs', 'outputs', 'inputSpec', 'channelsFirst'];
 
 const COPY_BYTES = 1 << 20;
 
@@ -19,23 +21,14 @@ function allowOnly(options: object, names: string[]): void {
   }
 }
 
-async function readStored(bridge: Bridge, transfer: Transfer, source: Source): Promise<Handle> {
+/** Gives the handle of a StoredCheckpoint, which the caller must release. */
+export async function readStored(bridge: Bridge, transfer: Transfer, source: Source): Promise<Handle> {
   const download = await transfer.read(source, 'checkpoint');
   try {
     return bridge.call('download.takeCheckpoint', download) as Handle;
   } finally {
     download.release();
   }
-}
-
-/** Gives the handle of a StoredCheckpoint, which the caller must release. Ignores options of other kinds. */
-export async function downloadCheckpoint(
-  bridge: Bridge,
-  source: Source,
-  options: ReadOptions = {},
-  hooks?: Hooks,
-): Promise<Handle> {
-  return readStored(bridge, new Transfer(bridge, options, hooks), source);
 }
 
 async function copyOut(
@@ -82,19 +75,26 @@ export async function readCheckpoint(
 
 /** Gives the network as the bridge wraps it. */
 export async function load(bridge: Bridge, source: Source, options?: LoadOptions): Promise<unknown> {
-  allowOnly((options ??= {}), [...READ_OPTIONS, 'state', 'normalize', 'channelsFirst']);
-  const { state, channelsFirst, normalize, signal, fetch, maxBytes } = options;
+  allowOnly((options ??= {}), [...READ_OPTIONS, ...MODEL_OPTIONS, 'normalize']);
+  const { normalize, signal, fetch, maxBytes } = options;
   // A promise that fails while the model is still on its way is reported when its turn comes.
   Promise.resolve(normalize).catch(() => undefined);
-  const model = await new Transfer(bridge, options).read(source, 'model');
+  const chosen = Object.entries(options).filter(([name]) => MODEL_OPTIONS.includes(name));
+  const transfer = new Transfer(bridge, options, {
+    model: { ...Object.fromEntries(chosen), normalize: normalize ? true : undefined },
+  });
+  const model = await transfer.read(source, 'model');
   let normalizer: Handle | undefined;
   try {
     if (normalize) {
       const entry = typeof normalize === 'string' && filesOf(source)?.has(normalize) ? normalize : undefined;
-      const transfer = new Transfer(bridge, { signal, fetch, maxBytes, entry });
-      normalizer = await transfer.read(entry ? source : normalize, 'normalizer');
+      const attachment = new Transfer(bridge, { signal, fetch, maxBytes, entry });
+      normalizer = await attachment.read(entry ? source : normalize, 'attachment');
     }
-    return bridge.call('download.takeNetwork', model, { state, channelsFirst, normalize: normalizer });
+    const network = bridge.call('download.takeNetwork', model, normalizer);
+    if (typeof network !== 'string') return network;
+    await transfer.attach(model, network);
+    return bridge.call('download.takeNetwork', model);
   } finally {
     model.release();
     normalizer?.release();

@@ -12,6 +12,8 @@ export interface Place {
   label: string;
   source: unknown;
   beside(name: string): Place;
+  /** What to try if it is not there. */
+  advice?: string;
 }
 
 function missing(label: string, reason: string): never {
@@ -35,16 +37,27 @@ function decodeLeniently(text: string): string {
 /** Splits by hand, because `URL` takes no relative URL without a base. Companions keep the query. */
 function urlPlace(url: string, source: unknown): Place {
   if (/^(data|blob):/i.test(url)) return lonePlace(source, '', `the ${url.slice(0, 4)} URL`);
-  const [, folder = '', name = '', query = ''] = /^([^?#]*\/)?([^?#]*)(\?[^#]*)?/.exec(url) ?? [];
+  const [, folder = '', name = '', query = ''] = /^([^?#]*(?:\/|%2F))?([^?#]*)(\?[^#]*)?/i.exec(url) ?? [];
+  // Firebase has a file's whole path as one part of the URL.
+  const separator = /%2F$/i.exec(folder)?.[0] ?? '/';
   return {
     name: decodeLeniently(name),
     label: decodeLeniently(folder.replace(/\/\/[^/]*@/, '//') + name),
     source,
     beside(companion) {
-      const sibling = folder + companion.split('/').map(encodeURIComponent).join('/') + query;
+      const sibling = folder + companion.split('/').map(encodeURIComponent).join(separator) + query;
       return urlPlace(sibling, sibling);
     },
   };
+}
+
+function responsePlace(response: Response): Place {
+  if (!response.url) return lonePlace(response, '', 'the response');
+  const place = urlPlace(response.url, response);
+  if (!response.redirected) return place;
+  const advice =
+    'the response had been redirected away from its folder, so pass the URL itself and not fetch(url)';
+  return { ...place, beside: (companion) => ({ ...place.beside(companion), advice }) };
 }
 
 function pathPlace(path: string): Place {
@@ -89,22 +102,53 @@ export function filesOf(source: unknown): Map<string, unknown> | undefined {
     : undefined;
 }
 
+/** The names in a folder under Node; undefined for any other source. */
+async function listFolder(source: string, options: ReadOptions): Promise<string[] | undefined> {
+  const files = filesFor(source, options);
+  try {
+    return await files?.readdir(files.pathOf(source));
+  } catch {
+    return undefined;
+  }
+}
+
 /** The files that a source may start from, to try in turn. */
-export function entryPlaces(bridge: Bridge, source: unknown, options: ReadOptions): Place[] {
+export async function entryPlaces(
+  bridge: Bridge,
+  source: unknown,
+  options: ReadOptions,
+  isForWeights: boolean,
+): Promise<Place[]> {
   const files = filesOf(source);
   if (files) {
     const keys = options.entry
       ? [options.entry]
-      : (bridge.call('entryFilesAmong', [...files.keys()]) as string[]);
+      : (bridge.call('entryFilesAmong', [...files.keys()], isForWeights) as string[]);
     return keys.map((key) => memberPlace(files, key));
   }
-  if (isResponse(source))
-    return [source.url ? urlPlace(source.url, source) : lonePlace(source, '', 'the response')];
+  if (isResponse(source)) return [responsePlace(source)];
   if (typeof source !== 'string') {
     const name = isBlob(source) ? (source as Partial<File>).name : undefined;
     return [lonePlace(source, name ?? '', name ?? (bytesOf(source) ? 'the bytes given' : 'the source'))];
   }
   const isPath = filesFor(source, options) && !/^file:/i.test(source);
+  const listed = await listFolder(source, options);
+  if (listed) {
+    const folder = isPath
+      ? pathPlace(source.replace(/[/\\]?$/, '/'))
+      : urlPlace(`${source.replace(/\/$/, '')}/`, source);
+    const names = options.entry
+      ? [options.entry]
+      : listed.length
+        ? (bridge.call('entryFilesAmong', listed, isForWeights) as string[])
+        : [];
+    if (names.length !== 1)
+      missing(
+        source,
+        'it is a folder, and no file in it is named as a model or as weights are; give the path of one',
+      );
+    return names.map((name) => folder.beside(name));
+  }
   const place = isPath ? pathPlace(source) : urlPlace(source, source);
   const names = bridge.call('entryFilesFor', place.name) as string[];
   return names.map((name) => (name === place.name ? place : place.beside(name)));

@@ -15,3 +15,8 @@ declare module 'reflexarc:embedded-lazily' {
   /** The same text, through dynamic imports. */
   export function importBase64(): Promise<string>;
 }
+
+declare module 'reflexarc:add-ons' {
+  /** Where the package has each add-on. */
+  export const addOnUrls: Record<string, (() => URL) | undefined>;
+}

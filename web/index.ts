@@ -6,6 +6,7 @@ export { ops } from './ops.js';
 export { createSession } from './session.js';
 export { spec } from './spec.js';
 
+export type { Format } from './add-ons.js';
 export type {
   ArgumentsOf,
   Callable,

@@ -14,12 +14,13 @@ export interface FileHandle {
 export interface NodeFiles {
   open(path: string): Promise<FileHandle>;
   readFile(path: string): Promise<Uint8Array<ArrayBuffer>>;
+  readdir(path: string): Promise<string[]>;
   /** The path that a `file:` URL names; any other text is taken to be a path already. */
   pathOf(location: string): string;
 }
 
 interface Builtins {
-  'node:fs/promises': Pick<NodeFiles, 'open' | 'readFile'>;
+  'node:fs/promises': Pick<NodeFiles, 'open' | 'readFile' | 'readdir'>;
   'node:url': { fileURLToPath(url: string): string };
 }
 
@@ -31,11 +32,12 @@ interface Host {
 export function nodeFiles(): NodeFiles | undefined {
   const { process } = globalThis as Host;
   if (!process?.getBuiltinModule) return undefined;
-  const { open, readFile } = process.getBuiltinModule('node:fs/promises');
+  const { open, readFile, readdir } = process.getBuiltinModule('node:fs/promises');
   const url = process.getBuiltinModule('node:url');
   return {
     open,
     readFile,
+    readdir,
     pathOf: (location) => (/^file:/i.test(location) ? url.fileURLToPath(location) : location),
   };
 }

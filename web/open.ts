@@ -1,7 +1,7 @@
 // Turns each kind of file source into chunks of bytes. Kinds are told by what they can do, never by
 // `instanceof`, which fails across realms and for polyfills.
 import { bytesOf, tagOf } from './arrays.js';
-import { ReflexarcError } from './errors.js';
+import { messageOf, ReflexarcError } from './errors.js';
 import { type NodeFiles, nodeFiles } from './node.js';
 import type { ReadOptions } from './source.js';
 
@@ -54,6 +54,11 @@ function openResponse(response: Response): OpenFile {
   const file = openStream(response.body) ?? openWhole(() => response.arrayBuffer());
   if (!response.ok) {
     closeQuietly(file);
+    if (/^opaque/.test(response.type)) {
+      throw new Error(
+        "the response is opaque, so a page may not read it; fetch it without mode: 'no-cors' or redirect: 'manual', from a server that allows CORS",
+      );
+    }
     throw new Error(`HTTP ${String(response.status)} ${response.statusText}`.trim());
   }
   const headers = response.headers as Headers | undefined;
@@ -97,11 +102,25 @@ async function openPath(files: NodeFiles, location: string): Promise<OpenFile> {
   };
 }
 
+/** A browser hides why a request failed, and for another origin the likeliest cause is CORS. */
+async function fetchFrom(url: string, options: ReadOptions): Promise<Response> {
+  try {
+    return await (options.fetch ?? fetch)(url, { signal: options.signal ?? null });
+  } catch (cause) {
+    const { origin } = globalThis as { origin?: string };
+    const isForeign = origin && /^(https?:)?\/\//i.test(url) && !url.startsWith(`${origin}/`);
+    if (!isForeign || (cause as Error | undefined)?.name !== 'TypeError') throw cause;
+    throw new Error(
+      `${messageOf(cause)}; if the server is up, it must allow this page by CORS (Access-Control-Allow-Origin)`,
+    );
+  }
+}
+
 export async function openFile(source: unknown, options: ReadOptions): Promise<OpenFile> {
   if (typeof source === 'string') {
     const files = filesFor(source, options);
     if (files) return openPath(files, source);
-    return openResponse(await (options.fetch ?? fetch)(source, { signal: options.signal ?? null }));
+    return openResponse(await fetchFrom(source, options));
   }
   const bytes = bytesOf(source);
   if (bytes) return { ...openWhole(() => bytes), size: bytes.length, isSizeExact: true };

@@ -26,17 +26,23 @@ function nextTask(): Promise<unknown> {
   });
 }
 
-/** Lets a long read share the event loop, and stops it when its signal fires. */
+/** Lets a long read share the event loop, and stops it when its signal fires or it is told to. */
 export class Pacer {
   /** What is being read, for the message. */
   label = 'the source';
   #turnStart = Date.now();
   readonly #signal: AbortSignal | undefined;
-  readonly #check: (() => void) | undefined;
+  #reason: ReflexarcError | undefined;
+  #wake: (() => void) | undefined;
 
-  constructor(signal?: AbortSignal, check?: () => void) {
+  constructor(signal?: AbortSignal) {
     this.#signal = signal;
-    this.#check = check;
+  }
+
+  /** Ends the read with this error, even while it waits for a source that has stalled. */
+  stop(reason: ReflexarcError): void {
+    this.#reason ??= reason;
+    this.#wake?.();
   }
 
   throwIfStopped(): void {
@@ -45,7 +51,7 @@ export class Pacer {
         cause: this.#signal.reason,
       });
     }
-    this.#check?.();
+    if (this.#reason) throw this.#reason;
   }
 
   /** To await between steps of a few milliseconds. */
@@ -60,15 +66,14 @@ export class Pacer {
   /** Awaits something that may not heed the signal itself. */
   async wait<T>(pending: T | PromiseLike<T>): Promise<T> {
     const signal = this.#signal;
-    if (!signal) return pending;
-    let stop!: () => void;
-    const stopped = new Promise<void>((resolve) => (stop = resolve));
-    if (signal.aborted) stop();
-    signal.addEventListener('abort', stop);
+    let wake!: () => void;
+    const stopped = new Promise<void>((resolve) => (this.#wake = wake = resolve));
+    if (signal?.aborted || this.#reason) wake();
+    signal?.addEventListener('abort', wake);
     try {
       return (await Promise.race([pending, stopped])) as T;
     } finally {
-      signal.removeEventListener('abort', stop);
+      signal?.removeEventListener('abort', wake);
       this.throwIfStopped();
     }
   }

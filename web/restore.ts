@@ -1,6 +1,7 @@
 import type { Bridge, Handle } from './bridge.js';
+import { Transfer } from './download.js';
 import { ReflexarcError } from './errors.js';
-import { downloadCheckpoint } from './files.js';
+import { readStored } from './files.js';
 import { type Walk, walkFields } from './nn/tracking.js';
 import type { ReadOptions, Source } from './source.js';
 import { Variable } from './variable.js';
@@ -48,9 +49,8 @@ class Restore {
   report: Report = { restored: [], unused: [], missing: [], isWaiting: false };
   /** What was under the root at the last walk. */
   walk: Walk;
-  /** Set when a later restore of the same variables starts. */
-  overtaken: ReflexarcError | undefined;
-  onOvertaken: ((error: ReflexarcError) => void) | undefined;
+  /** Until its files have been read. */
+  transfer: Transfer | undefined;
 
   constructor(
     readonly handle: Handle,
@@ -60,10 +60,14 @@ class Restore {
   }
 
   /** Commits a checkpoint or, without one, hands out waiting values. */
-  apply(checkpoint?: Handle): void {
+  apply(checkpoint?: Handle, replaced?: Restore): void {
     const { bridge } = this.handle;
     const walk = walkFields(bridge, this.root);
-    this.report = bridge.call('restore.apply', this.handle, walk.nodes, checkpoint) as Report;
+    const report = bridge.call('restore.prepare', this.handle, walk.nodes, checkpoint) as Report;
+    // Nothing that can run out of memory may follow this.
+    bridge.call('restore.commit', this.handle, replaced?.handle);
+    if (replaced) replaced.report.isWaiting = false;
+    this.report = report;
     this.walk = walk;
   }
 
@@ -75,8 +79,9 @@ class Restore {
   yieldTo({ root, walk }: Restore): void {
     const isShared = (object: object) => object instanceof Variable && this.walk.objects.has(object);
     if (root !== this.root && ![...walk.objects.keys()].some(isShared)) return;
-    this.overtaken = new ReflexarcError('aborted', 'a later restore of the same variables took over');
-    this.onOvertaken?.(this.overtaken);
+    this.transfer?.pacer.stop(
+      new ReflexarcError('aborted', 'a later restore of the same variables took over'),
+    );
   }
 }
 
@@ -156,29 +161,26 @@ export async function restore(
   sessions.set(bridge, all);
   for (const earlier of all.reading) earlier.yieldTo(own);
   all.reading.add(own);
-  const check = () => {
-    if (own.overtaken) throw own.overtaken;
-  };
   let checkpoint: Handle | undefined;
   try {
-    const reading = { onProgress, signal, fetch, integrity, maxBytes, entry };
-    // The read stops at its next chunk, which a stalled source may never give.
-    checkpoint = await new Promise<Handle>((resolve, reject) => {
-      own.onOvertaken = reject;
-      downloadCheckpoint(bridge, source, reading, { keep, check }).then(resolve, reject);
-    });
-    check();
-    own.apply(checkpoint);
+    const transfer = new Transfer(
+      bridge,
+      { onProgress, signal, fetch, integrity, maxBytes, entry },
+      { keep },
+    );
+    own.transfer = transfer;
+    checkpoint = await readStored(bridge, transfer, source);
+    transfer.pacer.throwIfStopped();
+    own.apply(checkpoint, all.latest.get(root));
   } catch (error) {
     own.handle.release();
     throw error;
   } finally {
     all.reading.delete(own);
-    own.onOvertaken = undefined;
+    own.transfer = undefined;
     checkpoint?.release();
     keep.release();
   }
-  all.latest.get(root)?.discard();
   all.latest.set(root, own);
   if (own.report.isWaiting) all.waiting.add(new WeakRef(own));
   return statusOf(own);

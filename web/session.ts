@@ -1,3 +1,4 @@
+import { type AddOnOptions, offerAddOns } from './add-ons.js';
 import { attach, Bridge, bridgeOf, toCore, type Wrappers } from './bridge.js';
 import {
   type ArgumentsOf,
@@ -6,6 +7,7 @@ import {
   type CallableOptions,
   type ResultOf,
 } from './callable.js';
+import { stopReads } from './download.js';
 import { ReflexarcError } from './errors.js';
 import { load, readCheckpoint } from './files.js';
 import type { Nest } from './nest.js';
@@ -27,9 +29,9 @@ import type { Dtype, Shape, Tensor, TensorLike } from './tensor.js';
 import { type TensorsOf, trace, type TraceOptions, type ValuesOf } from './trace.js';
 import { Value } from './value.js';
 import { Variable, type VariableOptions } from './variable.js';
-import { instantiate, type WasmInstance, type WasmOptions } from './wasm.js';
+import { instantiate, type WasmInstance } from './wasm.js';
 
-export interface SessionOptions extends WasmOptions {
+export interface SessionOptions extends AddOnOptions {
   /** Makes initial weights and random numbers repeatable. */
   seed?: number | bigint;
 }
@@ -59,8 +61,9 @@ export class Session {
   /** @internal */
   constructor(instance: WasmInstance, options: SessionOptions) {
     attach(this, new Bridge(instance, WRAPPERS, this));
+    offerAddOns(bridgeOf(this), options);
     const seed = options.seed ?? Math.floor(Math.random() * 2 ** 53);
-    bridgeOf(this).call('open', { ...options, wasm: undefined, seed });
+    bridgeOf(this).call('open', { ...options, wasm: undefined, formats: undefined, seed });
   }
 
   /** An input of callables. A `null` size is decided by each call. */
@@ -119,7 +122,7 @@ export class Session {
     return trace(bridgeOf(this), build, options);
   }
 
-  /** Streams an ONNX file or a Stable-Baselines3 zip into a network. */
+  /** Streams a model's file into a network. */
   load<In = Record<string, TensorLike>, Out = Record<string, Tensor>, State = unknown>(
     source: Source,
     options?: LoadOptions,
@@ -157,6 +160,7 @@ export class Session {
   /** Frees everything. Any later use throws `closed`. */
   close(): void {
     bridgeOf(this).close();
+    stopReads(bridgeOf(this));
   }
 
   /**

@@ -1,3 +1,5 @@
+import type { Dtype, Shape } from './tensor.js';
+
 /** One file. A string is a URL, or a path under Node; a Node stream counts as a stream. */
 export type FileSource =
   | string
@@ -34,9 +36,25 @@ export interface ReadOptions {
   entry?: string | undefined;
 }
 
+type InputSpecs =
+  | { readonly shape?: Shape | null | undefined; readonly dtype?: Dtype | undefined }
+  | readonly InputSpecs[]
+  | { readonly [key: string]: InputSpecs };
+
 export interface LoadOptions extends ReadOptions {
-  /** ONNX: inputs that are recurrent state, each with the output that feeds it at the next call. */
-  state?: Readonly<Record<string, string>> | undefined;
+  /**
+   * Inputs that are recurrent state, each with the output that feeds it at the next call. `'auto'` pairs them
+   * where names and shapes leave no doubt.
+   */
+  state?: Readonly<Record<string, string>> | 'auto' | undefined;
+  /** A signature or method: by default `serving_default`, `forward`, `action` or the only one. */
+  signature?: string | undefined;
+  /** Values or layers at which the model starts. What lies before them need not be supported. */
+  inputs?: readonly string[] | undefined;
+  /** Values or layers at which it ends. Stable-Baselines3 has `action`, `value`, `qValues` and `distribution`. */
+  outputs?: readonly string[] | undefined;
+  /** Shapes and dtypes that the file does not give, under the names of their inputs. */
+  inputSpec?: Readonly<Record<string, InputSpecs | undefined>> | undefined;
   /** Stable-Baselines3: the file that `VecNormalize.save` wrote. */
   normalize?: FileSource | undefined;
   /** Stable-Baselines3: images come as `[B, C, H, W]`. */

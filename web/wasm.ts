@@ -55,7 +55,11 @@ async function compilePackaged(relaxed: boolean): Promise<WebAssembly.Module> {
 
 const compiled = new Map<string, Promise<WebAssembly.Module>>();
 
-function compileOnce(key: string, compile: () => Promise<WebAssembly.Module>): Promise<WebAssembly.Module> {
+/** @internal */
+export function compileOnce(
+  key: string,
+  compile: () => Promise<WebAssembly.Module>,
+): Promise<WebAssembly.Module> {
   let module = compiled.get(key);
   if (!module) {
     compiled.set(key, (module = compile()));

@@ -4,6 +4,7 @@ import path from 'node:path';
 import * as esbuild from 'esbuild';
 import { minify as terser } from 'terser';
 
+import { addOnModules, addOnsIn, formatDeclarations } from './add-ons.mjs';
 import { orderFunctions } from './function-order.mjs';
 import { Failure, root, runPackage } from './shell.mjs';
 
@@ -106,9 +107,11 @@ async function shortenNames(file) {
   fs.writeFileSync(file, (await terser(source, { ...options, mangle: { reserved } })).code ?? '');
 }
 
-function writeTypes() {
+/** @param {import('./add-ons.mjs').AddOn[]} addOns */
+function writeTypes(addOns) {
   const [esm, cjs] = [path.join(dist, 'types/esm'), path.join(dist, 'types/cjs')];
   runPackage('tsc', ['-p', 'web', '--noEmit', 'false', '--emitDeclarationOnly', '--outDir', esm]);
+  fs.writeFileSync(path.join(esm, 'formats.d.ts'), formatDeclarations(addOns));
   fs.cpSync(esm, cjs, { recursive: true });
   fs.writeFileSync(path.join(cjs, 'package.json'), '{ "type": "commonjs" }\n');
 }
@@ -128,8 +131,10 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
   fs.mkdirSync(dist);
   fs.copyFileSync(wasm, path.join(dist, 'reflexarc.wasm'));
   fs.copyFileSync(relaxedWasm, path.join(dist, 'reflexarc-relaxed.wasm'));
+  const addOns = addOnsIn(folder);
+  for (const { built, file } of addOns) fs.copyFileSync(built, path.join(dist, file));
 
-  const sources = { glue: glueModule(glue), ...embeddingModules(wasm) };
+  const sources = { glue: glueModule(glue), ...embeddingModules(wasm), ...addOnModules(addOns) };
   const parts = Object.keys(sources)
     .filter(isEmbeddedPart)
     .map((name) => [name, `reflexarc:${name}`]);
@@ -137,7 +142,12 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
   const write = (extension, options) =>
     esbuild.build({
       absWorkingDir: root,
-      entryPoints: { index: './web/index.ts', inline: './web/inline.ts', ...Object.fromEntries(parts) },
+      entryPoints: {
+        index: './web/index.ts',
+        inline: './web/inline.ts',
+        formats: 'reflexarc:formats',
+        ...Object.fromEntries(parts),
+      },
       outdir: dist,
       outExtension: { '.js': extension },
       bundle: true,
@@ -157,5 +167,5 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
     inject: ['./scripts/lib/module-url.mjs'],
   });
   if (minify) for (const file of ['index.js', 'index.cjs']) await shortenNames(path.join(dist, file));
-  if (types) writeTypes();
+  if (types) writeTypes(addOns);
 }

@@ -3,21 +3,33 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "io/json.h"
+#include "io/scanning.h"
+#include "models/registry.h"
 
 namespace reflexarc {
 namespace {
 
-/// Files that name others come first. Names only choose among files: the content tells the format.
-constexpr std::string_view kEntryKinds =
-    "index.json onnx zip index checkpoint safetensors pt pth tar npz npy pkl";
-
-std::string kindOf(std::string_view name) {
-  std::string lower(lastPart(name));
-  for (char& letter : lower)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
-  if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
-  return std::string(lower.ends_with(".index.json") ? "index.json" : lastPart(lower, '.'));
+/// The one file of the best kind that there is; nothing if no name is of a known kind.
+std::optional<std::string> bestEntry(const std::vector<std::string>& names, bool isForWeights, ErrorCode inDoubt,
+                                     const char* advice) {
+  const auto ofKind = [&](std::string_view kind) {
+    std::vector<std::string> found;
+    for (const std::string& name : names) {
+      if (models::fileKindOf(name) == kind && !lastPart(name).starts_with("._")) found.push_back(name);
+    }
+    return found;
+  };
+  const std::string order = format("{} {}", isForWeights ? models::weightFileKinds() : models::modelFileKinds(),
+                                   isForWeights ? models::modelFileKinds() : models::weightFileKinds());
+  for (std::string_view kinds = order; !kinds.empty(); kinds = textAfter(kinds, " ")) {
+    const std::string_view kind = textBefore(kinds, " ");
+    const std::vector<std::string> found = ofKind(kind);
+    if (found.size() == 1) return found[0];
+    // A `checkpoint` file says which of several is the latest.
+    if (found.empty() || (kind == "index" && ofKind("checkpoint").size() == 1)) continue;
+    fail(inDoubt, "the source has several files to start from ({}); {}", join(found), advice);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -43,33 +55,29 @@ std::string checkedCompanionName(std::string_view name) {
   return join(parts, "/");
 }
 
-std::vector<std::string> entryFilesAmong(const std::vector<std::string>& names) {
+std::vector<std::string> entryFilesAmong(const std::vector<std::string>& names, bool isForWeights) {
   if (names.empty()) fail(ErrorCode::Structure, "the source has no files");
-  const auto ofKind = [&](std::string_view kind) {
-    std::vector<std::string> found;
-    for (const std::string& name : names) {
-      if (kindOf(name) == kind && !lastPart(name).starts_with("._")) found.push_back(name);
-    }
-    return found;
-  };
-  for (std::string_view kinds = kEntryKinds; !kinds.empty(); kinds = textAfter(kinds, " ")) {
-    const std::string_view kind = textBefore(kinds, " ");
-    std::vector<std::string> found = ofKind(kind);
-    if (found.size() == 1) return found;
-    if (found.empty() || (kind == "index" && ofKind("checkpoint").size() == 1)) continue;
-    fail(ErrorCode::Structure,
-         "the source has several files to start from ({}); choose one with the option \"entry\"",
-         join(found));
-  }
-  return names;
+  const auto best = bestEntry(names, isForWeights, ErrorCode::Structure, "choose one with the option \"entry\"");
+  return best ? std::vector{*best} : names;
+}
+
+std::string entryOfZip(const std::vector<std::string>& names, bool isForWeights) {
+  if (const auto best = bestEntry(names, isForWeights, ErrorCode::Format, "unzip it, and choose one")) return *best;
+  fail(ErrorCode::Format,
+       "this zip, which starts with \"{}\", is not from torch.save, NumPy or Stable-Baselines3, and holds no file "
+       "that is named as a model",
+       names.empty() ? "" : names[0]);
 }
 
 std::vector<std::string> entryFilesFor(const std::string& name) {
-  const std::string kind = kindOf(name);
-  const bool hasExtension =
-      kind.size() < name.size() && (indexOfWord(kEntryKinds, kind) >= 0 || kind == "json");
-  if (hasExtension || name.empty()) return {name};
-  return {name, name + ".index"};
+  const std::string kind = models::fileKindOf(name);
+  const std::string known = format("{} {} json", models::weightFileKinds(), models::modelFileKinds());
+  std::vector<std::string> names = {name};
+  if (name.find('.') != std::string::npos && indexOfWord(known, kind) >= 0) return names;
+  if (!name.empty()) names.push_back(name + ".index");
+  for (std::string_view files = models::folderEntryFiles(); !files.empty(); files = textAfter(files, " "))
+    names.push_back(format(name.empty() ? "{}{}" : "{}/{}", name, textBefore(files, " ")));
+  return names;
 }
 
 }  // namespace reflexarc

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "io/json.h"
+#include "io/scanning.h"
 
 namespace reflexarc {
 
@@ -12,7 +12,7 @@ IntegrityCheck::IntegrityCheck(std::string_view expected) {
   for (skipSpace(rest); !rest.empty(); skipSpace(rest)) {
     const std::string_view token = rest.substr(0, rest.find_first_of(" \t\r\n"));
     rest.remove_prefix(token.size());
-    const int strength = indexOfWord("sha256 sha384 sha512", textBefore(token, "-"));
+    const int strength = indexOfWord("sha256 sha384 sha512", lowerCase(textBefore(token, "-")));
     const size_t bits = 256 + 128 * strength;
     if (strength < 0 || bits < bits_) continue;
     if (bits > bits_) digests_.clear();

@@ -3,7 +3,8 @@
 namespace reflexarc {
 namespace {
 
-bool isWrapper(std::string_view name) { return name == "module" || name == "_orig_mod"; }
+/// Those of DataParallel, of torch.compile, and of a whole Keras model in HDF5.
+bool isWrapper(std::string_view name) { return name == "module" || name == "_orig_mod" || name == "model_weights"; }
 
 /// A queue that takes each pair once, which ends a walk around a cycle.
 class PairQueue {

@@ -33,37 +33,21 @@ std::optional<std::string> afterPrefix(const std::string& path, const std::strin
 
 }  // namespace
 
-Restoration::Restoration(const Dynamic& options)
-    : prefix_(options["prefix"].stringOr("")),
-      rename_(options["rename"]),
-      allowMissing_(options["allowMissing"].boolOr(false)),
-      defer_(options["defer"].boolOr(true)),
-      serial_(nextSerial()) {
-  options.allowOnly("prefix rename allowMissing defer");
-  if (!rename_.isNull() && !rename_.is(Dynamic::Kind::Function)) {
-    fail(ErrorCode::Structure, "rename: expected a function, got {}", rename_.describe());
-  }
-}
+Restoration::Restoration(RestoreOptions options) : options_(std::move(options)), serial_(nextSerial()) {}
 
 std::optional<std::string> Restoration::renamed(const std::string& path) const {
-  if (rename_.isNull()) return path;
-  const Dynamic result = rename_.call({path});
-  if (result.isNull()) return std::nullopt;
-  if (!result.is(Dynamic::Kind::String)) {
-    fail(ErrorCode::Structure, "rename(\"{}\"): expected a string or null, got {}", path, result.describe());
-  }
-  return result.asString();
+  return options_.rename ? options_.rename(path) : path;
 }
 
 const Restoration::Target& Restoration::targetOf(const std::string& storedPath) {
   if (const auto known = targets_.find(storedPath); known != targets_.end()) return known->second;
-  std::optional<std::string> rest = afterPrefix(storedPath, prefix_);
-  if (!rest) rest = afterPrefix(withoutWrappers(storedPath), prefix_);
+  std::optional<std::string> rest = afterPrefix(storedPath, options_.prefix);
+  if (!rest) rest = afterPrefix(withoutWrappers(storedPath), options_.prefix);
   Target target;
   if (rest) {
-    if (!prefix_.empty() && !prefix_.ends_with('.') && rest->starts_with('.')) rest->erase(0, 1);
+    if (!options_.prefix.empty() && !options_.prefix.ends_with('.') && rest->starts_with('.')) rest->erase(0, 1);
     target.path = renamed(*rest);
-    if (const std::string plain = withoutWrappers(*rest); plain != *rest && !rename_.isNull()) {
+    if (const std::string plain = withoutWrappers(*rest); plain != *rest && options_.rename) {
       target.unwrapped = renamed(plain);
       if (!target.path) target.path = target.unwrapped;
     }
@@ -76,15 +60,15 @@ KeyFilter Restoration::filter(ObjectGraph graph) {
     ObjectGraph graph;
     PathIndex index{graph};
   };
-  const std::shared_ptr<const Live> live(defer_ ? nullptr : new Live{std::move(graph)});
+  const std::shared_ptr<const Live> live(options_.defers ? nullptr : new Live{std::move(graph)});
   return [this, live](const StoredTensor& entry, bool hasObjectGraph) {
     // In a graph, a shared variable may be stored under a path outside the prefix.
-    if (entry.isBookkeeping || (hasObjectGraph && rename_.isNull())) return true;
+    if (entry.isBookkeeping || (hasObjectGraph && !options_.rename)) return true;
     Target target;
     try {
       target = targetOf(entry.path);
     } catch (const Error&) {
-      // A reader would blame its file for a bad `rename`, which `commit` meets again.
+      // A reader would blame its file for a bad `rename`, which `prepare` meets again.
       return false;
     }
     if (!target.path || !live) return target.path.has_value();
@@ -96,14 +80,14 @@ KeyFilter Restoration::filter(ObjectGraph graph) {
 void Restoration::select() {
   std::vector<StoredTensor>& tensors = stored_.tensors;
   // `actor` means the sub-tree `actor.` where there is one, and not `actor_target` as well.
-  const std::string subTree = prefix_ + '.';
+  const std::string subTree = options_.prefix + '.';
   const auto inSubTree = [&](const StoredTensor& entry) {
     return entry.path.starts_with(subTree) || withoutWrappers(entry.path).starts_with(subTree);
   };
-  const bool namesSubTree = !prefix_.empty() && std::ranges::any_of(tensors, inSubTree);
+  const bool namesSubTree = !options_.prefix.empty() && std::ranges::any_of(tensors, inSubTree);
 
-  if (!stored_.objectGraph.empty() && rename_.isNull())
-    storedRoot_ = storedNodeAt(stored_.objectGraph, 0, prefix_);
+  if (!stored_.objectGraph.empty() && !options_.rename)
+    storedRoot_ = storedNodeAt(stored_.objectGraph, 0, options_.prefix);
   entries_.resize(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (!tensors[i].isBookkeeping && (!namesSubTree || inSubTree(tensors[i]))) {
@@ -113,7 +97,7 @@ void Restoration::select() {
     tensors[i].strings = {};
   }
   targets_.clear();
-  rename_ = {};
+  options_.rename = {};
 }
 
 std::vector<NodePair> Restoration::match(const ObjectGraph& graph) const {
@@ -153,7 +137,7 @@ std::vector<NodePair> Restoration::match(const ObjectGraph& graph) const {
 
 std::string Restoration::nearestKeys(const std::string& path) const {
   constexpr size_t kComparedLetters = 200;
-  const std::string wanted = (prefix_ + path).substr(0, kComparedLetters);
+  const std::string wanted = (options_.prefix + path).substr(0, kComparedLetters);
   const std::string ending = '.' + path;
   std::vector<size_t> distances;
   for (const StoredTensor& entry : stored_.tensors) {
@@ -183,8 +167,11 @@ void Restoration::apply(const ObjectGraph& graph, bool strict) {
   for (const auto [node, entry] : matches) {
     const Variable& variable = *graph[node].variable;
     const StoredTensor& stored = stored_.tensors[entry];
-    const bool isOffered = stored.tensor || (stored.type.dtype == Dtype::String && filled_.empty());
+    const bool hasNoNumbers = stored.type.dtype == Dtype::String || !stored.unsupported.empty();
+    const bool isOffered = stored.tensor || (hasNoNumbers && filled_.empty());
     if (entryOf[node] != kNone || !isOffered || filled_.contains(variable.id())) continue;
+    if (!stored.unsupported.empty())
+      fail(ErrorCode::Unsupported, "{}: not supported: {} (\"{}\")", source(), stored.unsupported, stored.key);
     entryOf[node] = entry;
     ++takers[entry];
   }
@@ -205,21 +192,14 @@ void Restoration::apply(const ObjectGraph& graph, bool strict) {
   if (!problems.empty())
     fail(ErrorCode::Mismatch, "{} does not fit: {}", source(), joinFirst(problems, "; "));
 
-  // Everything that can run out of memory comes before the first change.
-  std::vector<Tensor> values(graph.nodes().size());
   for (const size_t node : graph.variables()) {
     if (entryOf[node] == kNone) continue;
-    Tensor& stored = stored_.tensors[entryOf[node]].tensor;
-    const bool isShared = stored.storage().use_count() > 1;
+    StoredTensor& stored = stored_.tensors[entryOf[node]];
+    const bool isLastTaker = --takers[entryOf[node]] == 0;
     const Dtype dtype = graph[node].variable->type().dtype;
-    values[node] = isShared && dtype == stored.dtype() ? stored.clone() : stored.converted(dtype);
-    if (--takers[entryOf[node]] == 0) stored = {};
-  }
-  for (const size_t node : graph.variables()) {
-    Variable& variable = *graph[node].variable;
-    if (!values[node] || variable.lastRestore > serial_) continue;
-    variable.adopt(std::move(values[node]));
-    variable.lastRestore = serial_;
+    const bool needsCopy = (stored.isShared || !isLastTaker) && dtype == stored.type.dtype;
+    changes_.push_back({graph[node].variable, needsCopy ? stored.tensor.clone() : stored.tensor.converted(dtype)});
+    if (isLastTaker) stored.tensor = {};
   }
 
   missing_.clear();
@@ -239,19 +219,29 @@ void Restoration::apply(const ObjectGraph& graph, bool strict) {
   }
 }
 
-void Restoration::commit(const ObjectGraph& graph, StoredCheckpoint checkpoint) {
+void Restoration::prepare(const ObjectGraph& graph, StoredCheckpoint checkpoint) {
   stored_ = std::move(checkpoint);
   try {
     select();
-    apply(graph, !allowMissing_);
+    apply(graph, !options_.allowsMissing);
   } catch (...) {
     discardUnused();
+    changes_.clear();
     throw;
   }
-  if (!defer_) discardUnused();
+  if (!options_.defers) discardUnused();
 }
 
 void Restoration::resume(const ObjectGraph& graph) { apply(graph, false); }
+
+void Restoration::commit() {
+  for (Change& change : changes_) {
+    if (change.variable->lastRestore > serial_) continue;
+    change.variable->adopt(std::move(change.value));
+    change.variable->lastRestore = serial_;
+  }
+  changes_.clear();
+}
 
 void Restoration::discardUnused() {
   for (StoredTensor& entry : stored_.tensors) entry.tensor = {};

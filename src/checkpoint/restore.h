@@ -7,25 +7,37 @@
 
 namespace reflexarc {
 
+struct RestoreOptions {
+  /// Picks a sub-tree of the file.
+  std::string prefix{};
+  /// From a stored path, after the prefix, to that of a variable, or to nothing. May be empty.
+  std::function<std::optional<std::string>(const std::string&)> rename{};
+  bool allowsMissing = false;
+  /// Whether stored values with no variable wait for one.
+  bool defers = true;
+};
+
 /// One restore, from before its file is read until its last waiting value is taken or discarded.
 class Restoration {
  public:
   REFLEXARC_OBJECT_CLASS(Restoration);
 
-  /// Options: `prefix`, `rename`, `allowMissing` and `defer`.
-  explicit Restoration(const Dynamic& options = {});
+  explicit Restoration(RestoreOptions options = {});
 
   /// Turns down the values that this restore cannot use. It must not outlive the restoration.
   KeyFilter filter(ObjectGraph graph);
 
-  /// Changes all variables together, or throws `mismatch` and changes none.
-  void commit(const ObjectGraph& graph, StoredCheckpoint checkpoint);
-  /// Hands waiting values to the variables attached since: to all of them or, with `mismatch`, to none.
+  // These two do all that can fail, `mismatch` included, and change no variable. `commit` follows either.
+  /// Finds each variable its value.
+  void prepare(const ObjectGraph& graph, StoredCheckpoint checkpoint);
+  /// Finds waiting values for the variables attached since.
   void resume(const ObjectGraph& graph);
+  /// Changes all those variables together. It allocates nothing.
+  void commit();
   void discardUnused();
   bool hasWaitingValues() const;
 
-  // As of the last `commit` or `resume`.
+  // As of the last `prepare` or `resume`.
   /// The paths of the variables that took a value.
   const std::vector<std::string>& restored() const { return restored_; }
   /// The paths of the variables that took none.
@@ -47,6 +59,11 @@ class Restoration {
     bool isTaken = false;
   };
 
+  struct Change {
+    VariablePtr variable;
+    Tensor value;
+  };
+
   const Target& targetOf(const std::string& storedPath);
   std::optional<std::string> renamed(const std::string& path) const;
   void select();
@@ -56,10 +73,7 @@ class Restoration {
   std::string source() const { return stored_.source.empty() ? "the checkpoint" : stored_.source; }
   std::string nearestKeys(const std::string& path) const;
 
-  std::string prefix_;
-  Dynamic rename_;
-  bool allowMissing_;
-  bool defer_;
+  RestoreOptions options_;
   uint64_t serial_;
 
   std::map<std::string, Target> targets_;
@@ -70,6 +84,7 @@ class Restoration {
   std::vector<Entry> entries_;
   /// The ids of the variables that have their value.
   std::unordered_map<uint64_t, size_t> filled_;
+  std::vector<Change> changes_;
   std::vector<std::string> restored_;
   std::vector<std::string> missing_;
 };

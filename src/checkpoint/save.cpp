@@ -1,18 +1,15 @@
 #include "checkpoint/save.h"
 
-#include "checkpoint/formats/writers.h"
-
 namespace reflexarc {
-namespace {
 
-Dynamic saveSafetensors(const ObjectGraph& graph) {
+WrittenFiles saveSafetensors(const ObjectGraph& graph) {
   graph.checkPathsDiffer();
   StoredCheckpoint checkpoint;
   for (const size_t node : graph.variables()) checkpoint.add(graph[node].path, graph[node].variable->value());
   return writeSafetensors(checkpoint);
 }
 
-Dynamic saveTensorFlow(const ObjectGraph& graph) {
+WrittenFiles saveTensorFlow(const ObjectGraph& graph) {
   StoredCheckpoint checkpoint;
   for (const ObjectGraph::Node& node : graph.nodes()) {
     StoredNode& stored = checkpoint.objectGraph.emplace_back();
@@ -27,16 +24,6 @@ Dynamic saveTensorFlow(const ObjectGraph& graph) {
     checkpoint.add(key, graph[node].variable->value());
   }
   return writeTensorFlow(checkpoint);
-}
-
-}  // namespace
-
-Dynamic save(const ObjectGraph& graph, const Dynamic& options) {
-  options.allowOnly("format");
-  const std::string kind = options["format"].stringOr("safetensors");
-  if (kind == "safetensors") return saveSafetensors(graph);
-  if (kind == "tensorflow") return saveTensorFlow(graph);
-  fail(ErrorCode::Structure, "format: expected \"safetensors\" or \"tensorflow\", got \"{}\"", kind);
 }
 
 }  // namespace reflexarc

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "checkpoint/formats/writers.h"
 #include "checkpoint/object_graph.h"
 
+// Each stores every variable once.
 namespace reflexarc {
 
-/// A map from file name to bytes, with each variable stored once. The one option is `format`.
-Dynamic save(const ObjectGraph& graph, const Dynamic& options = {});
+WrittenFiles saveSafetensors(const ObjectGraph& graph);
+WrittenFiles saveTensorFlow(const ObjectGraph& graph);
 
 }  // namespace reflexarc

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/dynamic.h"
+#include "core/json_value.h"
+#include "core/object_class.h"
 #include "core/tensor.h"
 
 namespace reflexarc {
@@ -19,12 +20,16 @@ struct StoredTensor {
   /// Dotted and unescaped, with no `.ATTRIBUTES` suffix. The writers ignore it.
   std::string path;
   TensorType type;
-  /// Empty for strings, and for a value that the filter turned down. Tied weights may share storage.
+  /// Empty for strings, and for a value that the filter turned down.
   Tensor tensor;
+  /// Whether another entry has the same storage, as tied weights do.
+  bool isShared = false;
   /// The elements, if the dtype is String.
   std::vector<std::string> strings;
   /// True for what only describes the file, such as TensorFlow's object graph: no variable takes it.
   bool isBookkeeping = false;
+  /// Why its value cannot be read, as in `complex`; else empty.
+  std::string unsupported;
 };
 
 /// An object of TensorFlow's object graph. Every node number in it is in range.
@@ -56,7 +61,7 @@ struct StoredCheckpoint {
   /// Node 0 is the root; there may be cycles. Empty unless the file has an object graph.
   std::vector<StoredNode> objectGraph;
   /// A map, or Null. safetensors holds strings only.
-  Dynamic metadata;
+  Json metadata;
   /// The file's name, for messages.
   std::string source;
 

@@ -180,7 +180,7 @@ Dims Pickled::integers() const {
   return values;
 }
 
-Pickle::Pickle(Collector& collector, Bytes bytes) : collector_(collector) {
+Pickle::Pickle(ReadBudget& budget, Bytes bytes) : budget_(budget) {
   take(bytes);
   Pickle::finish();
 }
@@ -197,7 +197,7 @@ bool Pickle::take(Bytes& chunk) {
     }
     if (!takeOperand(chunk)) return false;
     if (!runValue()) run();
-    collector_.effort += kEffortPerInstruction;
+    budget_.effort += kEffortPerInstruction;
     if (std::max({objects_.size(), stack_.size(), marks_.size(), memo_.size()}) > kMaxObjects) failTooLarge();
     opcode_ = -1;
     length_.clear();
@@ -218,7 +218,7 @@ bool Pickle::takeOperand(Bytes& chunk) {
   if (!gather(length_, chunk, form.lengthBytes)) return false;
   const uint64_t length = littleEndian(asBytes(length_));
   if (operand_.empty()) {
-    collector_.expectBytes(length, "a pickled value");
+    budget_.expectBytes(length, "a pickled value");
     operand_.reserve(static_cast<size_t>(std::min<uint64_t>(length, kMaxTensorBytes)));
   }
   return gather(operand_, chunk, length);

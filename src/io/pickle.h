@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "checkpoint/formats/collector.h"
+#include "io/read_budget.h"
 
 namespace reflexarc {
 
@@ -59,9 +59,9 @@ struct Pickled {
 /// A push parser for one pickle of protocol 2 to 5. It owns the objects.
 class Pickle : public Reader {
  public:
-  explicit Pickle(Collector& collector) : collector_(collector) {}
+  explicit Pickle(ReadBudget& budget) : budget_(budget) {}
   /// Throws `truncated` unless `bytes` hold a whole pickle.
-  Pickle(Collector& collector, Bytes bytes);
+  Pickle(ReadBudget& budget, Bytes bytes);
 
   /// Takes bytes off `chunk` up to the pickle's end, and says whether that has come.
   bool take(Bytes& chunk);
@@ -85,7 +85,7 @@ class Pickle : public Reader {
   void collect(Pickled::Kind kind, size_t count);
   void call(const Pickled& callee, const Pickled& arguments);
 
-  Collector& collector_;
+  ReadBudget& budget_;
   std::deque<Pickled> objects_;
   std::vector<Pickled*> stack_;
   Dims marks_;

@@ -14,10 +14,10 @@ constexpr size_t kBlockBytes = 4096;
 
 [[noreturn]] void failDamaged() { fail(ErrorCode::Format, "the index table is damaged"); }
 
-std::string decodeSnappy(Bytes input, Collector& collector) {
+std::string decodeSnappy(Bytes input, ReadBudget& budget) {
   const uint64_t size = takeVarint(input);
-  collector.limits.check(size, "a compressed block");
-  collector.countInflated(static_cast<size_t>(size));
+  budget.limits.check(size, "a compressed block");
+  budget.countInflated(static_cast<size_t>(size));
   std::string output;
   while (!input.empty() && output.size() <= size) {
     const uint64_t tag = takeLittleEndian(input, 1);
@@ -40,7 +40,7 @@ std::string decodeSnappy(Bytes input, Collector& collector) {
 }
 
 /// Adds the rows of the block whose handle starts `handle`. Gives where it ends.
-uint64_t readBlock(Bytes file, Bytes& handle, uint64_t earliest, Collector& collector, SortedTable& rows) {
+uint64_t readBlock(Bytes file, Bytes& handle, uint64_t earliest, ReadBudget& budget, SortedTable& rows) {
   const uint64_t offset = takeVarint(handle);
   const uint64_t size = takeVarint(handle);
   if (offset < earliest) failDamaged();
@@ -54,7 +54,7 @@ uint64_t readBlock(Bytes file, Bytes& handle, uint64_t earliest, Collector& coll
     fail(ErrorCode::Unsupported, "index compression {} is not supported", compression[0]);
   std::string inflated;
   if (compression[0] == 1) {
-    inflated = decodeSnappy(block, collector);
+    inflated = decodeSnappy(block, budget);
     block = asBytes(inflated);
   }
 
@@ -70,7 +70,7 @@ uint64_t readBlock(Bytes file, Bytes& handle, uint64_t earliest, Collector& coll
     if (shared > key.size()) failDamaged();
     key.resize(static_cast<size_t>(shared));
     key += asText(takeBytes(block, added));
-    collector.countKeyBytes(key.size());
+    budget.countKeyBytes(key.size());
     if (!rows.empty() && key <= rows.rbegin()->first) failDamaged();
     rows[key] = asText(takeBytes(block, valueBytes));
   }
@@ -118,18 +118,18 @@ bool startsLikeTensorFlowIndex(Bytes head) {
   return hasFirstRow(at + 1 + (head[at] / 4 >= 60 ? head[at] / 4 - 59 : 0));
 }
 
-SortedTable readSortedTable(Bytes file, Collector& collector) {
+SortedTable readSortedTable(Bytes file, ReadBudget& budget) {
   if (file.size() < kFooterBytes || littleEndian(file.last(8)) != kMagic) failCutShort("the index table");
   Bytes footer = file.last(kFooterBytes);
   SortedTable unused;
   SortedTable blocks;
   SortedTable rows;
-  readBlock(file, footer, 0, collector, unused);
-  readBlock(file, footer, 0, collector, blocks);
+  readBlock(file, footer, 0, budget, unused);
+  readBlock(file, footer, 0, budget, blocks);
   uint64_t end = 0;
   for (const auto& block : blocks) {
     Bytes handle = asBytes(block.second);
-    end = readBlock(file, handle, end, collector, rows);
+    end = readBlock(file, handle, end, budget, rows);
   }
   return rows;
 }

@@ -2,14 +2,14 @@
 
 #include <map>
 
-#include "checkpoint/formats/collector.h"
+#include "io/read_budget.h"
 
 // The LevelDB table that a TensorFlow `.index` file is.
 namespace reflexarc {
 
 using SortedTable = std::map<std::string, std::string>;
 
-SortedTable readSortedTable(Bytes file, Collector& collector);
+SortedTable readSortedTable(Bytes file, ReadBudget& budget);
 std::string writeSortedTable(const SortedTable& table);
 
 /// Whether a file that starts so is a TensorFlow index, compressed or not.

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "checkpoint/formats/readers.h"
 #include "io/bytes.h"
 #include "io/crc.h"
 #include "io/inflate.h"
@@ -24,27 +23,41 @@ constexpr uint64_t kDeflateMethod = 8;
 
 class GzipReader : public Reader {
  public:
-  GzipReader(Collector& collector, Reader& inner) : stream_(collector), inner_(inner) {}
+  GzipReader(ReadBudget& budget, Reader& inner) : budget_(budget), inner_(inner) { ++budget_.inflating; }
+  GzipReader(const GzipReader&) = delete;
+  GzipReader& operator=(const GzipReader&) = delete;
+  ~GzipReader() override { --budget_.inflating; }
 
+  /// A file may be several members, one after the other. Whatever else follows one is ignored, as gzip does.
   void feed(Bytes chunk) override {
-    if (!hasHeader_ && !takeHeader(chunk)) return;
-    for (Bytes output = stream_.next(chunk); !output.empty(); output = stream_.next(chunk)) {
-      crc_ = crc32(output, crc_);
-      inner_.feed(output);
+    while (!chunk.empty() && !isInPadding_) {
+      if (!stream_) {
+        if (!takeHeader(chunk)) return;
+        stream_ = std::make_unique<DeflateStream>(budget_);
+      }
+      for (Bytes output = stream_->next(chunk); !output.empty(); output = stream_->next(chunk)) {
+        crc_ = crc32(output, crc_);
+        inner_.feed(output);
+      }
+      if (!gather(trailer_, chunk, 8)) return;
+      if (littleEndian(asBytes(trailer_).first(4)) != std::exchange(crc_, 0))
+        fail(ErrorCode::Checksum, "it fails its gzip CRC-32 check");
+      stream_.reset();
+      header_.clear();
+      trailer_.clear();
     }
-    gather(trailer_, chunk, 8);
   }
 
   void finish() override {
-    if (trailer_.size() < 8) failCutShort("its gzip stream");
-    if (littleEndian(asBytes(trailer_).first(4)) != crc_)
-      fail(ErrorCode::Checksum, "it fails its gzip CRC-32 check");
+    if (!header_.empty() && !isInPadding_) failCutShort("its gzip stream");
     inner_.finish();
   }
 
  private:
   /// After ten bytes come, if flagged, a sized extra field, two zero-ended strings and a CRC-16.
   bool takeHeader(Bytes& chunk) {
+    isInPadding_ = header_.empty() && chunk[0] != 0x1f;
+    if (isInPadding_) return false;
     size_t size = 10;
     if (!gather(header_, chunk, size)) return false;
     const char flags = header_[3];
@@ -58,34 +71,48 @@ class GzipReader : public Reader {
         if (size > 1 << 17) fail(ErrorCode::Format, "the gzip header does not end");
       }
     }
-    hasHeader_ = gather(header_, chunk, size + (flags & 2));
-    return hasHeader_;
+    return gather(header_, chunk, size + (flags & 2));
   }
 
-  DeflateStream stream_;
+  ReadBudget& budget_;
+  std::unique_ptr<DeflateStream> stream_;
   Reader& inner_;
   std::string header_;
   std::string trailer_;
-  bool hasHeader_ = false;
+  bool isInPadding_ = false;
   uint32_t crc_ = 0;
+};
+
+class TextReader : public Reader {
+ public:
+  explicit TextReader(std::string& text) : text_(text) { text.clear(); }
+  void feed(Bytes chunk) override { text_ += asText(chunk); }
+  void finish() override {}
+
+ private:
+  std::string& text_;
 };
 
 }  // namespace
 
-std::unique_ptr<Reader> makeGzipReader(Collector& collector, Reader& inner) {
-  return std::make_unique<GzipReader>(collector, inner);
+bool isFileEntry(std::string_view name) { return !name.ends_with('/') && !name.starts_with("__MACOSX/"); }
+
+std::unique_ptr<Reader> makeTextReader(std::string& text) { return std::make_unique<TextReader>(text); }
+
+std::unique_ptr<Reader> makeGzipReader(ReadBudget& budget, Reader& inner) {
+  return std::make_unique<GzipReader>(budget, inner);
 }
 
-DeflateStream::DeflateStream(Collector& collector)
-    : collector_(collector), inflater_(std::make_unique<Inflater>()) {
-  ++collector_.inflating;
+DeflateStream::DeflateStream(ReadBudget& budget)
+    : budget_(budget), inflater_(std::make_unique<Inflater>()) {
+  ++budget_.inflating;
 }
 
-DeflateStream::~DeflateStream() { --collector_.inflating; }
+DeflateStream::~DeflateStream() { --budget_.inflating; }
 
 Bytes DeflateStream::next(Bytes& input) {
   const Bytes output = inflater_->inflate(input);
-  collector_.countInflated(output.size());
+  budget_.countInflated(output.size());
   return output;
 }
 
@@ -172,9 +199,9 @@ void ZipReader::startEntry() {
   part_ = hasDescriptor_ ? Part::StoredToDescriptor : Part::Stored;
   if (method == kDeflateMethod) {
     part_ = Part::Deflated;
-    deflated_ = std::make_unique<DeflateStream>(collector_);
+    deflated_ = std::make_unique<DeflateStream>(budget_);
   }
-  if (!hasDescriptor_) collector_.expectBytes(declaredSize_, name_);
+  if (!hasDescriptor_) budget_.expectBytes(declaredSize_, name_);
   entry_ = open(name_, hasDescriptor_ ? kUnknown : static_cast<int64_t>(declaredSize_));
 }
 

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "checkpoint/formats/collector.h"
+#include "io/read_budget.h"
 #include "core/error.h"
 
 namespace reflexarc {
 
 class Inflater;
 
-/// One DEFLATE stream, counted against the collector's limit.
+/// One DEFLATE stream, counted against the budget's limit.
 class DeflateStream {
  public:
-  explicit DeflateStream(Collector& collector);
+  explicit DeflateStream(ReadBudget& budget);
   DeflateStream(const DeflateStream&) = delete;
   DeflateStream& operator=(const DeflateStream&) = delete;
   ~DeflateStream();
@@ -20,9 +20,17 @@ class DeflateStream {
   bool hasEnded() const;
 
  private:
-  Collector& collector_;
+  ReadBudget& budget_;
   std::unique_ptr<Inflater> inflater_;
 };
+
+/// Inflates a gzip file into `inner`, which must outlive it.
+std::unique_ptr<Reader> makeGzipReader(ReadBudget& budget, Reader& inner);
+
+/// Not a folder, and not the shadow that macOS adds for each file when it zips one.
+bool isFileEntry(std::string_view name);
+/// Keeps an entry in `text`, which must outlive it.
+std::unique_ptr<Reader> makeTextReader(std::string& text);
 
 /// Reads a zip from front to back, by its local headers, and checks every CRC and then the directory.
 class ZipReader : public Reader {
@@ -31,12 +39,12 @@ class ZipReader : public Reader {
   void finish() override;
 
  protected:
-  explicit ZipReader(Collector& collector) : collector_(collector) {}
+  explicit ZipReader(ReadBudget& budget) : budget_(budget) {}
 
   /// Gives a reader for an entry, or null to pass it by. `size` is kUnknown where it follows the data.
   virtual std::unique_ptr<Reader> open(const std::string& name, int64_t size) = 0;
 
-  Collector& collector_;
+  ReadBudget& budget_;
 
  private:
   enum class Part : uint8_t { Record, Stored, StoredToDescriptor, Deflated, Descriptor, End };

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/dynamic.h"
+#include "core/json_value.h"
 #include "core/spec.h"
 #include "nn/module.h"
 #include "runtime/callable_definition.h"
@@ -63,7 +63,9 @@ class Network : public Module {
   const std::string& name() const { return name_; }
   void setName(std::string name) { name_ = std::move(name); }
   /// A map, or Null.
-  const Dynamic& metadata() const { return metadata_; }
+  const Json& metadata() const { return metadata_; }
+  /// Of a loaded model: a map of its `format`, `file`, `likelyState` and `operators`. Else Null.
+  const Json& origin() const { return origin_; }
   const Signature& signature() const { return signature_; }
   bool hasBatchAxis() const { return signature_.batchRank > 0; }
   bool isRnn() const { return !signature_.state.leaves.empty(); }
@@ -100,7 +102,8 @@ class Network : public Module {
   // Set by the constructor of a derived class.
   Signature signature_;
   std::string name_;
-  Dynamic metadata_;
+  Json metadata_;
+  Json origin_;
 
  private:
   void checkInput(const Nest<Value>& input) const;

@@ -6,7 +6,7 @@ import path from 'node:path';
 import { parseArgs } from 'node:util';
 
 import { buildTargets } from '../../scripts/lib/cmake.mjs';
-import { seedsOf, TARGETS } from './seeds.mjs';
+import { executableOf, seedsOf, TARGETS } from './seeds.mjs';
 
 const BRIEF_RUNS = 1000;
 
@@ -14,9 +14,10 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { seconds: { type: 'string' } },
 });
-const folder = buildTargets('fuzz', ['fuzz']);
+const targets = positionals.length > 0 ? positionals : TARGETS;
+const folder = buildTargets('fuzz', [...new Set(targets.map(executableOf))]);
 
-for (const target of positionals.length > 0 ? positionals : TARGETS) {
+for (const target of targets) {
   const corpus = path.join(folder, values.seconds ? 'corpus' : 'brief', target);
   if (!values.seconds) fs.rmSync(corpus, { recursive: true, force: true });
   fs.mkdirSync(corpus, { recursive: true });
@@ -26,7 +27,7 @@ for (const target of positionals.length > 0 ? positionals : TARGETS) {
 
   const length = values.seconds ? [`-max_total_time=${values.seconds}`] : ['-seed=1', `-runs=${BRIEF_RUNS}`];
   const { status, stderr } = spawnSync(
-    path.join(folder, 'fuzz'),
+    path.join(folder, executableOf(target)),
     [
       corpus,
       ...length,

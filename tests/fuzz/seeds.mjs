@@ -81,7 +81,7 @@ const SEEDS = {
     joined(files(/^formats.*(safetensors\.index\.json|part.*safetensors)$/)),
     joined([...files(/^formats.*checkpoint$/), ...files(/^formats.*objects\.(index|data.*)$/).reverse()]),
   ],
-  tensorflow: () => names(/^formats.*\.index$/).map(tensorFlowBlock),
+  'tensorflow-checkpoint': () => names(/^formats.*\.index$/).map(tensorFlowBlock),
   // The graph is the last tensor, and starts with the root's first child.
   'object-graph': () =>
     files(/^formats.*objects\.data/).map((shard) => shard.subarray(shard.indexOf('model') - 8)),
@@ -94,8 +94,18 @@ const SEEDS = {
   sb3: () => names(/^sb3.[^/]*\.zip$/).map(agent),
 };
 
-export const TARGETS = Object.keys(SEEDS);
+// Each NAME.seeds.mjs is for the add-on NAME. Its default export gives the seeds, from these helpers.
+const ADD_ONS = {};
+for (const file of fs.readdirSync(import.meta.dirname).filter((name) => name.endsWith('.seeds.mjs'))) {
+  const { default: seeds } = await import(`./${file}`);
+  const helpers = { read, names, files, joined, withCompanions, entries, withoutCrcs };
+  ADD_ONS[file.replace('.seeds.mjs', '')] = () => seeds(helpers);
+}
+
+export const TARGETS = [...Object.keys(SEEDS), ...Object.keys(ADD_ONS)];
+
+export const executableOf = (target) => (target in ADD_ONS ? `fuzz_${target}` : 'fuzz');
 
 export function seedsOf(target) {
-  return SEEDS[target]().filter((seed) => seed.length <= LARGEST);
+  return (ADD_ONS[target] ?? SEEDS[target])().filter((seed) => seed.length <= LARGEST);
 }

@@ -129,7 +129,7 @@ Target chosenTarget() {
       {"pickle", anyFile},
       {"npy", anyFile},
       {"text", anyFile},
-      {"tensorflow", tensorFlowBlock},
+      {"tensorflow-checkpoint", tensorFlowBlock},
       {"object-graph", objectGraph},
       {"json", json},
       {"inflate", inflate},

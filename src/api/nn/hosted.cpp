@@ -1,6 +1,7 @@
 #include "api/nn/hosted.h"
 
 #include "api/json_values.h"
+#include "api/json_values.h"
 #include "api/nn/copying.h"
 #include "api/operands.h"
 #include "api/tensor_input.h"
@@ -93,7 +94,7 @@ Dynamic describeModule(Module& module) {
   description.set("kind", network->kind());
   description.set("name", network->name());
   description.set("savedArgs", savedArgsOf(*network));
-  description.set("metadata", network->metadata());
+  description.set("metadata", toDynamic(network->metadata()));
   return description;
 }
 

@@ -9,16 +9,6 @@
 namespace reflexarc {
 namespace {
 
-class TextReader : public Reader {
- public:
-  explicit TextReader(std::string& text) : text_(text) { text.clear(); }
-  void feed(Bytes chunk) override { text_ += asText(chunk); }
-  void finish() override {}
-
- private:
-  std::string& text_;
-};
-
 /// Feeds a pickle that outlives the zip's entry.
 class PickleEntryReader : public Reader {
  public:
@@ -30,11 +20,11 @@ class PickleEntryReader : public Reader {
   Pickle& pickle_;
 };
 
-/// Tells the kinds of zip apart by the names of their entries, in whatever order those come.
+/// A zip of arrays, or of a pickle and its storages, with its entries in any order.
 class ArchiveReader : public ZipReader {
  public:
-  ArchiveReader(Collector& collector, bool isNested)
-      : ZipReader(collector), isNested_(isNested), tensors_(collector) {}
+  explicit ArchiveReader(Collector& collector)
+      : ZipReader(collector), collector_(collector), tensors_(collector) {}
 
   void finish() override {
     ZipReader::finish();
@@ -47,11 +37,8 @@ class ArchiveReader : public ZipReader {
       tensors_.list(*constants_, "CONSTANTS");
     }
     tensors_.finish();
-    if (hasPolicy_) collector_.agentJson = std::move(agentJson_);
-    if (object_ || hasPolicy_ || hasArrays_ || firstName_.empty()) return;
-    fail(ErrorCode::Format,
-         "this zip, which starts with \"{}\", is not from torch.save, NumPy or Stable-Baselines3{}",
-         firstName_, hint_);
+    if (object_ || hasArrays_ || firstName_.empty()) return;
+    fail(ErrorCode::Format, "this zip, which starts with \"{}\", is not from torch.save or NumPy", firstName_);
   }
 
  private:
@@ -86,27 +73,38 @@ class ArchiveReader : public ZipReader {
     isListed_ = true;
   }
 
-  bool isNested_;
+  Collector& collector_;
   PickledTensors tensors_;
   std::unique_ptr<Pickle> object_;
   std::unique_ptr<Pickle> constants_;
   std::optional<bool> isScript_;
   bool isListed_ = false;
   bool hasArrays_ = false;
-  bool hasPolicy_ = false;
   std::string byteOrder_;
-  std::string agentJson_;
   std::string firstName_;
-  const char* hint_ = "";
 };
 
-/// The `policy.pth` of an agent, in either format of torch.save.
-class PolicyReader : public Reader {
+/// Unpacks every file of a zip into memory.
+class Unpacker : public ZipReader {
  public:
-  explicit PolicyReader(Collector& collector) : collector_(collector) {}
+  Unpacker(Collector& collector, std::map<std::string, Tensor>& files)
+      : ZipReader(collector), collector_(collector), files_(files) {}
+
+ private:
+  std::unique_ptr<Reader> open(const std::string& name, int64_t size) override {
+    return isFileEntry(name) ? std::make_unique<StorageReader>(collector_, size, files_[name]) : nullptr;
+  }
+
+  Collector& collector_;
+  std::map<std::string, Tensor>& files_;
+};
+
+class TorchSaveReader : public Reader {
+ public:
+  explicit TorchSaveReader(Collector& collector) : collector_(collector) {}
 
   void feed(Bytes chunk) override {
-    if (!inner_ && chunk[0] == 'P') inner_ = std::make_unique<ArchiveReader>(collector_, true);
+    if (!inner_ && chunk[0] == 'P') inner_ = std::make_unique<ArchiveReader>(collector_);
     if (!inner_) inner_ = makePickleFileReader(collector_);
     inner_->feed(chunk);
   }
@@ -122,41 +120,35 @@ class PolicyReader : public Reader {
 };
 
 std::unique_ptr<Reader> ArchiveReader::open(const std::string& name, int64_t size) {
-  // macOS adds a shadow of each file when it zips a folder.
-  if (name.ends_with('/') || name.starts_with("__MACOSX/")) return nullptr;
+  if (!isFileEntry(name)) return nullptr;
   if (firstName_.empty()) firstName_ = name;
   if (name.ends_with(".npy")) {
     hasArrays_ = true;
     return makeNpyReader(collector_, std::string_view(name).substr(0, name.size() - 4));
   }
-  // PyTorch keeps everything under one folder of any name.
-  std::string_view inner = name.find('/') == std::string::npos ? name : textAfter(name, "/");
-  if (inner == "data.pkl") return openPickle(object_);
-  if (inner == "constants.pkl") return openPickle(constants_);
-  if (inner == "byteorder") return std::make_unique<TextReader>(byteOrder_);
-  if (inner.starts_with("data/") || inner.starts_with("constants/")) return openStorage(inner, size);
-  if (inner.ends_with(".py") && takePrefix(inner, "code/")) {
-    std::string module(inner.substr(0, inner.rfind('.')));
+  // PyTorch keeps everything under one folder of any name, and whoever zips that again may add more.
+  const std::string_view file = lastPart(name);
+  const std::string_view folder = lastPart(std::string_view(name).substr(0, name.rfind('/')));
+  if (file == "data.pkl") return openPickle(object_);
+  if (file == "constants.pkl") return openPickle(constants_);
+  if (file == "byteorder") return makeTextReader(byteOrder_);
+  if (const size_t start = name.rfind("code/__torch__"); start != std::string::npos && file.ends_with(".py")) {
+    std::string module(textAfter(std::string_view(name).substr(start, name.rfind('.') - start), "/"));
     std::replace(module.begin(), module.end(), '/', '.');
-    return std::make_unique<TextReader>(tensors_.scriptSources[module]);
+    return makeTextReader(tensors_.scriptSources[module]);
   }
-  if (inner == "data") return std::make_unique<TextReader>(agentJson_);
-  if (inner == "policy.pth" && !isNested_) {
-    hasPolicy_ = true;
-    return std::make_unique<PolicyReader>(collector_);
-  }
-  if (inner == "model.weights.h5")
-    hint_ = "; save a Keras model with tf.train.Checkpoint, or export it to ONNX";
-  if (inner == "parameter_list") hint_ = "; it is from the earlier Stable Baselines, for TensorFlow";
-  if (inner == "archive_format")
-    hint_ = "; save the state_dict of a torch.export program, or export it to ONNX";
-  return nullptr;
+  const bool isStorage = (folder == "data" || folder == "constants") && file != name;
+  return isStorage ? openStorage(format("{}/{}", folder, file), size) : nullptr;
 }
 
 }  // namespace
 
-std::unique_ptr<Reader> makeArchiveReader(Collector& collector) {
-  return std::make_unique<ArchiveReader>(collector, false);
+std::unique_ptr<Reader> makeArchiveReader(Collector& collector) { return std::make_unique<ArchiveReader>(collector); }
+
+std::unique_ptr<Reader> makeTorchSaveReader(Collector& collector) { return std::make_unique<TorchSaveReader>(collector); }
+
+std::unique_ptr<Reader> makeUnpacker(Collector& collector, std::map<std::string, Tensor>& files) {
+  return std::make_unique<Unpacker>(collector, files);
 }
 
 }  // namespace reflexarc

@@ -11,7 +11,6 @@ namespace reflexarc {
 namespace {
 
 constexpr size_t kMaxEntries = 1'000'000;
-constexpr uint64_t kMaxKeyBytes = uint64_t{64} << 20;
 constexpr size_t kMaxListedFeatures = 20;
 
 template <size_t Width>
@@ -21,10 +20,6 @@ void copyStrided(const uint8_t* from, size_t stride, size_t count, uint8_t* to) 
 
 }  // namespace
 
-void failCutShort(std::string_view place) {
-  fail(ErrorCode::Truncated, "the file is cut short: it ends in {}", place);
-}
-
 int64_t stridedOffset(int64_t index, const Shape& shape, const Dims& strides) {
   int64_t offset = 0;
   for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
@@ -32,7 +27,7 @@ int64_t stridedOffset(int64_t index, const Shape& shape, const Dims& strides) {
   return offset;
 }
 
-Collector::Collector(ReadLimits limits, KeyFilter keep) : limits(limits), keep_(std::move(keep)) {}
+Collector::Collector(ReadLimits limits, KeyFilter keep) : ReadBudget{limits}, keep_(std::move(keep)) {}
 
 size_t Collector::add(std::string key, TensorType type) {
   const size_t index = checkpoint.tensors.size();
@@ -56,28 +51,12 @@ bool Collector::wants(size_t index, bool hasObjectGraph) {
   return !keep_ || keep_(entry(index), hasObjectGraph);
 }
 
-void Collector::expectBytes(uint64_t count, std::string_view what) const {
-  limits.check(count, what);
-  if (isFileSizeExact && inflating == 0 && count > static_cast<uint64_t>(fileBytes)) {
-    fail(ErrorCode::Truncated, "the file is cut short: it has {} bytes, and {} takes {}", fileBytes, what,
-         count);
-  }
-}
-
-void Collector::countInflated(size_t count) {
-  inflatedBytes += static_cast<int64_t>(count);
-  effort += static_cast<int64_t>(count);
-  if (inflatedBytes > limits.maxBytes) {
-    fail(ErrorCode::Limit, "the file inflates past the limit of {} bytes (maxBytes)", limits.maxBytes);
-  }
-}
-
-void Collector::countKeyBytes(size_t count) {
-  keyBytes_ += count;
-  if (keyBytes_ > kMaxKeyBytes) fail(ErrorCode::Limit, "the keys take over {} bytes", kMaxKeyBytes);
-}
-
 void Collector::noteUnsupported(std::string_view key, std::string_view feature) {
+  if (defersUnsupported) {
+    const auto known = keys_.find(std::string(key));
+    entry(known != keys_.end() ? known->second : add(std::string(key), {})).unsupported = feature;
+    return;
+  }
   const std::string start = format("{} (", feature);
   for (const std::string& noted : unsupported_) {
     if (noted.starts_with(start)) return;
@@ -87,6 +66,14 @@ void Collector::noteUnsupported(std::string_view key, std::string_view feature) 
 
 void Collector::checkSupported() const {
   if (!unsupported_.empty()) fail(ErrorCode::Unsupported, "not supported: {}", join(unsupported_));
+}
+
+void refuseUnsupported(const StoredCheckpoint& checkpoint) {
+  Collector all;
+  for (const StoredTensor& entry : checkpoint.tensors) {
+    if (!entry.unsupported.empty()) all.noteUnsupported(entry.key, entry.unsupported);
+  }
+  all.checkSupported();
 }
 
 void Collector::setView(size_t index, const Tensor& storage, StridedView view) {
@@ -119,6 +106,8 @@ void Collector::setView(size_t index, const Tensor& storage, StridedView view) {
   if (isInOrder) {
     uint8_t* const first = storage.data() + view.offset * static_cast<int64_t>(itemSize(dtype));
     target.tensor = Tensor(dtype, shape, Storage(storage.storage(), first));
+    const size_t earlier = firstViews_.emplace(reinterpret_cast<uintptr_t>(storage.data()), index).first->second;
+    if (earlier != index) target.isShared = entry(earlier).isShared = true;
     return;
   }
   copiedBytes_ += bytes;

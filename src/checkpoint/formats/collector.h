@@ -1,10 +1,11 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "checkpoint/stored.h"
 #include "core/error.h"
-#include "io/reader.h"
+#include "io/read_budget.h"
 
 namespace reflexarc {
 
@@ -18,7 +19,7 @@ struct StridedView {
 int64_t stridedOffset(int64_t index, const Shape& shape, const Dims& strides);
 
 /// What all readers of one checkpoint share: the result so far, and the bounds that they keep to.
-class Collector {
+class Collector : public ReadBudget {
  public:
   explicit Collector(ReadLimits limits = {}, KeyFilter keep = {});
 
@@ -27,12 +28,6 @@ class Collector {
   StoredTensor& entry(size_t index) { return checkpoint.tensors[index]; }
   bool has(const std::string& key) const { return keys_.contains(key); }
   bool wants(size_t index, bool hasObjectGraph = false);
-
-  /// To call before allocating for bytes that the current file only declares so far.
-  void expectBytes(uint64_t count, std::string_view what) const;
-  void countInflated(size_t count);
-  /// Bounds the text of all keys, which prefixes and shared objects can multiply.
-  void countKeyBytes(size_t count);
 
   /// Remembers a feature for `checkSupported`, which throws `unsupported` with all of them.
   void noteUnsupported(std::string_view key, std::string_view feature);
@@ -43,22 +38,9 @@ class Collector {
   /// Does a few milliseconds of that copying, and says whether any is left.
   bool work();
 
-  ReadLimits limits;
   StoredCheckpoint checkpoint;
-  /// The JSON that describes a Stable-Baselines3 agent; empty for any other file.
-  std::string agentJson;
-
-  /// Of the current file; kUnknown if the source does not tell. A server's figure is not exact.
-  int64_t fileBytes = kUnknown;
-  bool isFileSizeExact = false;
-  int64_t fedBytes = 0;
-  int64_t inflatedBytes = 0;
-  /// Counts slow work, in the time that inflating one byte takes, so that whoever feeds knows when to pause.
-  int64_t effort = 0;
-  /// How many compressed streams are open.
-  int inflating = 0;
-  /// For progress: about how much the files after this one hold, or kUnknown.
-  int64_t bytesInLaterFiles = 0;
+  /// Whether a value that cannot be read is listed as such, and fails only whoever needs it.
+  bool defersUnsupported = false;
 
  private:
   struct Copy {
@@ -72,10 +54,14 @@ class Collector {
   std::map<std::string, size_t> keys_;
   std::vector<std::string> unsupported_;
   std::vector<Copy> copies_;
-  uint64_t keyBytes_ = 0;
+  /// From the address of a storage to the first entry that shares it.
+  std::unordered_map<uint64_t, size_t> firstViews_;
   uint64_t viewedBytes_ = 0;
   uint64_t copiedBytes_ = 0;
 };
+
+/// Throws `unsupported`, with all of them, if any value could not be read.
+void refuseUnsupported(const StoredCheckpoint& checkpoint);
 
 /// Keeps a file, or a part of one, as a uint8 tensor.
 class StorageReader : public Reader {
@@ -100,11 +86,5 @@ class StorageReader : public Reader {
   size_t capacity_ = 0;
   size_t filled_ = 0;
 };
-
-/// Whether it is an error about a wrong type, shape or index. From a file's content, that is a `format`
-/// error.
-inline bool isArgumentFault(const Error& error) { return error.code() <= ErrorCode::Index; }
-
-[[noreturn]] void failCutShort(std::string_view place);
 
 }  // namespace reflexarc

@@ -180,10 +180,10 @@ std::optional<PickledArray> PickledArray::of(const Pickled& object) {
   return arrayOf(state[2], state[1].integers(), state[3].number != 0, state[4]);
 }
 
-Tensor PickledArray::storage() const {
+Tensor pickledBytes(const Pickled& object) {
   // Protocol 2 has no bytes: it holds text whose code points are the bytes.
-  const bool isLatin1 = data->name() == "_codecs.encode";
-  const Bytes source = asBytes(isLatin1 ? data->argument(0).text : data->text);
+  const bool isLatin1 = object.name() == "_codecs.encode";
+  const Bytes source = asBytes(isLatin1 ? object.argument(0).text : object.text);
   Tensor bytes;
   if (isLatin1) {
     bytes = Tensor(Dtype::Uint8,
@@ -197,6 +197,11 @@ Tensor PickledArray::storage() const {
   } else {
     bytes = joinBytes({source});
   }
+  return bytes;
+}
+
+Tensor PickledArray::storage() const {
+  Tensor bytes = pickledBytes(*data);
   type.fixByteOrder(bytes.data(), bytes.size());
   return bytes;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checkpoint/formats/collector.h"
 #include "io/pickle.h"
 
 namespace reflexarc {
@@ -40,6 +41,9 @@ struct PickledArray {
 /// Gives an entry the items in `storage`, which must be as many as its shape has.
 void setNumpyEntry(Collector& collector, size_t index, const NumpyType& type, Dims strides,
                    const Tensor& storage);
+
+/// Python's `bytes`, in any protocol, as a uint8 tensor.
+Tensor pickledBytes(const Pickled& object);
 
 /// A pickled number, NumPy scalar or numeric array. Throws `format` for anything else.
 Tensor pickledNumbers(const Pickled& object);

@@ -2,7 +2,8 @@
 
 #include "checkpoint/formats/numpy.h"
 #include "core/error.h"
-#include "io/json.h"
+#include "io/bytes.h"
+#include "io/scanning.h"
 
 namespace reflexarc {
 namespace {
@@ -14,6 +15,9 @@ constexpr std::string_view kStorageClasses = "Float Double Char Byte Int Long Bo
 constexpr std::string_view kTorchDtypes =
     "float32 float64 int8 uint8 int32 int64 bool int16 uint16 uint32 uint64 float16 bfloat16";
 
+/// What stands for a storage where plain `pickle.dump` wrote a tensor.
+constexpr std::string_view kInlineStorageLoader = "torch.storage._load_from_bytes";
+
 /// An object is closed while it is being walked, which ends cycles, and for good if it gave no tensor.
 constexpr uint8_t kClosed = 1;
 
@@ -23,6 +27,13 @@ bool isStorage(const Pickled& object) {
 
 std::string_view storageClass(const Pickled& storage) {
   return textBefore(lastPart(storage.argument(1).name(), '.'), "Storage");
+}
+
+/// Also of the classes that are not read, whose bytes must be passed over.
+int64_t itemBytesOf(std::string_view storageClass) {
+  const int dtype = indexOfWord(kStorageClasses, storageClass);
+  if (dtype >= 0) return static_cast<int64_t>(itemSize(static_cast<Dtype>(dtype)));
+  return storageClass == "ComplexDouble" ? 16 : storageClass == "ComplexFloat" ? 8 : storageClass == "QInt32" ? 4 : 1;
 }
 
 std::string keyText(const Pickled& key, size_t position) {
@@ -42,13 +53,8 @@ void PickledTensors::declareStorages(const Pickle& pickle, std::string_view fold
     if (!isStorage(object)) continue;
     collector_.countKeyBytes(object.argument(2).text.size());
     Storage& storage = storages[folder_ + object.argument(2).text];
-    const int dtype = indexOfWord(kStorageClasses, storageClass(object));
-    if (dtype < 0 && storageClass(object) != "Untyped") {
-      collector_.noteUnsupported(object.argument(2).text, object.argument(1).name());
-      continue;
-    }
     if (storage.bytes != kUnknown) continue;
-    storage.itemBytes = dtype < 0 ? 1 : static_cast<int64_t>(itemSize(static_cast<Dtype>(dtype)));
+    storage.itemBytes = itemBytesOf(storageClass(object));
     storage.bytes = object.argument(4).integer() * storage.itemBytes;
     if (storage.bytes < 0) fail(ErrorCode::Format, "a storage has a negative size");
     collector_.limits.check(storage.bytes, "a storage");
@@ -71,6 +77,8 @@ void PickledTensors::finish() {
   }
   pending_.clear();
   storages.clear();
+  inlined_.clear();
+  inlineNumbers_.clear();
 }
 
 void PickledTensors::spend(size_t steps) {
@@ -118,7 +126,7 @@ void PickledTensors::visitCall(const Pickled& call, const std::string& path, siz
     return visit(call.argument(0), path, depth + 1);
   }
   if (name.starts_with("__torch__.")) return visitScriptModule(call, path, depth);
-  if (name.starts_with("numpy.random.")) return;
+  if (name.starts_with("numpy.random.") || name == kInlineStorageLoader) return;
   if (name.ends_with(".OptimizedModule") && !call.argument(0).isNone()) {
     return visit(call.argument(0), joinPath(path, "_orig_mod"), depth + 1);
   }
@@ -174,13 +182,33 @@ void PickledTensors::visitScriptModule(const Pickled& module, const std::string&
   }
 }
 
+/// Its one argument is a file of the legacy format that holds the storage alone.
+PickledTensors::InlineStorage& PickledTensors::readInline(const Pickled& call) {
+  constexpr int kPickles = 5;
+  constexpr int kObjectPickle = 3;
+  const size_t known = inlineNumbers_.emplace(reinterpret_cast<uintptr_t>(&call), inlined_.size()).first->second;
+  if (known < inlined_.size()) return *inlined_[known];
+  InlineStorage& found = *inlined_.emplace_back(std::make_unique<InlineStorage>());
+  const Tensor file = pickledBytes(call.argument(0));
+  Bytes rest = file.bytes();
+  for (int part = 0; part < kPickles; ++part) {
+    auto pickle = std::make_unique<Pickle>(collector_);
+    if (!pickle->take(rest)) fail(ErrorCode::Format, "a pickled storage is incomplete");
+    if (part == kObjectPickle) found.id = std::move(pickle);
+  }
+  takeBytes(rest, sizeof(uint64_t));
+  found.storage.data = joinBytes({rest});
+  return found;
+}
+
 void PickledTensors::addTorchTensor(const Pickled& function, const Pickled& arguments,
                                     const std::string& path, size_t depth) {
   const std::string_view form = textAfter(function.name(), "._rebuild_");
   if (form.starts_with("parameter") || form.starts_with("device_tensor"))
     return visit(arguments[0], path, depth + 1);
-  const Pickled& stored = arguments[0];
   if (!form.starts_with("tensor")) return collector_.noteUnsupported(path, function.name());
+  InlineStorage* inlined = arguments[0].name() == kInlineStorageLoader ? &readInline(arguments[0]) : nullptr;
+  const Pickled& stored = inlined != nullptr ? inlined->id->root() : arguments[0];
   if (!isStorage(stored)) return collector_.noteUnsupported(path, "a tensor that torch.save did not write");
   const bool namesDtype = form == "tensor_v3";
   const int dtype = namesDtype ? indexOfWord(kTorchDtypes, lastPart(arguments[6].name(), '.'))
@@ -192,7 +220,7 @@ void PickledTensors::addTorchTensor(const Pickled& function, const Pickled& argu
 
   const size_t entry = collector_.add(path, {static_cast<Dtype>(dtype), arguments[2].integers()});
   if (!collector_.wants(entry)) return;
-  Storage& storage = storages[folder_ + stored.argument(2).text];
+  Storage& storage = inlined != nullptr ? inlined->storage : storages[folder_ + stored.argument(2).text];
   storage.isWanted = true;
   // The oldest files have views of storages too, as (key, offset, size).
   const Pickled& window = stored.argument(5);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checkpoint/formats/collector.h"
 #include "io/pickle.h"
 
 namespace reflexarc {
@@ -36,6 +37,13 @@ class PickledTensors {
     StridedView view;
   };
 
+  struct InlineStorage {
+    /// Its root is the storage's persistent id.
+    std::unique_ptr<Pickle> id;
+    Storage storage;
+  };
+
+  InlineStorage& readInline(const Pickled& call);
   void visit(const Pickled& object, const std::string& path, size_t depth);
   void visitCall(const Pickled& call, const std::string& path, size_t depth);
   void visitItems(const Pickled& container, const std::string& path, size_t depth,
@@ -48,6 +56,9 @@ class PickledTensors {
   Collector& collector_;
   std::string folder_;
   std::vector<Pending> pending_;
+  std::vector<std::unique_ptr<InlineStorage>> inlined_;
+  /// By the address of the call that loads it.
+  std::unordered_map<uint64_t, size_t> inlineNumbers_;
   uint64_t stepsLeft_ = 0;
 };
 

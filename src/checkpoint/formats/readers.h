@@ -20,10 +20,11 @@ std::unique_ptr<Reader> makeTensorFlowStateReader(Collector& collector);
 std::unique_ptr<Reader> makeNpyReader(Collector& collector, std::string_view key);
 /// The legacy format of `torch.save`, or a plain pickle that holds NumPy arrays.
 std::unique_ptr<Reader> makePickleFileReader(Collector& collector);
-/// A zip: from `torch.save`, TorchScript, `numpy.savez` or Stable-Baselines3.
+/// A zip: from `torch.save`, TorchScript or `numpy.savez`.
 std::unique_ptr<Reader> makeArchiveReader(Collector& collector);
-
-/// Inflates a gzip file into `inner`, which must outlive it.
-std::unique_ptr<Reader> makeGzipReader(Collector& collector, Reader& inner);
+/// Either format of `torch.save`.
+std::unique_ptr<Reader> makeTorchSaveReader(Collector& collector);
+/// Any zip. Its files go into `files` by their paths, as uint8 tensors.
+std::unique_ptr<Reader> makeUnpacker(Collector& collector, std::map<std::string, Tensor>& files);
 
 }  // namespace reflexarc

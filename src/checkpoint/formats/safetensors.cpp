@@ -43,7 +43,7 @@ class SafetensorsReader : public Reader {
 
  private:
   void readHeader() {
-    Dynamic header;
+    Json header;
     try {
       header = parseJson(std::string_view(header_).substr(kLengthBytes));
     } catch (const Error& error) {
@@ -55,23 +55,23 @@ class SafetensorsReader : public Reader {
     std::vector<Extent> extents;
     for (const auto& [key, value] : header.asMap()) {
       if (key == kMetadataKey) {
-        if (value.is(Dynamic::Kind::Map)) collector_.checkpoint.metadata = value;
+        if (value.is(Json::Kind::Map)) collector_.checkpoint.metadata = value;
         continue;
       }
       const std::string name = value["dtype"].asString();
       const int dtype = indexOfWord(kDtypeNames, name);
-      if (dtype < 0) {
-        collector_.noteUnsupported(key, "dtype " + name);
-        continue;
-      }
-      const TensorType type{static_cast<Dtype>(dtype), value["shape"].asDims()};
-      const size_t entry = collector_.add(key, type);
       const Dims range = value["data_offsets"].asDims();
+      const bool isRange = range.size() == 2 && range[0] >= 0 && range[1] >= range[0];
+      // The bytes of an unknown dtype are only passed over.
+      const TensorType type = dtype < 0 ? TensorType{Dtype::Uint8, {isRange ? range[1] - range[0] : 0}}
+                                        : TensorType{static_cast<Dtype>(dtype), value["shape"].asDims()};
+      const size_t entry = collector_.add(key, type);
+      if (dtype < 0) collector_.noteUnsupported(key, "dtype " + name);
       const auto size = static_cast<int64_t>(type.byteCount());
-      if (range.size() != 2 || range[0] < 0 || range[1] < range[0] || range[1] - range[0] != size) {
+      if (!isRange || range[1] - range[0] != size) {
         fail(ErrorCode::Format, "\"{}\" is {}, which does not fill its offsets {}", key, type.text(), range);
       }
-      extents.push_back({range[0], size, entry, collector_.wants(entry)});
+      extents.push_back({range[0], size, entry, dtype >= 0 && collector_.wants(entry)});
     }
     collector_.checkSupported();
     data_.start(collector_, std::move(extents), [this](const Extent& extent, int64_t at, Bytes bytes) {
@@ -112,7 +112,7 @@ class ShardIndexReader : public Reader {
     if (!shard_) failCutShort("the header");
     shard_->finish();
     if (next_ < shards_.size()) return;
-    const Dynamic files = index_["weight_map"];
+    const Json files = index_["weight_map"];
     for (const auto& [key, file] : files.asMap()) {
       if (!collector_.has(key)) fail(ErrorCode::Format, "\"{}\" is not in {}", key, file.asString());
     }
@@ -129,18 +129,18 @@ class ShardIndexReader : public Reader {
  private:
   void readIndex() {
     index_ = parseJson(decodeTextFile(text_));
-    const Dynamic files = index_["weight_map"];
-    if (!files.is(Dynamic::Kind::Map)) {
+    const Json files = index_["weight_map"];
+    if (!files.is(Json::Kind::Map)) {
       fail(ErrorCode::Format, "a JSON file with no \"weight_map\" is not the index of a sharded model");
     }
     std::map<std::string, size_t> seen;
-    for (const Dynamic::Entry& entry : files.asMap()) seen.emplace(entry.second.asString(), 0);
+    for (const Json::Entry& entry : files.asMap()) seen.emplace(entry.second.asString(), 0);
     for (const auto& file : seen) shards_.push_back(file.first);
   }
 
   Collector& collector_;
   std::string text_;
-  Dynamic index_;
+  Json index_;
   std::vector<std::string> shards_;
   size_t next_ = 0;
   std::unique_ptr<Reader> shard_;
@@ -162,7 +162,7 @@ std::unique_ptr<Reader> makeShardIndexReader(Collector& collector) {
   return std::make_unique<ShardIndexReader>(collector);
 }
 
-Dynamic writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& stem) {
+WrittenFiles writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& stem) {
   std::vector<std::string> fields;
   if (!checkpoint.metadata.isNull()) {
     for (const auto& [key, value] : checkpoint.metadata.asMap()) {
@@ -193,7 +193,7 @@ Dynamic writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& 
   putLittleEndian(header, json.size(), kLengthBytes);
   header += json;
   parts[0] = asBytes(header);
-  return Dynamic::map({{stem + ".safetensors", joinBytes(parts)}});
+  return {{stem + ".safetensors", joinBytes(parts)}};
 }
 
 }  // namespace reflexarc

@@ -14,6 +14,8 @@
 namespace reflexarc {
 namespace {
 
+constexpr int64_t kComplex64Dtype = 8;
+constexpr int64_t kComplex128Dtype = 18;
 constexpr int64_t kVariantDtype = 21;
 constexpr int64_t kMaxShards = 99'999;
 constexpr size_t kMaxSlices = 4096;
@@ -80,12 +82,8 @@ class TensorFlowReader : public Reader {
     // The state of a dataset iterator, say: no variable holds such a thing.
     if (stored.dtype == kVariantDtype) return;
     const auto* code = std::find(std::begin(kTensorFlowDtypes), std::end(kTensorFlowDtypes), stored.dtype);
-    if (code == std::end(kTensorFlowDtypes)) {
-      const bool isComplex = stored.dtype == 8 || stored.dtype == 18;
-      return collector_.noteUnsupported(key,
-                                        isComplex ? "complex numbers" : format("dtype {}", stored.dtype));
-    }
-    const auto dtype = static_cast<Dtype>(code - kTensorFlowDtypes);
+    const bool isKnown = code != std::end(kTensorFlowDtypes);
+    const Dtype dtype = isKnown ? static_cast<Dtype>(code - kTensorFlowDtypes) : Dtype::Uint8;
     const size_t index = collector_.add(key, {dtype, stored.shape});
     StoredTensor& entry = collector_.entry(index);
     const bool hasGraph = rows.contains(kObjectGraphKey);
@@ -94,6 +92,10 @@ class TensorFlowReader : public Reader {
       entry.isBookkeeping = key == kObjectGraphKey || key.ends_with(".ATTRIBUTES/OBJECT_CONFIG_JSON");
     } else {
       std::replace(entry.path.begin(), entry.path.end(), '/', '.');
+    }
+    if (!isKnown) {
+      const bool isComplex = stored.dtype == kComplex64Dtype || stored.dtype == kComplex128Dtype;
+      return collector_.noteUnsupported(key, isComplex ? "complex numbers" : format("dtype {}", stored.dtype));
     }
     const bool isWanted = key == kObjectGraphKey || collector_.wants(index, hasGraph);
     if (stored.slices.empty()) return addBox(index, stored, Dims(stored.shape.size()), isWanted);
@@ -276,7 +278,7 @@ std::unique_ptr<Reader> makeTensorFlowStateReader(Collector& collector) {
   return std::make_unique<StateReader>(collector);
 }
 
-Dynamic writeTensorFlow(const StoredCheckpoint& checkpoint, const std::string& stem) {
+WrittenFiles writeTensorFlow(const StoredCheckpoint& checkpoint, const std::string& stem) {
   // One shard, written by version 1.
   SortedTable rows;
   rows[{}] = "\x08\x01\x1a\x02\x08\x01";
@@ -310,10 +312,8 @@ Dynamic writeTensorFlow(const StoredCheckpoint& checkpoint, const std::string& s
     graph.strings.push_back(encodeObjectGraph(checkpoint.objectGraph));
     put(graph);
   }
-  Dynamic files;
-  files.set(stem + std::string(kIndexSuffix), joinBytes({asBytes(writeSortedTable(rows))}));
-  files.set(shardName(stem, 0, 1), joinBytes(parts));
-  return files;
+  return {{stem + std::string(kIndexSuffix), joinBytes({asBytes(writeSortedTable(rows))})},
+          {shardName(stem, 0, 1), joinBytes(parts)}};
 }
 
 }  // namespace reflexarc

@@ -2,13 +2,20 @@
 
 #include "checkpoint/stored.h"
 
-// Each gives a map from file name to a uint8 tensor of that file's bytes.
 namespace reflexarc {
 
+struct WrittenFile {
+  std::string name;
+  /// Of uint8.
+  Tensor bytes;
+};
+
+using WrittenFiles = std::vector<WrittenFile>;
+
 /// `<stem>.safetensors`, with the metadata, which must be strings. Throws `unsupported` for string tensors.
-Dynamic writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& stem = "model");
+WrittenFiles writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& stem = "model");
 
 /// `<stem>.index` and `<stem>.data-00000-of-00001`. The object graph, if any, is encoded and added here.
-Dynamic writeTensorFlow(const StoredCheckpoint& checkpoint, const std::string& stem = "model");
+WrittenFiles writeTensorFlow(const StoredCheckpoint& checkpoint, const std::string& stem = "model");
 
 }  // namespace reflexarc

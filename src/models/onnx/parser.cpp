@@ -5,12 +5,18 @@
 #include "core/error.h"
 #include "io/bytes.h"
 
-// Field numbers are those of onnx.proto.
 namespace reflexarc::onnx {
 namespace {
 
+using namespace fields;
+using models::Attribute;
+using models::DataType;
+using models::ModelFunction;
+using models::ModelGraph;
+using models::ModelNode;
+using models::Names;
+using models::ValueInfo;
 using Type = Attribute::Type;
-constexpr int64_t kFloatDataType = 1;
 
 template <class... Numbers>
 constexpr uint32_t fieldSet(Numbers... numbers) {
@@ -19,124 +25,132 @@ constexpr uint32_t fieldSet(Numbers... numbers) {
 
 /// For each kind of message, the fields that `readBuffered` takes.
 constexpr uint32_t kBufferedFields[] = {
-    fieldSet(1, 8, 14),                     // Model
-    fieldSet(1, 4, 5, 6, 9, 10, 13),        // Function
-    fieldSet(11, 12),                       // Graph
-    fieldSet(1, 2, 3, 4, 7, 8),             // Node
-    fieldSet(1, 2, 3, 4, 7, 8, 9, 20, 21),  // Attribute
-    fieldSet(3),                            // Sparse
-    fieldSet(1, 2, 8, 13, 14),              // Tensor
+    fieldSet(model::kIrVersion, model::kOpsetImport, model::kMetadata),
+    fieldSet(function::kName, function::kInput, function::kOutput, function::kAttributeName, function::kOpsetImport,
+             function::kDomain, function::kOverload),
+    fieldSet(graph::kInput, graph::kOutput, graph::kValueInfo),
+    fieldSet(node::kInput, node::kOutput, node::kName, node::kType, node::kDomain, node::kOverload),
+    fieldSet(attribute::kName, attribute::kReal, attribute::kInteger, attribute::kString, attribute::kReals,
+             attribute::kIntegers, attribute::kStrings, attribute::kType, attribute::kReference),
+    fieldSet(sparse::kShape),
+    fieldSet(tensor::kShape, tensor::kDataType, tensor::kName, tensor::kExternalData, tensor::kLocation),
 };
 
 std::string standardDomain(std::string_view domain) { return std::string(domain == "ai.onnx" ? "" : domain); }
 
-void readOpset(ProtoReader field, int64_t& opset) {
+void readOpset(ProtoReader field, int64_t& standardOpset) {
   bool isStandard = true;
   int64_t version = 0;
   while (field.next()) {
-    if (field.number() == 1) isStandard = standardDomain(field.view()).empty();
-    if (field.number() == 2) version = field.integer();
+    if (field.number() == opset::kDomain) isStandard = standardDomain(field.view()).empty();
+    if (field.number() == opset::kVersion) version = field.integer();
   }
-  if (isStandard) opset = version;
+  if (isStandard) standardOpset = version;
 }
 
 /// {key, value} of a StringStringEntryProto.
 Names readEntry(ProtoReader field) {
-  Names entry(2);
+  Names texts(2);
   while (field.next()) {
-    if (field.number() <= 2) entry[field.number() - 1] = field.text();
+    if (field.number() == entry::kKey) texts[0] = field.text();
+    if (field.number() == entry::kValue) texts[1] = field.text();
   }
-  return entry;
+  return texts;
 }
 
 void readShape(ProtoReader axes, ValueInfo& info) {
   info.hasShape = true;
   while (axes.next()) {
-    if (axes.number() != 1) continue;
+    if (axes.number() != shape::kAxis) continue;
     info.shape.push_back(kUnknown);
     info.axisNames.emplace_back();
     checkRank(info.shape);
     for (ProtoReader field = axes.message(); field.next();) {
       // Some exporters write -1 for a dynamic axis.
-      if (field.number() == 1 && field.integer() >= 0) info.shape.back() = field.integer();
-      if (field.number() == 2) info.axisNames.back() = field.text();
+      if (field.number() == axis::kSize && field.integer() >= 0) info.shape.back() = field.integer();
+      if (field.number() == axis::kName) info.axisNames.back() = field.text();
     }
   }
 }
 
-void readType(ProtoReader type, ValueInfo& info) {
-  constexpr uint32_t kDenotation = 6;
-  while (type.next()) {
-    if (type.number() == kDenotation) continue;
-    info.dataType = type.number() == 1 ? 0 : ValueInfo::kNotATensor;
-    if (type.number() != 1) continue;
-    for (ProtoReader field = type.message(); field.next();) {
-      if (field.number() == 1) info.dataType = field.integer();
-      if (field.number() == 2) readShape(field.message(), info);
+void readType(ProtoReader kind, ValueInfo& info) {
+  while (kind.next()) {
+    if (kind.number() == type::kDenotation) continue;
+    info.dataType = kind.number() == type::kTensor ? DataType::Undefined : DataType::NotATensor;
+    if (kind.number() != type::kTensor) continue;
+    for (ProtoReader field = kind.message(); field.next();) {
+      if (field.number() == tensor_type::kElementType) info.dataType = models::toDataType(field.integer());
+      if (field.number() == tensor_type::kShape) readShape(field.message(), info);
     }
   }
 }
 
 void readValueInfo(ProtoReader field, ValueInfo& info) {
   while (field.next()) {
-    if (field.number() == 1) info.name = field.text();
-    if (field.number() == 2) readType(field.message(), info);
+    if (field.number() == value::kName) info.name = field.text();
+    if (field.number() == value::kType) readType(field.message(), info);
   }
 }
 
-void readModelField(const ProtoReader& field, ModelProto& model) {
-  if (field.number() == 1) {
-    model.irVersion = field.integer();
-  } else if (field.number() == 8) {
-    model.importsOpsets = true;
-    readOpset(field.message(), model.opset);
+void readModelField(const ProtoReader& field, ModelProto& target) {
+  if (field.number() == model::kIrVersion) {
+    target.irVersion = field.integer();
+  } else if (field.number() == model::kOpsetImport) {
+    target.importsOpsets = true;
+    readOpset(field.message(), target.opset);
   } else {
-    const Names entry = readEntry(field.message());
-    model.metadata.set(entry[0], entry[1]);
+    const Names texts = readEntry(field.message());
+    target.properties.emplace_back(texts[0], texts[1]);
   }
 }
 
-void readFunctionField(const ProtoReader& field, FunctionProto& function) {
+void readFunctionField(const ProtoReader& field, ModelFunction& target) {
   const uint32_t number = field.number();
-  if (number == 1) function.signature.type = field.text();
-  if (number == 4) function.body.inputs.emplace_back().name = field.text();
-  if (number == 5) function.body.outputs.emplace_back().name = field.text();
-  if (number == 6) function.attributeNames.push_back(field.text());
-  if (number == 9) readOpset(field.message(), function.opset);
-  if (number == 10) function.signature.domain = standardDomain(field.view());
-  if (number == 13) function.signature.overload = field.text();
+  if (number == function::kName) target.signature.type = field.text();
+  if (number == function::kInput) target.body.inputs.emplace_back().name = field.text();
+  if (number == function::kOutput) target.body.outputs.emplace_back().name = field.text();
+  if (number == function::kAttributeName) target.attributeNames.push_back(field.text());
+  if (number == function::kOpsetImport) readOpset(field.message(), target.signature.opset);
+  if (number == function::kDomain) target.signature.domain = standardDomain(field.view());
+  if (number == function::kOverload) target.signature.overload = field.text();
 }
 
-void readNodeField(const ProtoReader& field, NodeProto& node) {
+void readNodeField(const ProtoReader& field, ModelNode& target) {
   const uint32_t number = field.number();
-  if (number == 1) node.inputs.push_back(field.text());
-  if (number == 2) node.outputs.push_back(field.text());
-  if (number == 3) node.name = field.text();
-  if (number == 4) node.type = field.text();
-  if (number == 7) node.domain = standardDomain(field.view());
-  if (number == 8) node.overload = field.text();
+  if (number == node::kInput) target.inputs.push_back(field.text());
+  if (number == node::kOutput) target.outputs.push_back(field.text());
+  if (number == node::kName) target.name = field.text();
+  if (number == node::kType) target.type = field.text();
+  if (number == node::kDomain) target.domain = standardDomain(field.view());
+  if (number == node::kOverload) target.overload = field.text();
 }
 
-void readAttributeField(const ProtoReader& field, Attribute& attribute) {
-  constexpr int64_t kSparseTensor = 11;
+void readAttributeField(const ProtoReader& field, Attribute& target) {
+  using namespace attribute;
+  constexpr int64_t kSparseTensorType = 11;
   const uint32_t number = field.number();
-  if (number == 1) attribute.name = field.text();
-  if (number == 21) attribute.reference = field.text();
-  if (number == 20) {
-    const int64_t type = field.integer();
-    const bool isRead = type >= 0 && type < static_cast<int64_t>(Type::Other);
-    attribute.type = type == kSparseTensor ? Type::Tensor : isRead ? static_cast<Type>(type) : Type::Other;
+  if (number == kName) target.name = field.text();
+  if (number == kReference) target.reference = field.text();
+  if (number == kType) {
+    const int64_t stated = field.integer();
+    const bool isRead = stated >= 0 && stated < static_cast<int64_t>(Type::Other);
+    target.type = stated == kSparseTensorType ? Type::Tensor : isRead ? static_cast<Type>(stated) : Type::Other;
   }
-  if (number == 2 || number == 7) {
+  Type implied = Type::None;
+  if (number == kReal || number == kReals) {
     for (Bytes items = field.fixedItems(4); !items.empty(); items = items.subspan(4)) {
-      attribute.reals.push_back(loadAs<float>(items.data()));
+      target.reals.push_back(loadAs<float>(items.data()));
     }
+    implied = number == kReal ? Type::Real : Type::Reals;
+  } else if (number == kInteger || number == kIntegers) {
+    field.appendIntegers(target.integers);
+    implied = number == kInteger ? Type::Integer : Type::Integers;
+  } else if (number == kString || number == kStrings) {
+    target.strings.push_back(field.text());
+    implied = number == kString ? Type::String : Type::Strings;
   }
-  if (number == 3 || number == 8) field.appendIntegers(attribute.integers);
-  if (number == 4 || number == 9) attribute.strings.push_back(field.text());
-  // Old files leave out the type. A value's field number is one above it.
-  if (attribute.type == Type::None && number >= 2 && number <= 9)
-    attribute.type = static_cast<Type>(number - 1);
+  // Old files leave out the type.
+  if (target.type == Type::None) target.type = implied;
 }
 
 /// Writers in proto3 style leave out a zero or an empty string.
@@ -158,23 +172,24 @@ int64_t parseByteCount(const Names& entry) {
   return count;
 }
 
-void readTensorField(const ProtoReader& field, TensorProto& tensor) {
+void readTensorField(const ProtoReader& field, TensorProto& target) {
+  constexpr int64_t kExternalLocation = 1;
   const uint32_t number = field.number();
-  if (number == 1) field.appendIntegers(tensor.shape);
-  if (number == 2) tensor.dataType = field.integer();
-  if (number == 8) tensor.name = field.text();
-  if (number == 14) tensor.isExternal = field.integer() == 1;
-  if (number == 13) {
-    const Names entry = readEntry(field.message());
-    if (entry[0] == "location") tensor.location = entry[1];
-    if (entry[0] == "offset") tensor.offset = parseByteCount(entry);
-    if (entry[0] == "length") tensor.length = parseByteCount(entry);
+  if (number == tensor::kShape) field.appendIntegers(target.shape);
+  if (number == tensor::kDataType) target.dataType = models::toDataType(field.integer());
+  if (number == tensor::kName) target.name = field.text();
+  if (number == tensor::kLocation) target.isExternal = field.integer() == kExternalLocation;
+  if (number == tensor::kExternalData) {
+    const Names texts = readEntry(field.message());
+    if (texts[0] == "location") target.location = texts[1];
+    if (texts[0] == "offset") target.offset = parseByteCount(texts);
+    if (texts[0] == "length") target.length = parseByteCount(texts);
   }
 }
 
 }  // namespace
 
-ModelParser::ModelParser(const ReadLimits& limits) : limits_(limits) {
+ModelParser::ModelParser(const ReadLimits& limits, bool keepsValueTypes) : limits_(limits), keepsValueTypes_(keepsValueTypes) {
   frames_.push_back({Message::Model, UINT64_MAX, &model_});
 }
 
@@ -261,8 +276,8 @@ TensorProtoPtr ModelParser::enterTensor(Message message) {
   return tensor;
 }
 
-void ModelParser::enterGraph(std::shared_ptr<GraphProto>& graph) {
-  if (!graph) graph = std::make_shared<GraphProto>();
+void ModelParser::enterGraph(std::shared_ptr<ModelGraph>& graph) {
+  if (!graph) graph = std::make_shared<ModelGraph>();
   push(Message::Graph, graph.get());
 }
 
@@ -271,37 +286,38 @@ bool ModelParser::enter(uint32_t number) {
   void* target = frames_.back().target;
   switch (frames_.back().message) {
     case Message::Model:
-      if (number == 7) enterGraph(model_.graph);
-      if (number == 25) push(Message::Function, &model_.functions.emplace_back());
+      if (number == model::kGraph) enterGraph(model_.graph);
+      if (number == model::kFunction) push(Message::Function, &model_.functions.emplace_back());
       break;
     case Message::Function: {
-      auto& function = *static_cast<FunctionProto*>(target);
-      if (number == 7) push(Message::Node, &function.body.nodes.emplace_back());
-      if (number == 11) push(Message::Attribute, &function.signature.attributes.emplace_back());
+      auto& parent = *static_cast<ModelFunction*>(target);
+      if (number == function::kNode) push(Message::Node, &parent.body.nodes.emplace_back());
+      if (number == function::kAttribute) push(Message::Attribute, &parent.signature.attributes.emplace_back());
       break;
     }
     case Message::Graph: {
-      auto& graph = *static_cast<GraphProto*>(target);
-      if (number == 1) push(Message::Node, &graph.nodes.emplace_back());
-      if (number == 5 || number == 15) {
-        graph.initializers.push_back(enterTensor(number == 5 ? Message::Tensor : Message::Sparse));
-        graph.initializers.back()->role = TensorProto::Role::Initializer;
+      auto& parent = *static_cast<ModelGraph*>(target);
+      if (number == graph::kNode) push(Message::Node, &parent.nodes.emplace_back());
+      if (number == graph::kInitializer || number == graph::kSparseInitializer) {
+        parent.initializers.push_back(enterTensor(number == graph::kInitializer ? Message::Tensor : Message::Sparse));
+        model_.tensors.back()->place = TensorProto::Place::Initializer;
       }
       break;
     }
     case Message::Node:
-      if (number == 5) push(Message::Attribute, &static_cast<NodeProto*>(target)->attributes.emplace_back());
+      if (number == node::kAttribute) push(Message::Attribute, &static_cast<ModelNode*>(target)->attributes.emplace_back());
       break;
     case Message::Attribute: {
-      auto& attribute = *static_cast<Attribute*>(target);
-      if (number == 5 || number == 22) {
-        attribute.tensor = enterTensor(number == 5 ? Message::Tensor : Message::Sparse);
+      auto& parent = *static_cast<Attribute*>(target);
+      if (number == attribute::kTensor || number == attribute::kSparseTensor) {
+        parent.tensor = enterTensor(number == attribute::kTensor ? Message::Tensor : Message::Sparse);
       }
-      if (number == 6) enterGraph(attribute.graph);
+      if (number == attribute::kGraph) enterGraph(parent.graph);
       break;
     }
     case Message::Sparse:
-      if (number <= 2) push(Message::Tensor, number == 1 ? &sparseValues_ : &sparseIndices_);
+      if (number == sparse::kValues) push(Message::Tensor, &sparseValues_);
+      if (number == sparse::kIndices) push(Message::Tensor, &sparseIndices_);
       break;
     case Message::Tensor:
       break;
@@ -317,14 +333,16 @@ void ModelParser::readBuffered() {
     case Message::Model:
       return readModelField(field, model_);
     case Message::Function:
-      return readFunctionField(field, *static_cast<FunctionProto*>(target));
+      return readFunctionField(field, *static_cast<ModelFunction*>(target));
     case Message::Graph: {
-      auto& graph = *static_cast<GraphProto*>(target);
-      return readValueInfo(field.message(),
-                           (field.number() == 11 ? graph.inputs : graph.outputs).emplace_back());
+      auto& parent = *static_cast<ModelGraph*>(target);
+      const uint32_t number = field.number();
+      if (number == graph::kValueInfo && (!keepsValueTypes_ || target != model_.graph.get())) return;
+      auto& values = number == graph::kInput ? parent.inputs : number == graph::kOutput ? parent.outputs : model_.cutPoints;
+      return readValueInfo(field.message(), values.emplace_back());
     }
     case Message::Node:
-      return readNodeField(field, *static_cast<NodeProto*>(target));
+      return readNodeField(field, *static_cast<ModelNode*>(target));
     case Message::Attribute:
       return readAttributeField(field, *static_cast<Attribute*>(target));
     case Message::Sparse:
@@ -337,14 +355,14 @@ void ModelParser::readBuffered() {
 void ModelParser::leave() {
   const Frame frame = frames_.back();
   frames_.pop_back();
-  if (frame.message == Message::Node) finishNode(*static_cast<NodeProto*>(frame.target));
+  if (frame.message == Message::Node) finishNode(*static_cast<ModelNode*>(frame.target));
   if (frame.message == Message::Attribute) finishAttribute(*static_cast<Attribute*>(frame.target));
   if (frame.message == Message::Sparse) finishSparse(*static_cast<TensorProto*>(frame.target));
   if (frame.message == Message::Tensor) data_.finish(*static_cast<TensorProto*>(frame.target));
 }
 
 /// Names a Constant's tensor after its output, so that it can become a variable.
-void ModelParser::finishNode(NodeProto& node) {
+void ModelParser::finishNode(ModelNode& node) {
   if (node.type != "Constant" || !node.domain.empty() || node.attributes.size() != 1 ||
       node.outputs.empty()) {
     return;
@@ -354,14 +372,13 @@ void ModelParser::finishNode(NodeProto& node) {
     value.name = "value";
     value.type = Type::Tensor;
     value.tensor = model_.tensors.emplace_back(std::make_shared<TensorProto>());
-    value.tensor->dataType = kFloatDataType;
-    value.tensor->shape = {static_cast<int64_t>(value.reals.size())};
-    value.tensor->tensor =
-        Tensor::fromReals(Dtype::Float32, value.tensor->shape, std::exchange(value.reals, {}));
+    value.tensor->dataType = DataType::Float32;
+    const Shape length = {std::ssize(value.reals)};
+    value.tensor->tensor = Tensor::fromReals(Dtype::Float32, length, std::exchange(value.reals, {}));
   }
   if (!value.tensor) return;
   value.tensor->name = node.outputs[0];
-  value.tensor->role = TensorProto::Role::Constant;
+  static_cast<TensorProto&>(*value.tensor).place = TensorProto::Place::Constant;
 }
 
 void ModelParser::finishSparse(TensorProto& dense) {

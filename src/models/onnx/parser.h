@@ -11,7 +11,8 @@ namespace reflexarc::onnx {
 /// at a time.
 class ModelParser {
  public:
-  explicit ModelParser(const ReadLimits& limits);
+  /// The declared types of inner values matter only where the model is to be cut.
+  ModelParser(const ReadLimits& limits, bool keepsValueTypes);
 
   void feed(Bytes chunk);
   ModelProto finish();
@@ -32,14 +33,15 @@ class ModelParser {
   void beginPayload(uint32_t number, bool isSized);
   bool enter(uint32_t number);
   TensorProtoPtr enterTensor(Message message);
-  void enterGraph(std::shared_ptr<GraphProto>& graph);
+  void enterGraph(std::shared_ptr<models::ModelGraph>& graph);
   void push(Message message, void* target);
   void readBuffered();
   void leave();
-  void finishNode(NodeProto& node);
+  void finishNode(models::ModelNode& node);
   void finishSparse(TensorProto& dense);
 
   ReadLimits limits_;
+  bool keepsValueTypes_;
   ModelProto model_;
   std::vector<Frame> frames_;
   uint64_t position_ = 0;

@@ -1,118 +1,111 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
-#include <unordered_map>
-#include <vector>
+#include "models/program/model.h"
 
-#include "core/dynamic.h"
-#include "core/tensor.h"
-
-// The parts of onnx.proto that the importer uses.
+// What onnx.proto has beyond the neutral model.
 namespace reflexarc::onnx {
 
-using Names = std::vector<std::string>;
-using NameMap = std::unordered_map<std::string, size_t>;
+// The numbers of the fields that are read, by message.
+namespace fields {
+namespace model {
+enum : uint8_t { kIrVersion = 1, kGraph = 7, kOpsetImport = 8, kMetadata = 14, kFunction = 25 };
+}
+namespace opset {
+enum : uint8_t { kDomain = 1, kVersion = 2 };
+}
+namespace entry {
+enum : uint8_t { kKey = 1, kValue = 2 };
+}
+namespace function {
+enum : uint8_t {
+  kName = 1,
+  kInput = 4,
+  kOutput = 5,
+  kAttributeName = 6,
+  kNode = 7,
+  kOpsetImport = 9,
+  kDomain = 10,
+  kAttribute = 11,
+  kOverload = 13,
+};
+}
+namespace graph {
+enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kValueInfo = 13, kSparseInitializer = 15 };
+}
+namespace node {
+enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kType = 4, kAttribute = 5, kDomain = 7, kOverload = 8 };
+}
+namespace attribute {
+enum : uint8_t {
+  kName = 1,
+  kReal = 2,
+  kInteger = 3,
+  kString = 4,
+  kTensor = 5,
+  kGraph = 6,
+  kReals = 7,
+  kIntegers = 8,
+  kStrings = 9,
+  kType = 20,
+  kReference = 21,
+  kSparseTensor = 22,
+};
+}
+namespace value {
+enum : uint8_t { kName = 1, kType = 2 };
+}
+namespace type {
+enum : uint8_t { kTensor = 1, kDenotation = 6 };
+}
+namespace tensor_type {
+enum : uint8_t { kElementType = 1, kShape = 2 };
+}
+namespace shape {
+enum : uint8_t { kAxis = 1 };
+}
+namespace axis {
+enum : uint8_t { kSize = 1, kName = 2 };
+}
+namespace sparse {
+enum : uint8_t { kValues = 1, kIndices = 2, kShape = 3 };
+}
+namespace tensor {
+enum : uint8_t {
+  kShape = 1,
+  kDataType = 2,
+  kFloats = 4,
+  kInt32s = 5,
+  kInt64s = 7,
+  kName = 8,
+  kRaw = 9,
+  kDoubles = 10,
+  kUint64s = 11,
+  kExternalData = 13,
+  kLocation = 14,
+};
+}
+}  // namespace fields
 
-/// The dtype for a number of TensorProto.DataType, if there is one.
-std::optional<Dtype> storedDtype(int64_t dataType);
-/// As in `float8e4m3fn`, for messages.
-std::string dataTypeName(int64_t dataType);
-/// The computed dtype that holds values of a stored one.
-Dtype computedDtype(Dtype stored);
+/// Its `tensor` is empty until external data has arrived.
+struct TensorProto : models::ModelTensor {
+  enum class Place : uint8_t { Attribute, Constant, Initializer };
 
-struct TensorProto {
-  enum class Role : uint8_t { Attribute, Constant, Initializer };
-
-  std::string name;
-  Role role = Role::Attribute;
+  Place place = Place::Attribute;
   bool isInMainGraph = false;
-  int64_t dataType = 0;
   Shape shape;
-  /// In the stored dtype. Empty if there is no such dtype, and until external data has arrived.
-  Tensor tensor;
 
   bool isExternal = false;
   std::string location;
   int64_t offset = 0;
   int64_t length = kUnknown;
-
-  /// Its place among the model's variables, or -1.
-  int64_t variable = -1;
 };
 
 using TensorProtoPtr = std::shared_ptr<TensorProto>;
-struct GraphProto;
 
-struct Attribute {
-  /// Numbered as in the file.
-  enum class Type : uint8_t { None, Real, Integer, String, Tensor, Graph, Reals, Integers, Strings, Other };
-
-  std::string name;
-  Type type = Type::None;
-  /// A single value is a list of one.
-  Dims integers;
-  std::vector<double> reals;
-  Names strings;
-  TensorProtoPtr tensor;
-  std::shared_ptr<GraphProto> graph;
-  /// Inside a function: the attribute of the caller that stands here.
-  std::string reference;
-};
-
-using AttributeList = std::vector<Attribute>;
-const Attribute* findAttribute(const AttributeList& attributes, std::string_view name);
-
-struct NodeProto {
-  std::string name;
-  std::string type;
-  /// Empty for the standard operators.
-  std::string domain;
-  std::string overload;
-  /// An empty name leaves out an optional one.
-  Names inputs;
-  Names outputs;
-  AttributeList attributes;
-};
-
-struct ValueInfo {
-  std::string name;
-  /// 0 if the file gives no type, and kNotATensor for a sequence, map or optional.
-  int64_t dataType = 0;
-  bool hasShape = false;
-  Shape shape;
-  /// One for each axis; empty where it has none.
-  Names axisNames;
-
-  static constexpr int64_t kNotATensor = -1;
-};
-
-/// Also the body of a function, whose inputs and outputs have names only.
-struct GraphProto {
-  std::vector<NodeProto> nodes;
-  std::vector<TensorProtoPtr> initializers;
-  std::vector<ValueInfo> inputs;
-  std::vector<ValueInfo> outputs;
-};
-
-struct FunctionProto {
-  /// The name, domain and overload that call it, and its default attributes.
-  NodeProto signature;
-  Names attributeNames;
-  /// Of the standard operators; 0 if it is not given.
-  int64_t opset = 0;
-  GraphProto body;
-};
-
-struct ModelProto {
+struct ModelProto : models::Model {
   int64_t irVersion = 0;
-  /// Of the standard operators; 0 if it is not given.
-  int64_t opset = 0;
   bool importsOpsets = false;
-  std::shared_ptr<GraphProto> graph;
-  std::vector<FunctionProto> functions;
-  Dynamic metadata = Dynamic::map();
+  Json::Map properties;
   /// All of them, wherever they stand, in the file's order.
   std::vector<TensorProtoPtr> tensors;
 };

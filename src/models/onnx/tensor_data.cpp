@@ -10,7 +10,8 @@
 namespace reflexarc::onnx {
 namespace {
 
-enum DataField : uint8_t { kFloats = 4, kInt32s = 5, kInt64s = 7, kRaw = 9, kDoubles = 10, kUint64s = 11 };
+using namespace fields::tensor;
+using models::storedDtype;
 
 uint32_t typedFieldOf(Dtype dtype) {
   if (dtype == Dtype::Float32) return kFloats;
@@ -32,8 +33,7 @@ bool comesBefore(const TensorProtoPtr& a, const TensorProtoPtr& b) {
 }  // namespace
 
 bool TensorData::isDataField(uint32_t number) {
-  return number == kFloats || number == kInt32s || number == kInt64s ||
-         (number >= kRaw && number <= kUint64s);
+  return number == kFloats || number == kInt32s || number == kInt64s || number == kRaw || number == kDoubles || number == kUint64s;
 }
 
 void TensorData::expect(uint32_t field, size_t size) {
@@ -71,7 +71,7 @@ Tensor TensorData::decodeVarints(const TensorType& type) const {
 
 void TensorData::finish(TensorProto& proto) {
   const TensorData data = std::exchange(*this, {});
-  if (proto.dataType <= 0) fail(ErrorCode::Format, "tensor \"{}\" has no type", proto.name);
+  if (proto.dataType <= models::DataType::Undefined) fail(ErrorCode::Format, "tensor \"{}\" has no type", proto.name);
   for (const int64_t size : proto.shape) {
     if (size < 0) fail(ErrorCode::Format, "tensor \"{}\" has a negative size", proto.name);
   }

@@ -40,12 +40,15 @@ class ModelBuilder {
   // The interface. Each of these belongs to the main graph, wherever it is called.
 
   /// Without a shape, it has any rank. Without a dtype, it is float32 unless `inputSpec` says otherwise.
-  Ref input(Path path, ValueType type = {});
+  /// One with a `fallback` may be left out of a call.
+  Ref input(Path path, ValueType type = {}, const Tensor& fallback = {});
   /// The type is used only where it cannot be inferred, as behind an input of unknown rank.
-  void output(Path path, Ref value, ValueType type = {});
+  ValueInfo& output(Path path, Ref value, ValueType type = {});
+  /// Gives the output that was just made another value for `action: 'sample'`.
+  void setSampled(ValueInfo& output, Ref value) const;
   /// A value that lasts from call to call; gives it as it is at the start of one. An unknown size is the
   /// batch. `initial` is broadcast to the shape; empty is zeros.
-  Ref state(Path path, ValueType type, const Tensor& initial = {});
+  Ref state(Path path, ValueType type, const Tensor& initial = {}, bool isSizedByNext = false);
   /// What the next call finds in `state`: a value of the main graph. Of several, the last counts.
   void setNext(Ref state, Ref next);
   /// Lets the options `inputs` and `outputs` cut the graph at this value. Only main-graph values count.
@@ -56,6 +59,8 @@ class ModelBuilder {
 
   /// `key` is its path for `restore`; a repeated one gets `#2`. Only floats can be trainable.
   Ref variable(const std::string& key, const Tensor& value, bool isTrainable = true);
+  /// Gives a variable a further path, as tied weights have.
+  void addKey(Ref variable, const std::string& key);
   Ref constant(const Tensor& value);
   Ref scalar(double value, Dtype dtype = Dtype::Float32);
   /// A scalar in the dtype that `like` turns out to have.
@@ -75,6 +80,8 @@ class ModelBuilder {
   /// For an operator with several outputs.
   Refs opWithOutputs(size_t count, std::string_view type, const Refs& inputs,
                      const AttributeList& attributes = {});
+  /// An attribute of one or several integers that `value` gives, once the shapes of a call are known.
+  Attribute computed(const char* name, Ref value) const;
   /// Names the nodes that follow, in errors and profiles; gives the label that it replaces.
   std::string label(std::string text);
 

@@ -19,6 +19,11 @@ struct ImportRequest {
   Names outputs;
   /// Each by its path.
   std::vector<ValueInfo> inputSpec;
+  /// Whether images come as [B, C, H, W], for a format that leaves that open.
+  bool channelsFirst = false;
+  /// The content and the name of the file that the option `normalize` gives. They come after the model's files.
+  std::optional<std::string> normalizer;
+  std::string normalizerName;
 
   /// What `inputSpec` says about the input with this dotted path; null if nothing.
   const ValueInfo* specOf(std::string_view path) const;
@@ -30,6 +35,9 @@ struct ImportRequest {
 /// Faults of the file are `format` or `truncated`, without the file's name.
 class Importer : public Reader {
  public:
+  /// Asked after each chunk and each file until it gives false: does a few milliseconds of what was put off.
+  virtual bool work() { return false; }
+
   // One of these is called, once, after the last file.
 
   /// For a file of weights alone, throws with `failWeightsOnly`.

@@ -30,22 +30,28 @@ struct ModelTensor {
     Constant,
     FrozenVariable,
     TrainableVariable,
+    /// For a format that does not say: trainable unless its use shows it to be an exporter's constant.
+    UnmarkedVariable,
   };
 
   /// Of its value in the graph.
   std::string name;
   /// Of its variable, and among the weights. Unique in the model; empty for a literal.
   std::string key;
+  /// Further paths of the same variable.
+  Names otherKeys;
   Role role = Role::Literal;
   DataType dataType = DataType::Undefined;
   /// In the stored dtype. Empty if there is no such dtype.
   Tensor tensor;
 
-  bool isVariable() const { return role == Role::FrozenVariable || role == Role::TrainableVariable; }
+  bool isVariable() const { return role != Role::Literal && role != Role::Constant; }
 };
 
 using ModelTensorPtr = std::shared_ptr<ModelTensor>;
 ModelTensorPtr makeLiteral(Tensor tensor);
+/// `name`, or `name#2` and so on if `uses` has seen it.
+std::string uniqueKey(const std::string& name, NameMap& uses);
 
 struct ModelGraph;
 using ModelGraphPtr = std::shared_ptr<ModelGraph>;
@@ -84,6 +90,8 @@ struct Attribute {
   ModelGraphPtr graph;
   /// Inside a function: the attribute of the caller that stands here.
   std::string reference;
+  /// The value that gives its integers, if they are known only once shapes are.
+  std::string source;
 
  private:
   Attribute(const char* name, Type type, int64_t integer = 0);
@@ -101,10 +109,14 @@ struct ModelNode {
   std::string overload;
   /// 0 for that of the model or function around it.
   int64_t opset = 0;
+  /// Whether ModelBuilder made it. Only such a node may be one of our own operators.
+  bool isBuilt = false;
   /// An empty name leaves out an optional one.
   Names inputs;
   Names outputs;
   AttributeList attributes;
+
+  const std::string& label() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }
 };
 
 /// One step into a nest: the key of an object, or the index of an array.
@@ -116,12 +128,13 @@ struct PathKey {
   PathKey(T index) : index(static_cast<int64_t>(index)) {}
 
   bool isIndex() const { return index >= 0; }
+  std::string text() const;
 
   std::string key;
   int64_t index = -1;
 };
 
-/// The place of a leaf in a nest, as in `{"output", 0}`. It starts with a key.
+/// The place of a leaf in a nest, as in `{"output", 0}`. Those of inputs and outputs start with a key.
 using Path = std::vector<PathKey>;
 /// Dotted, as in `output.0`.
 std::string pathText(const Path& path);
@@ -136,6 +149,10 @@ struct ValueType {
       : dataType(dataTypeOf(dtype)), hasShape(true), shape(std::move(shape)) {}
   ValueType(const TensorType& type) : ValueType(type.dtype, type.shape) {}
 
+  std::string_view axisName(size_t axis) const {
+    return axis < axisNames.size() ? axisNames[axis] : std::string_view();
+  }
+
   DataType dataType = DataType::Undefined;
   bool hasShape = false;
   Shape shape;
@@ -148,6 +165,10 @@ struct ValueInfo : ValueType {
   std::string name;
   /// What users call it; empty for `name` itself.
   Path path;
+  /// Of an output: the value that takes its place under `action: 'sample'`, if there is one.
+  std::string sampled{};
+  /// Of an output that is a parameter of a distribution: the name of that.
+  std::string distribution{};
 
   std::string publicName() const { return path.empty() ? name : pathText(path); }
 };
@@ -177,9 +198,17 @@ struct StatePair {
   size_t output = 0;
   /// What it starts from and a reset returns to, broadcast to its shape; null for zeros.
   ModelTensorPtr initial;
+  /// Whether it starts empty, and takes its shape from the first value that it is given.
+  bool isSizedByNext = false;
 };
 
 struct Model {
+  /// Of the network; may be empty.
+  std::string name;
+  /// Whether the first axis of every input, output and state is a batch that specs leave out.
+  bool hasBatchAxis = false;
+  /// Whether the options have cut it, so that what the outputs do not need no longer counts.
+  bool isCut = false;
   /// Of the standard operators; 0 if it is not given.
   int64_t opset = 0;
   ModelGraphPtr graph;

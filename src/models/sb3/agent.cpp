@@ -1,6 +1,6 @@
 #include "models/sb3/agent.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include "checkpoint/formats/numpy.h"
 #include "core/error.h"
@@ -14,13 +14,58 @@ using Problems = std::vector<std::string>;
 
 constexpr int64_t kMaxChoices = 1 << 24;
 
-/// The module of each Family's policies, and then other homes of the first.
-constexpr std::string_view kPolicyModules =
-    "stable_baselines3.common.policies stable_baselines3.dqn.policies stable_baselines3.sac.policies "
-    "stable_baselines3.td3.policies stable_baselines3.ppo.policies sb3_contrib.common.recurrent.policies";
+struct PolicyModule {
+  std::string_view name;
+  Family family;
+};
+
+constexpr PolicyModule kPolicyModules[] = {
+    {"stable_baselines3.common", Family::ActorCritic},
+    {"stable_baselines3.ppo", Family::ActorCritic},
+    {"stable_baselines3.dqn", Family::Dqn},
+    {"stable_baselines3.sac", Family::Sac},
+    {"stable_baselines3.td3", Family::Td3},
+    {"sb3_contrib.common.recurrent", Family::ActorCritic},
+    {"sb3_contrib.common.maskable", Family::ActorCritic},
+    {"sb3_contrib.qrdqn", Family::QuantileDqn},
+    {"sb3_contrib.tqc", Family::Sac},
+    {"sb3_contrib.crossq", Family::Sac},
+    {"sb3_contrib.ars", Family::Ars},
+};
+
+using Activation = models::ActivationSpec::Kind;
+
+struct ActivationClass {
+  std::string_view name;
+  Activation kind;
+  double alpha = 1;
+};
+
+constexpr ActivationClass kActivations[] = {
+    {"Tanh", Activation::Tanh},
+    {"ReLU", Activation::Relu},
+    {"Sigmoid", Activation::Sigmoid},
+    {"SELU", Activation::Selu},
+    {"SiLU", Activation::Silu},
+    {"Mish", Activation::Mish},
+    {"Softplus", Activation::Softplus},
+    {"Softsign", Activation::Softsign},
+    {"LogSigmoid", Activation::LogSigmoid},
+    {"Hardswish", Activation::HardSwish},
+    {"Identity", Activation::Identity},
+    {"ELU", Activation::Elu},
+    {"CELU", Activation::Elu},
+    {"LeakyReLU", Activation::LeakyRelu, 0.01},
+    {"GELU", Activation::Gelu},
+    {"Hardsigmoid", Activation::HardSigmoid, 1.0 / 6},
+    {"ReLU6", Activation::Relu6},
+    {"Hardtanh", Activation::HardTanh},
+    {"Tanhshrink", Activation::Identity},
+    {"PReLU", Activation::Identity},
+};
 
 /// A value that JSON cannot hold is there as a pickle in base64.
-std::unique_ptr<Pickle> unpickle(const Dynamic& data, const char* key, Collector& bounds) {
+std::unique_ptr<Pickle> unpickle(const Json& data, const char* key, ReadBudget& bounds) {
   try {
     return std::make_unique<Pickle>(bounds, asBytes(decodeBase64(data[key][":serialized:"].asString())));
   } catch (const Error& error) {
@@ -29,15 +74,9 @@ std::unique_ptr<Pickle> unpickle(const Dynamic& data, const char* key, Collector
 }
 
 /// `a.B` from `<class 'a.B'>`; any other text as it is.
-std::string className(const Dynamic& printed) {
+std::string className(const Json& printed) {
   std::string_view text = printed.asString();
   return std::string(takePrefix(text, "<class '") ? textBefore(text, "'") : text);
-}
-
-Dtype computedDtypeFor(Dtype dtype) {
-  if (isComputed(dtype)) return dtype;
-  if (isFloat(dtype)) return Dtype::Float32;
-  return itemSize(dtype) == 2 ? Dtype::Int32 : Dtype::Int64;
 }
 
 bool isSpace(const Pickled& object) { return object.name().starts_with("gym"); }
@@ -54,7 +93,7 @@ Space readSpace(const Pickled& object, Problems& problems) {
     space.low = pickledNumbers(object.attribute("low"));
     space.high = pickledNumbers(object.attribute("high")).reshaped(space.low.shape());
     const Dtype dtype = NumpyType(object.attribute("dtype")).dtype.value_or(space.low.dtype());
-    space.type = {computedDtypeFor(dtype), space.low.shape()};
+    space.type = {models::computedDtype(dtype), space.low.shape()};
   } else if (space.kind == Space::Kind::MultiBinary) {
     space.type.dtype = Dtype::Int8;
     const Pickled& shape = object.attribute(object.attribute("_shape").isNone() ? "shape" : "_shape");
@@ -65,7 +104,7 @@ Space readSpace(const Pickled& object, Problems& problems) {
     const bool isSingle = space.kind == Space::Kind::Discrete;
     const Tensor counts = pickledNumbers(object.attribute(isSingle ? "n" : "nvec"));
     space.counts = counts.integers();
-    space.type = {isSingle ? Dtype::Int64 : computedDtypeFor(counts.dtype()), counts.shape()};
+    space.type = {isSingle ? Dtype::Int64 : models::computedDtype(counts.dtype()), counts.shape()};
     if (counts.shape().size() != (isSingle ? 0 : 1))
       problems.push_back(format("a discrete space of shape {}", counts.shape()));
     int64_t total = 0;
@@ -90,12 +129,17 @@ bool isImage(const Space& space) {
   return true;
 }
 
-void readObservations(Agent& agent, const Pickled& object, Problems& problems) {
+/// Stable-Baselines3 takes the smallest axis of an image for its channels, and transposes the environment's
+/// images unless that is the first. So it saves [C, H, W] for [H, W, C] only where H is not the smallest.
+bool mayHaveBeenTransposed(const Shape& saved) { return saved[1] > std::min(saved[0], saved[2]); }
+
+void readObservations(Agent& agent, const Pickled& object, bool channelsFirst, Problems& problems) {
   const auto add = [&](const std::string& key, const Pickled& member) {
     Observation& observation = agent.observations.emplace_back();
     observation.key = key;
     observation.space = readSpace(member, problems);
     observation.isImage = isImage(observation.space);
+    observation.isTransposed = observation.isImage && !channelsFirst && mayHaveBeenTransposed(observation.space.type.shape);
   };
   agent.isDict = isSpace(object) && object.name().ends_with(".Dict");
   if (!agent.isDict) return add("obs", object);
@@ -104,93 +148,71 @@ void readObservations(Agent& agent, const Pickled& object, Problems& problems) {
   for (size_t at = 0; at < members.items.size(); at += 2) add(members[at].text, members[at + 1]);
 }
 
-void readPolicyClass(Agent& agent, const Dynamic& data, const Pickled& policy, Problems& problems) {
+void readPolicyClass(Agent& agent, const Json& data, const Pickled& policy, Problems& problems) {
   // A class from the training script is pickled whole, as a call that builds it.
   const bool isImported = policy.kind == Pickled::Kind::Global;
   const std::string name = isImported ? policy.text
                                       : joinPath(data["policy_class"]["__module__"].stringOr(""),
                                                  policy.argument(0).argument(1).text);
-  const int module = isImported ? indexOfWord(kPolicyModules, name.substr(0, name.rfind('.'))) : -1;
-  if (module < 0) problems.push_back("the policy class " + name);
-  if (module > 0 && module <= static_cast<int>(Family::Td3)) agent.family = static_cast<Family>(module);
+  const auto* module = std::find_if(std::begin(kPolicyModules), std::end(kPolicyModules), [&](const PolicyModule& known) {
+    return isImported && name.starts_with(format("{}.policies.", known.name));
+  });
+  if (module == std::end(kPolicyModules)) {
+    problems.push_back("the policy class " + name);
+  } else {
+    agent.family = module->family;
+  }
+  agent.policyClass = lastPart(name, '.');
+  agent.takesMasks = agent.policyClass.starts_with("Maskable");
   agent.metadata.set("policy_class", name);
 }
 
 void readSettings(Agent& agent, Problems& problems) {
-  agent.activation = agent.family == Family::ActorCritic ? "Tanh" : "ReLU";
-  if (const Dynamic given = agent.settings["activation_fn"]; !given.isNull()) {
-    const std::string name = className(given);
-    agent.activation = lastPart(name, '.');
-    if (!name.starts_with("torch.nn.modules.") || indexOfWord(kActivations, agent.activation) < 0) {
-      problems.push_back("the activation " + name);
-    }
+  const Json stated = agent.settings["activation_fn"];
+  const std::string path = stated.isNull() ? "" : className(stated);
+  agent.activationClass = !stated.isNull() ? lastPart(path, '.') : agent.family == Family::ActorCritic ? "Tanh" : "ReLU";
+  bool isKnown = false;
+  for (const ActivationClass& known : kActivations) {
+    if (known.name != agent.activationClass) continue;
+    agent.activation = {known.kind, known.alpha};
+    isKnown = stated.isNull() || path.starts_with("torch.nn.modules.");
   }
-  if (const Dynamic given = agent.settings["features_extractor_class"]; !given.isNull()) {
+  if (!isKnown) problems.push_back("the activation " + path);
+  if (const Json given = agent.settings["features_extractor_class"]; !given.isNull()) {
     const std::string name = className(given);
     if (!name.starts_with("stable_baselines3.common.")) problems.push_back("the feature extractor " + name);
   }
 }
 
-void readNormalizer(Agent& agent, const Pickled& normalizer) {
-  if (normalizer.attribute("clip_obs").isNone())
-    fail(ErrorCode::Format, "not a pickle from VecNormalize.save");
-  const auto number = [&](const char* name) {
-    return pickledNumbers(normalizer.attribute(name)).reshaped({}).real(0);
-  };
-  if (number("norm_obs") == 0) return;
-  agent.observationClip = number("clip_obs");
-  const double epsilon = number("epsilon");
-  const Pickled& all = normalizer.attribute("obs_rms");
-  const Pickled& keys = normalizer.attribute("norm_obs_keys");
-  size_t matched = 0;
-  for (Observation& observation : agent.observations) {
-    const Pickled& statistics = agent.isDict ? all.field(observation.key) : all;
-    if (statistics.state().isNone()) continue;
-    ++matched;
-    bool isListed = !agent.isDict || keys.kind != Pickled::Kind::Sequence;
-    for (const Pickled* key : keys.items) isListed |= key->text == observation.key;
-    if (!isListed) continue;
-    const Shape& shape = observation.space.type.shape;
-    observation.mean = pickledNumbers(statistics.attribute("mean")).converted(Dtype::Float64);
-    if (observation.mean.shape() != shape) {
-      fail(ErrorCode::Mismatch, "its statistics have shape {}, but the agent's \"{}\" has {}",
-           observation.mean.shape(), observation.key, shape);
-    }
-    std::vector<double> scales = pickledNumbers(statistics.attribute("var")).reals();
-    for (double& scale : scales) scale = 1 / std::sqrt(scale + epsilon);
-    observation.inverseDeviation = Tensor::fromReals(Dtype::Float64, shape, scales);
-  }
-  if (matched != (all.hasPairs ? all.items.size() / 2 : 1)) {
-    fail(ErrorCode::Mismatch, "its statistics are for other observations than the agent's");
-  }
-}
-
 }  // namespace
 
-Agent describeAgent(std::string_view json, const LoadOptions& options) {
-  const Dynamic data = parseJson(json);
-  Collector bounds({static_cast<int64_t>(json.size())});
+double Agent::setting(const char* key, double fallback) const {
+  Json given = settings[key];
+  if (given.is(Json::Kind::String)) given = parseJson(lowerCase(given.asString()));
+  if (given.is(Json::Kind::Bool)) return given.asBool() ? 1 : 0;
+  return given.numberOr(fallback);
+}
+
+Agent describeAgent(std::string_view json, const models::ImportRequest& request) {
+  const Json data = parseJson(json);
+  ReadBudget bounds{{static_cast<int64_t>(json.size())}};
   Agent agent;
   Problems problems;
-  agent.channelsFirst = options.channelsFirst;
   agent.settings = data["policy_kwargs"];
   readPolicyClass(agent, data, unpickle(data, "policy_class", bounds)->root(), problems);
   readSettings(agent, problems);
-  readObservations(agent, unpickle(data, "observation_space", bounds)->root(), problems);
+  readObservations(agent, unpickle(data, "observation_space", bounds)->root(), request.channelsFirst, problems);
   agent.action = readSpace(unpickle(data, "action_space", bounds)->root(), problems);
   if (!problems.empty())
     fail(ErrorCode::Unsupported, "not supported: {}; export this policy to ONNX", join(problems));
 
-  if (const Dynamic rate = data["exploration_rate"]; rate.is(Dynamic::Kind::Number))
+  if (const Json rate = data["exploration_rate"]; rate.is(Json::Kind::Number))
     agent.explorationRate = rate.asNumber();
   for (const char* key : {"num_timesteps", "seed", "gamma"}) {
-    if (data[key].is(Dynamic::Kind::Number)) agent.metadata.set(key, format("{}", data[key].asNumber()));
+    if (data[key].is(Json::Kind::Number)) agent.metadata.set(key, format("{}", data[key].asNumber()));
   }
-  try {
-    if (options.normalizer != nullptr) readNormalizer(agent, *options.normalizer);
-  } catch (const Error& error) {
-    throw error.within(options.normalizerName);
-  }
+  // Only an agent behind VecNormalize keeps its last observation in both forms.
+  if (!data["_last_original_obs"].isNull()) agent.metadata.set("vec_normalize", "true");
   return agent;
 }
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "checkpoint/restore.h"
+#include "core/dynamic.h"
+
+namespace reflexarc {
+
+/// From `prefix`, `rename`, `allowMissing` and `defer`.
+RestoreOptions restoreOptionsFrom(const Dynamic& options);
+
+/// A map from file name to bytes. The one option is `format`.
+Dynamic saveWithOptions(const ObjectGraph& graph, const Dynamic& options);
+
+}  // namespace reflexarc

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "models/program/model.h"
+
+namespace reflexarc::models {
+
+/// Which inputs and outputs look like recurrent state, by their names and types.
+struct StateGuess {
+  /// Each input and each output is in at most one.
+  std::vector<StatePair> pairs;
+  /// As in `h_in: output.1 or output.2`, for each input that could be paired in several ways.
+  Names doubts;
+};
+
+/// `inputs` and `outputs` are the places of those that may be paired.
+StateGuess guessState(const ModelGraph& graph, const Dims& inputs, const Dims& outputs);
+
+}  // namespace reflexarc::models

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "models/sb3/agent.h"
+
+namespace reflexarc::sb3 {
+
+using models::Ref;
+using models::Refs;
+
+/// The weights of a policy as variables, and the layers that their names describe.
+class Layers {
+ public:
+  Layers(models::ModelBuilder& builder, const Agent& agent, StoredCheckpoint weights);
+
+  bool has(const std::string& name) const { return places_.contains(name); }
+  /// Throws `format` if there is none.
+  Ref weight(const std::string& name);
+  size_t rankOf(const std::string& name);
+  Ref linear(const std::string& layer, Ref x);
+  /// The numbered layers under `prefix`. Each linear one but a head has an activation after it.
+  Ref mlp(const std::string& prefix, Ref x, bool endsInHead);
+  /// From the observations, in the agent's order. `owner` is what holds the extractor, as in `actor.`.
+  Ref features(const Refs& observations, const char* owner);
+  /// One step. Its state is the next two items of the network's list: h and c, each [B, layers, size].
+  Ref lstm(const std::string& name, Ref x);
+
+  /// Throws `unsupported` for a tensor that no layer took, unless it belongs to a part that only trains.
+  void checkAllUsed() const;
+
+ private:
+  struct Weight {
+    std::string name;
+    Ref variable;
+    bool isUsed = false;
+  };
+
+  Ref optionalWeight(const std::string& name) { return has(name) ? weight(name) : Ref(); }
+  Ref activate(const std::string& layer, Ref x);
+  Ref renormalize(const std::string& layer, Ref x);
+  Ref normalize(const Observation& observation, Ref x);
+  Ref oneHots(const Dims& counts, Ref x);
+  Ref featuresOf(const Observation& observation, Ref x, const char* owner);
+
+  models::ModelBuilder& builder_;
+  const Agent& agent_;
+  std::vector<Weight> weights_;
+  models::NameMap places_;
+  int64_t stateCount_ = 0;
+};
+
+}  // namespace reflexarc::sb3
