@@ -1,7 +1,6 @@
 #include "api/nn/copying.h"
 #include "api/nn/hosted.h"
 #include "api/nn/modules.h"
-#include "api/nn/optimizers.h"
 #include "api/operands.h"
 #include "bridge.h"
 #include "runtime/callable.h"
@@ -18,22 +17,6 @@ Dynamic signature(const Dynamic& args) {
        {"stateSpec", toDynamic(network->stateSpec())},
        {"isRnn", network->isRnn()},
        {"hasBatchAxis", network->hasBatchAxis()}});
-}
-
-Dynamic optimizerUpdates(const Dynamic& args) {
-  nn::Optimizer& optimizer = *args.at(0).as<nn::Module>()->asOptimizer();
-  const Value loss = valueFrom(args.at(1));
-  const Dynamic chosen = args.at(2);
-  std::vector<VariablePtr> variables;
-  for (size_t i = 0; !chosen.isNull() && i < chosen.asList().size(); ++i) {
-    variables.push_back(chosen.at(i).as<Variable>());
-  }
-  Dynamic::List pairs;
-  for (const auto& [variable, next] :
-       chosen.isNull() ? optimizer.updates(loss) : optimizer.updates(loss, variables)) {
-    pairs.push_back(Dynamic::list({variable, toDynamic(next)}));
-  }
-  return pairs;
 }
 
 }  // namespace
@@ -70,12 +53,6 @@ EMSCRIPTEN_BINDINGS(networks) {
     return toDynamic(
         nn::logProb(distribution, isPrecise ? valueFrom(args.at(1), Dtype::Float64) : valueFrom(args.at(1))));
   });
-
-  expose("optimizer", [](Args args) -> Dynamic {
-    return nn::ModulePtr(
-        new nn::Optimizer(context(), nn::optimizerOptionsFrom(args.at(0).asString(), args.at(1))));
-  });
-  expose("optimizer.updates", optimizerUpdates);
 }
 
 }  // namespace reflexarc::bindings

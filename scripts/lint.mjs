@@ -53,7 +53,7 @@ async function clangTidy(files) {
 }
 
 function typeCheck() {
-  for (const project of ['web', 'scripts', 'demo']) runPackage('tsc', ['-p', project]);
+  for (const project of ['web', 'scripts', 'demo', 'examples']) runPackage('tsc', ['-p', project]);
 }
 
 await main(async () => {

@@ -1,4 +1,5 @@
 import type { Nest } from './nest.js';
+import type { Module } from './nn/module.js';
 import type { Session } from './session.js';
 import type { DataOf, Dtype, NestedArray, Ranked, Scalar, Shape, TypedArray } from './tensor.js';
 import type { Operand, Value } from './value.js';
@@ -122,10 +123,21 @@ interface Creation<D extends Dtype> {
   dtype?: D;
   session?: Session;
 }
-type Filled = <const S extends readonly number[], D extends Dtype = 'float32'>(
+/** A size may be a symbolic integer, such as `ops.size(x, 0)`. */
+type Sizes = readonly (number | Symbolic)[];
+type Sized<S extends Sizes> = { readonly [Axis in keyof S]: S[Axis] extends number ? S[Axis] : null };
+type Filled = <const S extends Sizes, D extends Dtype = 'float32'>(
   shape: S,
   dtype?: D | Creation<D>,
-) => Value<D, S>;
+) => Value<D, Sized<S>>;
+interface Loss<More = unknown, Other = never> {
+  <X extends Operand>(x: X, target: Operand, options: { reduction: 'none' } & More): Floats<X, Ranked>;
+  <X extends Operand>(
+    x: X,
+    target: Operand,
+    options?: { reduction?: 'mean' | 'sum' | Other } & More,
+  ): Floats<X, readonly []>;
+}
 type Along = number | { dim?: number; axis?: number };
 type Joining = <X extends Operand>(parts: readonly X[], dim?: Along) => Value<DtypeOf<X>, Ranked>;
 
@@ -290,7 +302,13 @@ export interface Ops
         dtype?: D | Creation<D>,
       ) => Value<D, ShapeOf<X>>
     >,
-    Named<'mseLoss' | 'crossEntropy', <X extends Operand>(x: X, target: Operand) => Floats<X, readonly []>>,
+    Named<
+      'mseLoss' | 'l1Loss' | 'binaryCrossEntropy' | 'binaryCrossEntropyWithLogits' | 'crossEntropy',
+      Loss
+    >,
+    Named<'huberLoss', Loss<{ delta?: number }>>,
+    Named<'smoothL1Loss', Loss<{ beta?: number }>>,
+    Named<'klDiv', Loss<{ logTarget?: boolean }, 'batchmean'>>,
     Named<'conv1d' | 'conv2d' | 'conv3d', Convolution>,
     Named<'convTranspose1d' | 'convTranspose2d', Convolution<{ outputPadding?: Dims }>>,
     Named<'maxPool1d' | 'maxPool2d', Pooling<WindowOptions>>,
@@ -299,11 +317,11 @@ export interface Ops
       Pooling<Omit<WindowOptions, 'dilation'> & { countIncludePad?: boolean }>
     > {
   cast<X extends Operand, D extends Dtype>(x: X, dtype: D): Value<D, ShapeOf<X>>;
-  full<const S extends readonly number[], D extends Dtype = 'float32'>(
+  full<const S extends Sizes, D extends Dtype = 'float32'>(
     shape: S,
     value: Scalar,
     dtype?: D | Creation<D>,
-  ): Value<D, S>;
+  ): Value<D, Sized<S>>;
   fullLike<X extends Operand>(x: X, value: number): Same<X>;
   arange<D extends Dtype = 'float32'>(
     start: number,
@@ -312,15 +330,20 @@ export interface Ops
     dtype?: D | Creation<D>,
   ): Value<D, readonly [Size]>;
   eye<D extends Dtype = 'float32'>(n: number, dtype?: D | Creation<D>): Value<D, readonly [Size, Size]>;
-  randint<const S extends readonly number[], D extends Dtype = 'int64'>(
+  randint<const S extends Sizes, D extends Dtype = 'int64'>(
     low: number,
     high: number,
     shape: S,
     dtype?: D | Creation<D>,
-  ): Value<D, S>;
+  ): Value<D, Sized<S>>;
   /** Draws a class for each row of logits. */
   categorical<X extends Operand>(logits: X): Value<'int64', Dropped<ShapeOf<X>>>;
-  dropout<X extends Operand>(x: X, p?: number): Same<X>;
+  /** Drops only while the scalar `training` is true, which it is by default. */
+  dropout<X extends Operand>(
+    x: X,
+    p?: number | { p?: number; training?: Operand },
+    training?: Operand | { training?: Operand },
+  ): Same<X>;
   /** The size of an axis, or the count of all elements. */
   size(x: Operand, dim?: number): Value<'int64', readonly []>;
 
@@ -425,10 +448,10 @@ export interface Ops
     wrt: N,
     options?: { unconnected?: 'null' | 'zero' },
   ): GradientsOf<N, null>;
-  /** For each trainable variable that `y` reads. */
+  /** For each trainable variable of a module or of `namedVariables()`; by default for those that `y` reads. */
   gradients(
     y: Value | Variable,
-    wrt?: undefined,
+    wrt?: Module | ReadonlyMap<string, Variable>,
     options?: { unconnected?: 'null' | 'zero' },
   ): Map<Variable, Value | null>;
 }

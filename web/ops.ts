@@ -1,5 +1,6 @@
 import { isScalar } from './arrays.js';
 import type { Bridge } from './bridge.js';
+import { isVariableSet, variablesOf } from './nn/trained.js';
 import type { Ops } from './op-types.js';
 import { bridgeAmong, looseValue, Value, withoutSession } from './value.js';
 import { Variable } from './variable.js';
@@ -14,7 +15,8 @@ transpose movedim flip tile cat stack pad tril triu slice narrow select indexSel
 gatherNd scatterNdUpdate scatterNdAdd oneHot sum mean prod amax amin any all logsumexp var std norm argmax argmin
 cumsum argsort rand randn randLike randnLike randint bernoulli categorical matmul outer linear softmax logSoftmax
 layerNorm embedding conv1d conv2d conv3d convTranspose1d convTranspose2d maxPool1d maxPool2d avgPool1d avgPool2d
-dropout mseLoss crossEntropy rfft irfft stft istft`;
+dropout mseLoss l1Loss huberLoss smoothL1Loss binaryCrossEntropy binaryCrossEntropyWithLogits klDiv
+crossEntropy rfft irfft stft istft`;
 const MULTIPLE = 'split chunk unbind sort topk';
 const ALIASES = {
   clip: 'clamp',
@@ -58,6 +60,18 @@ function makeOps(): Ops {
       return bridgeFor('cond', [predicate]).call('cond', predicate, whenTrue, whenFalse);
     },
     gradients(y, wrt, options) {
+      if (isVariableSet(wrt)) {
+        const trained = (variablesOf(wrt) ?? []).filter(
+          (item) => !(item instanceof Variable) || item.trainable,
+        );
+        const slopes = bridgeFor('gradients', [y, trained]).call(
+          'gradients',
+          y,
+          trained,
+          options,
+        ) as unknown[];
+        return new Map(trained.map((variable, index) => [variable, slopes[index]]));
+      }
       const found = bridgeFor('gradients', [y, wrt]).call('gradients', y, wrt, options);
       return wrt === undefined || wrt === null ? new Map(found as [Variable, Value][]) : found;
     },

@@ -1,12 +1,18 @@
 import { bridgeOf } from './bridge.js';
 import { Module } from './nn/module.js';
+import { listed, type Trained, variablesOf } from './nn/trained.js';
 import { resumeRestores } from './restore.js';
 import type { Session } from './session.js';
-import type { Value } from './value.js';
+import { bridgeAmong, type Operand, type Value, withoutSession } from './value.js';
 import type { Variable } from './variable.js';
 
+/** What `ops.gradients` gives: each variable's gradient, or null if the loss does not reach it. */
+export type Gradients = Map<Variable, Value | null>;
+type GivenGradients = Iterable<readonly [Variable, Operand | null]>;
+type Limit = number | Variable | Value;
+
 interface OptimizerOptions {
-  /** 0.001 by default. A variable or a symbolic value lets it change between calls. */
+  /** 0.001 by default, and 0.01 for RMSprop. A variable or a symbolic value lets it change between calls. */
   learningRate?: number | Variable | Value | undefined;
   weightDecay?: number | undefined;
 }
@@ -25,6 +31,13 @@ export interface AdamOptions extends OptimizerOptions {
   decoupledWeightDecay?: boolean | undefined;
 }
 
+export interface RMSpropOptions extends OptimizerOptions {
+  alpha?: number | undefined;
+  eps?: number | undefined;
+  momentum?: number | undefined;
+  centered?: boolean | undefined;
+}
+
 /** Steps as PyTorch's does. Its slot variables appear when a variable is first trained. */
 export abstract class Optimizer extends Module {
   /** @internal */
@@ -37,14 +50,22 @@ export abstract class Optimizer extends Module {
   }
 
   /** One step down the gradient, as pairs for `updates`. By default for all trainable variables that `loss` reads. */
-  updates(loss: Value, variables?: Module | Iterable<Variable>): [Variable, Value][] {
-    const bridge = bridgeOf(this);
-    const chosen = variables instanceof Module ? variables.namedVariables().values() : variables;
-    const isIterable = typeof chosen?.[Symbol.iterator] === 'function';
-    const pairs = bridge.call('optimizer.updates', this, loss, isIterable ? [...chosen] : chosen);
-    resumeRestores(bridge, [this]);
-    return pairs as [Variable, Value][];
+  updates(loss: Value, variables?: Trained): [Variable, Value][] {
+    return step(this, 'optimizer.updates', loss, variablesOf(variables));
   }
+
+  /** One step down these gradients, as pairs for `updates`. */
+  apply(gradients: GivenGradients): [Variable, Value][] {
+    return step(this, 'optimizer.apply', listed(gradients));
+  }
+}
+
+function step(optimizer: Optimizer, name: string, ...args: unknown[]): [Variable, Value][] {
+  const bridge = bridgeOf(optimizer);
+  const pairs = bridge.call(name, optimizer, ...args);
+  // Its new slots may have values waiting.
+  resumeRestores(bridge, [optimizer]);
+  return pairs as [Variable, Value][];
 }
 
 export class Sgd extends Optimizer {
@@ -57,4 +78,32 @@ export class Adam extends Optimizer {
   constructor(session: Session, options?: AdamOptions) {
     super(session, 'Adam', options);
   }
+}
+
+export class RMSprop extends Optimizer {
+  constructor(session: Session, options?: RMSpropOptions) {
+    super(session, 'RMSprop', options);
+  }
+}
+
+function overGradients(name: string, gradients: GivenGradients, ...args: unknown[]): unknown {
+  const pairs = listed(gradients);
+  const bridge = bridgeAmong([pairs]);
+  if (!bridge) throw withoutSession(name);
+  return bridge.call(name, pairs, ...args);
+}
+
+/** The length of all the gradients as one vector. */
+export function gradNorm(gradients: GivenGradients): Value<'float32' | 'float64', readonly []> {
+  return overGradients('gradNorm', gradients) as Value<'float32', readonly []>;
+}
+
+/** The gradients, all scaled by one factor so that their norm is at most `max`. */
+export function clipGradNorm(gradients: GivenGradients, max: Limit): Gradients {
+  return new Map(overGradients('clipGradNorm', gradients, max) as Gradients);
+}
+
+/** The gradients, each element clamped to `[-max, max]`. */
+export function clipGradValue(gradients: GivenGradients, max: Limit): Gradients {
+  return new Map(overGradients('clipGradValue', gradients, max) as Gradients);
 }

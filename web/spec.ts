@@ -2,6 +2,7 @@ import { ARRAY_OF_DTYPE, asResult, isShapedData, isTypedArray } from './arrays.j
 import { ReflexarcError } from './errors.js';
 import { type Nest, walk, type WithLeaves } from './nest.js';
 import type { Dtype, NestedArray, Shape, Tensor, TypedArray } from './tensor.js';
+import { bridgeAmong, type Value } from './value.js';
 
 // Specs are plain objects that belong to no session, so there is no wasm instance to ask about them here.
 
@@ -88,17 +89,26 @@ function bounded<const S extends Shape, D extends Dtype = 'float32'>(
 /** Tensors of zeros, with a leading axis for `batch`, or for each of its sizes. */
 function zeros<const N extends Nest<Spec>>(
   specs: N,
-  batch: number | readonly number[] = [],
-): WithLeaves<N, Tensor> {
+  batch?: number | readonly number[],
+): WithLeaves<N, Tensor>;
+/** Symbolic zeros, for a size such as `ops.size(x, 0)`. */
+function zeros<const N extends Nest<Spec>>(
+  specs: N,
+  batch: Value | readonly (number | Value)[],
+): WithLeaves<N, Value>;
+function zeros(specs: Nest<Spec>, batch: unknown = []): unknown {
+  const bridge = bridgeAmong([batch], 1);
   return walk([specs], ([leaf], path) => {
-    const { shape, dtype } = tensor([batch, shapeOf(leaf)].flat(), (leaf as Spec).dtype);
+    const sizes = [batch, shapeOf(leaf)].flat() as Shape;
+    if (bridge) return bridge.call('op', 'zeros', [sizes, (leaf as Spec).dtype]);
+    const { shape, dtype } = tensor(sizes, (leaf as Spec).dtype);
     if (shape.includes(null))
       throw new ReflexarcError('shape', `${path || 'zeros'}: ${text(shape)} has an unknown size`);
     const count = shape.reduce<number>((product, size) => product * (size ?? 1), 1);
     if (count >= 2 ** 31)
       throw new ReflexarcError('limit', `${path || 'zeros'}: ${text(shape)} is too large`);
     return asResult({ dtype, shape, data: new (ARRAY_OF_DTYPE[dtype] ?? Float32Array)(count) } as Tensor);
-  }) as WithLeaves<N, Tensor>;
+  });
 }
 
 /** How many leading axes the values, tensors or symbolic, have beyond their specs. */

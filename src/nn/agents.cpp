@@ -51,8 +51,8 @@ Value boundOf(const Tensor& bound, Dtype dtype) { return constant(bound.converte
 /// A linear layer whose weights start near zero, so that the first actions and values do.
 class Head final : public Layer {
  public:
-  Head(Context& context, int64_t in, Shape shape, double width, double bias)
-      : Layer(context, "Linear", {}), shape_(std::move(shape)) {
+  Head(Context& context, const VariableMaker& makeWeight, int64_t in, Shape shape, double width, double bias)
+      : Layer(context, "Linear", {.makeWeight = makeWeight}), shape_(std::move(shape)) {
     if (!isKnown(shape_)) fail(ErrorCode::Shape, "an action needs known sizes, got {}", shape_);
     addWeight("weight", {elementCount(shape_), in}, Initializer::uniform(width));
     addWeight("bias", {elementCount(shape_)}, Initializer::constant(bias));
@@ -73,7 +73,9 @@ class Head final : public Layer {
 class Encoder final : public Network {
  public:
   Encoder(Context& context, const EncoderOptions& options)
-      : Network(context, "Encoder"), preprocessor_(options.preprocessor) {
+      : Network(context, "Encoder"),
+        preprocessor_(options.preprocessor),
+        makeHeadWeight_(options.makeHeadWeight) {
     signature_.input = options.input;
     Nest<Spec> specs = options.input;
     if (preprocessor_) {
@@ -100,6 +102,7 @@ class Encoder final : public Network {
   }
 
   int64_t width() const { return width_; }
+  const VariableMaker& makeHeadWeight() const { return makeHeadWeight_; }
 
  private:
   void addConvolutions(const std::vector<std::string>& names, const EncoderOptions::Stage& make) {
@@ -142,6 +145,7 @@ class Encoder final : public Network {
   }
 
   NetworkPtr preprocessor_;
+  VariableMaker makeHeadWeight_;
   /// Of the leaves after the preprocessor.
   std::vector<Spec> specs_;
   /// Null for a leaf that is no image.
@@ -160,8 +164,9 @@ class EncodedNetwork : public Network {
   }
 
   const Head* addHead(std::string name, Shape shape, double width = 0.003, double bias = 0) {
+    const auto& encoder = static_cast<const Encoder&>(*encoder_);
     auto* head =
-        new Head(context(), static_cast<const Encoder&>(*encoder_).width(), std::move(shape), width, bias);
+        new Head(context(), encoder.makeHeadWeight(), encoder.width(), std::move(shape), width, bias);
     addModule(std::move(name), own(head));
     return head;
   }

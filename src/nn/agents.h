@@ -1,5 +1,6 @@
 #pragma once
 
+#include "nn/initializers.h"
 #include "nn/network.h"
 
 // The ready networks: an encoder, and heads on top of one.
@@ -15,6 +16,8 @@ struct EncoderOptions {
   Stage convolutions;
   Stage hidden;
   Stage recurrent;
+  /// For the weights of the heads that are put on top.
+  VariableMaker makeHeadWeight;
 };
 
 /// Preprocessor, convolutions on each image, one vector of all leaves, hidden layers, recurrent layers.

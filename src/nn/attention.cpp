@@ -77,7 +77,8 @@ class MultiheadAttention final : public Layer {
     const int64_t embed = options.embed;
     const Dims inputs{embed, options.keyFeatures, options.valueFeatures};
     const bool hasBias = options.hasBias;
-    const LayerOptions shared{.isKeras = isKeras_, .dtype = dtype_};
+    const LayerOptions shared{
+        .isKeras = isKeras_, .dtype = dtype_, .makeWeight = layer.makeWeight, .makeBias = layer.makeBias};
     if (isKeras_) {
       for (size_t i = 0; i < 3; ++i) {
         addProjection(kKerasNames[i],

@@ -8,11 +8,39 @@
 namespace reflexarc::nn {
 namespace {
 
+/// Gram-Schmidt on normal numbers, which makes every orthogonal matrix as likely as any other.
+Tensor drawOrthogonal(const TensorType& type, const Initializer& initializer, Random& random) {
+  const Tensor tensor(type.dtype, type.shape);
+  const size_t rows = std::max<size_t>(initializer.rows, 1);
+  const size_t columns = tensor.size() / rows;
+  const size_t length = std::max(rows, columns);
+  const Tensor vectors(Dtype::Float64, type.shape);
+  double* const first = vectors.data<double>();
+  for (double* vector = first; vector < first + tensor.size(); vector += length) {
+    for (size_t i = 0; i < length; ++i) vector[i] = random.normal();
+    for (const double* other = first; other <= vector; other += length) {
+      double overlap = 0;
+      for (size_t i = 0; i < length; ++i) overlap += vector[i] * other[i];
+      // Last of all, a share of itself is taken away to leave a length of 1.
+      const double share = other == vector ? 1 - 1 / std::sqrt(overlap) : overlap;
+      for (size_t i = 0; i < length; ++i) vector[i] -= share * other[i];
+    }
+  }
+  for (size_t i = 0; i < tensor.size(); ++i) first[i] *= initializer.width;
+  const bool isTall = rows > columns;
+  for (size_t row = 0; row < rows; ++row) {
+    storeReals(first + (isTall ? row : row * columns), isTall ? static_cast<ptrdiff_t>(rows) : 1, columns,
+               type.dtype, tensor.data() + row * columns * itemSize(type.dtype));
+  }
+  return tensor;
+}
+
 Tensor draw(const TensorType& type, const Initializer& initializer, uint64_t seed) {
   if (initializer.noise == Initializer::Noise::None)
     return Tensor::full(type.dtype, type.shape, initializer.offset);
-  const Tensor tensor(type.dtype, type.shape);
   Random random(seed);
+  if (initializer.noise == Initializer::Noise::Orthogonal) return drawOrthogonal(type, initializer, random);
+  const Tensor tensor(type.dtype, type.shape);
   constexpr size_t kBlock = 256;
   double block[kBlock];
   for (size_t done = 0; done < tensor.size(); done += kBlock) {

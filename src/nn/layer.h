@@ -1,6 +1,5 @@
 #pragma once
 
-#include "nn/initializers.h"
 #include "nn/layers.h"
 
 namespace reflexarc::nn {
@@ -30,6 +29,8 @@ class Layer : public Network {
 
  private:
   NetworkPtr activation_;
+  VariableMaker makeWeight_;
+  VariableMaker makeBias_;
 };
 
 }  // namespace reflexarc::nn

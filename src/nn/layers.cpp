@@ -1,5 +1,6 @@
 #include "graph/ops.h"
 #include "graph/stages.h"
+#include "nn/dropout.h"
 #include "nn/layer.h"
 
 namespace reflexarc::nn {
@@ -8,7 +9,9 @@ Layer::Layer(Context& context, const char* kind, const LayerOptions& options)
     : Network(context, kind),
       isKeras_(options.isKeras),
       dtype_(options.dtype),
-      activation_(options.activation) {
+      activation_(options.activation),
+      makeWeight_(options.makeWeight),
+      makeBias_(options.makeBias) {
   declareInput(options.input);
   if (activation_ && !activation_->fields().empty()) addModule("activation", activation_);
 }
@@ -28,7 +31,10 @@ void Layer::setDefaultInput(Shape shape, std::optional<Dtype> dtype) {
 }
 
 void Layer::addWeight(const std::string& name, Shape shape, Initializer initializer, bool trainable) {
-  addVariable(name, makeVariable(context(), name, {dtype_, std::move(shape)}, initializer, trainable));
+  const TensorType type{dtype_, std::move(shape)};
+  const VariableMaker& make = name.find("bias") == std::string::npos ? makeWeight_ : makeBias_;
+  addVariable(name, make ? make(context(), name, type, isKeras_)
+                         : makeVariable(context(), name, type, initializer, trainable));
 }
 
 Value Layer::read(std::string_view name) const {
@@ -64,6 +70,21 @@ class Flatten final : public Layer {
     const Value& x = input.leaf();
     return {x.rank() == 1 ? ops::unsqueeze(x, 1) : ops::flatten(x, 1)};
   }
+};
+
+class Dropout final : public Layer {
+ public:
+  Dropout(Context& context, const LayerOptions& layer, double rate, VariablePtr isTraining)
+      : Layer(context, "Dropout", layer), rate_(rate), isTraining_(std::move(isTraining)) {}
+
+ private:
+  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+    return {
+        dropout(ops::randomKey(), asFloat(input.leaf()), rate_, isTraining_ ? isTraining_->read() : Value())};
+  }
+
+  double rate_;
+  VariablePtr isTraining_;
 };
 
 class Linear final : public Layer {
@@ -267,6 +288,12 @@ NetworkPtr makeActivation(Context& context, const LayerOptions& layer, const Act
 
 NetworkPtr makeFlatten(Context& context, const LayerOptions& layer) {
   return own(new Flatten(context, layer));
+}
+
+NetworkPtr makeDropout(Context& context, const LayerOptions& layer, double rate,
+                       const VariablePtr& isTraining) {
+  checkDropoutRate(rate);
+  return own(new Dropout(context, layer, rate, isTraining));
 }
 
 NetworkPtr makeLinear(Context& context, const LayerOptions& layer, int64_t in, int64_t out, bool hasBias) {

@@ -3,6 +3,7 @@
 #include "graph/activations.h"
 #include "graph/recurrent.h"
 #include "graph/window.h"
+#include "nn/initializers.h"
 #include "nn/network.h"
 
 // The built-in layers. docs/networks.md says what their options mean. Each `kind` must outlive its layer.
@@ -15,10 +16,17 @@ struct LayerOptions {
   std::optional<Nest<Spec>> input{};
   /// Runs on the result of a linear layer or a convolution.
   NetworkPtr activation{};
+  /// Each may be empty, for the layer's own choice.
+  VariableMaker makeWeight{};
+  VariableMaker makeBias{};
 };
 
 NetworkPtr makeActivation(Context& context, const LayerOptions& layer, const Activation& function);
 NetworkPtr makeFlatten(Context& context, const LayerOptions& layer);
+/// Drops while the scalar `isTraining` is true. That is only read, so it is no part of the layer's
+/// checkpoint.
+NetworkPtr makeDropout(Context& context, const LayerOptions& layer, double rate,
+                       const VariablePtr& isTraining);
 NetworkPtr makeLinear(Context& context, const LayerOptions& layer, int64_t in, int64_t out,
                       bool hasBias = true);
 NetworkPtr makeEmbedding(Context& context, const LayerOptions& layer, int64_t count, int64_t size);

@@ -48,52 +48,70 @@ Value Optimizer::sgdDirection(const VariablePtr& variable, const Value& gradient
   return options_.nesterov ? gradient + options_.momentum * velocity : velocity;
 }
 
+Value Optimizer::average(const VariablePtr& variable, const char* name, double keep, const Value& x,
+                         Updates& updates) {
+  const VariablePtr mean = slot(variable, name, variable->type());
+  return updates.emplace_back(mean, keep * mean->read() + (1 - keep) * x).second;
+}
+
 Value Optimizer::adamDirection(const VariablePtr& variable, const Value& gradient, Updates& updates) {
-  const auto updated = [&](const VariablePtr& target, const Value& next) {
-    return updates.emplace_back(target, next).second;
-  };
-  const VariablePtr first = slot(variable, "m", variable->type());
-  const VariablePtr second = slot(variable, "v", variable->type());
+  const Value mean = average(variable, "m", options_.beta1, gradient, updates);
+  Value square = average(variable, "v", options_.beta2, ops::square(gradient), updates);
   const VariablePtr counter = slot(variable, "step", {Dtype::Float64, {}});
-  const Value step = updated(counter, counter->read() + 1);
-  const Value mean = updated(first, options_.beta1 * first->read() + (1 - options_.beta1) * gradient);
-  Value square =
-      updated(second, options_.beta2 * second->read() + (1 - options_.beta2) * ops::square(gradient));
+  const Value step = updates.emplace_back(counter, counter->read() + 1).second;
   if (options_.amsgrad) {
     const VariablePtr largest = slot(variable, "vhat", variable->type());
-    square = updated(largest, ops::maximum(largest->read(), square));
+    square = updates.emplace_back(largest, ops::maximum(largest->read(), square)).second;
   }
   const auto correction = [&](double beta) { return ops::cast(1 - ops::pow(beta, step), gradient.dtype()); };
   return mean / correction(options_.beta1) /
          (ops::sqrt(square / correction(options_.beta2)) + options_.epsilon);
 }
 
-Optimizer::Updates Optimizer::updates(const Value& loss, const std::vector<VariablePtr>& variables) {
-  std::vector<VariablePtr> trained;
-  Values targets;
+Value Optimizer::rmsPropDirection(const VariablePtr& variable, const Value& gradient, Updates& updates) {
+  Value square = average(variable, "rms", options_.beta2, ops::square(gradient), updates);
+  if (options_.isCentered)
+    square = square - ops::square(average(variable, "mg", options_.beta2, gradient, updates));
+  return sgdDirection(variable, gradient / (ops::sqrt(square) + options_.epsilon), updates);
+}
+
+Updates Optimizer::apply(const Gradients& gradients) {
+  // All are checked before any slot is made.
   std::unordered_map<uint64_t, size_t> seen;
-  for (const VariablePtr& variable : variables) {
-    if (!variable->trainable() || !seen.emplace(variable->id(), 0).second) continue;
-    trained.push_back(variable);
-    targets.push_back(variable->reference());
+  for (const auto& [variable, gradient] : gradients) {
+    if (seen[variable->id()]++ > 0) fail(ErrorCode::Structure, "{} is named twice", variable->description());
+    if (gradient && variable->trainable()) variable->checkAssignable(gradient.type());
   }
-  const Values slopes = gradients(loss, targets);
   Updates updates;
-  for (size_t i = 0; i < trained.size(); ++i) {
-    if (!slopes[i]) continue;
-    const Value weights = trained[i]->read();
+  for (const auto& [variable, slope] : gradients) {
+    if (!slope || !variable->trainable()) continue;
+    const Value weights = variable->read();
     const Value decay = options_.weightDecay * weights;
-    const Value gradient =
-        options_.weightDecay != 0 && !options_.decouplesDecay ? slopes[i] + decay : slopes[i];
-    Value direction = options_.method == OptimizerOptions::Method::Adam
-                          ? adamDirection(trained[i], gradient, updates)
-                          : sgdDirection(trained[i], gradient, updates);
+    const Value gradient = options_.weightDecay != 0 && !options_.decouplesDecay ? slope + decay : slope;
+    using Method = OptimizerOptions::Method;
+    Value direction = options_.method == Method::Adam      ? adamDirection(variable, gradient, updates)
+                      : options_.method == Method::RmsProp ? rmsPropDirection(variable, gradient, updates)
+                                                           : sgdDirection(variable, gradient, updates);
     if (options_.decouplesDecay) direction = direction + decay;
-    updates.emplace_back(trained[i], weights - learningRate(weights.dtype()) * direction);
+    updates.emplace_back(variable, weights - learningRate(weights.dtype()) * direction);
   }
   return updates;
 }
 
-Optimizer::Updates Optimizer::updates(const Value& loss) { return updates(loss, trainableVariablesOf(loss)); }
+Updates Optimizer::updates(const Value& loss, const std::vector<VariablePtr>& variables) {
+  Gradients found;
+  Values targets;
+  std::unordered_map<uint64_t, size_t> seen;
+  for (const VariablePtr& variable : variables) {
+    if (!variable->trainable() || !seen.emplace(variable->id(), 0).second) continue;
+    found.emplace_back(variable, Value());
+    targets.push_back(variable->reference());
+  }
+  const Values slopes = gradients(loss, targets);
+  for (size_t i = 0; i < found.size(); ++i) found[i].second = slopes[i];
+  return apply(found);
+}
+
+Updates Optimizer::updates(const Value& loss) { return updates(loss, trainableVariablesOf(loss)); }
 
 }  // namespace reflexarc::nn

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "nn/module.h"
+#include "nn/updates.h"
 
 namespace reflexarc::nn {
 
 struct OptimizerOptions {
-  enum class Method : uint8_t { Sgd, Adam };
+  enum class Method : uint8_t { Sgd, Adam, RmsProp };
 
   Method method = Method::Sgd;
   double learningRate = 1e-3;
@@ -18,18 +18,20 @@ struct OptimizerOptions {
   double dampening = 0;
   bool nesterov = false;
   double beta1 = 0.9;
+  /// How slowly the mean square forgets; `alpha` in RMSprop.
   double beta2 = 0.999;
   double epsilon = 1e-8;
   bool amsgrad = false;
+  bool isCentered = false;
 };
 
-/// SGD or Adam, step for step as PyTorch's. Slots appear when a variable is first trained.
+/// SGD, Adam or RMSprop, step for step as PyTorch's. Slots appear when a variable is first trained.
 class Optimizer final : public Module {
  public:
-  using Updates = std::vector<std::pair<VariablePtr, Value>>;
-
   Optimizer(Context& context, OptimizerOptions options);
 
+  /// One step for each variable that has a gradient. Throws `shape` for one that does not fit its variable.
+  Updates apply(const Gradients& gradients);
   /// One step down the gradient of `loss` for `variables`; those that it does not reach are left out.
   Updates updates(const Value& loss, const std::vector<VariablePtr>& variables);
   /// For all trainable variables that `loss` reads.
@@ -43,6 +45,9 @@ class Optimizer final : public Module {
   Value learningRate(Dtype dtype) const;
   Value sgdDirection(const VariablePtr& variable, const Value& gradient, Updates& updates);
   Value adamDirection(const VariablePtr& variable, const Value& gradient, Updates& updates);
+  Value rmsPropDirection(const VariablePtr& variable, const Value& gradient, Updates& updates);
+  /// Moves a slot the fraction `1 - keep` of the way to `x`, and gives its next value.
+  Value average(const VariablePtr& variable, const char* name, double keep, const Value& x, Updates& updates);
 
   OptimizerOptions options_;
   std::vector<Slot> slots_;

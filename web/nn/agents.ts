@@ -2,11 +2,13 @@
 import type { Spec } from '../spec.js';
 import type { Value } from '../value.js';
 import type { Beta, Categorical, Normal, SquashedNormal } from './distributions.js';
-import type { ConvArgs, Step } from './layers.js';
+import type { ConvArgs, Initializers, LayerInitializer, Step } from './layers.js';
 import { declareBuiltIns, type Named, Network } from './network.js';
 
-export interface EncoderArgs<In> extends Named {
+export interface EncoderArgs<In> extends Named, Initializers {
   inputSpec: In;
+  /** For the weights of the heads, which are otherwise small and uniform. */
+  headInitializer?: LayerInitializer;
   /** Runs first, on the whole input. */
   preprocessor?: Step;
   /** Convolutions for each input of `[channels, height, width]`. */

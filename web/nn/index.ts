@@ -8,6 +8,7 @@ export {
   BatchNorm,
   Conv1d,
   Conv2d,
+  Dropout,
   Embedding,
   Flatten,
   GRU,
@@ -20,8 +21,9 @@ export {
 } from './layers.js';
 export { Module } from './module.js';
 export { Layer, NaiveParallel, Network } from './network.js';
+export { hardUpdate, softUpdate } from './updates.js';
 
 export type { EncoderArgs } from './agents.js';
 export type { ActivationName, Step } from './layers.js';
-export type { AddVariableOptions, Initializer } from './module.js';
+export type { AddVariableOptions, Initializer, NamedInitializer } from './module.js';
 export type { NetworkSpecs, Parallel } from './network.js';

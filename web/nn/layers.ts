@@ -3,6 +3,7 @@ import type { Nest } from '../nest.js';
 import type { Spec } from '../spec.js';
 import type { Value } from '../value.js';
 import type { Variable } from '../variable.js';
+import type { Initializer, NamedInitializer } from './module.js';
 import { type Component, declareBuiltIns, Layer, type Named, Network } from './network.js';
 
 export type ActivationName =
@@ -45,7 +46,16 @@ export interface LayerArgs extends Named {
 
 type Sizes = number | readonly number[];
 
-interface Affine {
+/** A number fills the whole variable. */
+export type LayerInitializer = number | Initializer | NamedInitializer;
+
+export interface Initializers {
+  /** For the weights, in place of PyTorch's default. */
+  initializer?: LayerInitializer;
+  biasInitializer?: LayerInitializer;
+}
+
+interface Affine extends Initializers {
   bias?: boolean;
   activation?: Step;
 }
@@ -70,7 +80,7 @@ export interface ConvArgs extends WindowArgs, Affine {
   groups?: number;
 }
 
-export interface RecurrentArgs extends LayerArgs {
+export interface RecurrentArgs extends LayerArgs, Initializers {
   inputSize: number;
   hiddenSize: number;
   /** With more than one, the state is an array with an item for each. */
@@ -86,7 +96,7 @@ export interface RecurrentArgs extends LayerArgs {
   stateful?: boolean;
 }
 
-export interface AttentionArgs extends LayerArgs {
+export interface AttentionArgs extends LayerArgs, Initializers {
   embedDim: number;
   numHeads: number;
   kdim?: number;
@@ -110,6 +120,8 @@ class WeightedLayer<Args extends object> extends TensorLayer<Args, Floats> {
 
 export class Activation extends TensorLayer<{ function: ActivationName }> {}
 export class Flatten extends TensorLayer<object> {}
+/** `training` switches it. Such a variable is not saved with the layer, and copies of the layer share it. */
+export class Dropout extends TensorLayer<{ p?: number; training?: boolean | Variable }, Floats> {}
 export class Linear extends WeightedLayer<LinearArgs> {}
 export class Conv1d extends WeightedLayer<
   Omit<ConvArgs, 'padding'> & { padding?: ConvArgs['padding'] | 'causal' }
@@ -134,7 +146,11 @@ export class BatchNorm extends WeightedLayer<{
   channelsFirst?: boolean;
 }> {}
 
-export class Embedding extends WeightedLayer<{ numEmbeddings: number; embeddingDim: number }> {}
+export class Embedding extends WeightedLayer<{
+  numEmbeddings: number;
+  embeddingDim: number;
+  initializer?: LayerInitializer;
+}> {}
 
 interface Attended {
   query: Value;
@@ -161,6 +177,7 @@ export class LSTM<State = [Value, Value]> extends Network<Value, Floats, State, 
 declareBuiltIns({
   Activation,
   Flatten,
+  Dropout,
   Linear,
   Conv1d,
   Conv2d,

@@ -10,11 +10,25 @@ import { builtInOwner, modules, type Tracked } from './tracking.js';
 /** Runs when the value is first read, unless a checkpoint gave one before. */
 export type Initializer = (shape: number[], dtype: Dtype, seed: number) => TensorLike;
 
+type Scheme =
+  | 'zeros'
+  | 'ones'
+  | 'uniform'
+  | 'normal'
+  | 'orthogonal'
+  | 'xavierUniform'
+  | 'xavierNormal'
+  | 'kaimingUniform'
+  | 'kaimingNormal';
+
+/** Draws as the function of `torch.nn.init` does. `gain` scales the values. */
+export type NamedInitializer = Scheme | { type: Scheme; gain?: number | undefined };
+
 export interface NewVariable<D extends Dtype = Dtype, S extends Shape = Shape> {
   shape?: S | undefined;
   dtype?: D | undefined;
   /** A constant has its own shape. Without one: Glorot uniform for floats, and zeros otherwise. */
-  initializer?: TensorLike | Initializer | undefined;
+  initializer?: TensorLike | Initializer | NamedInitializer | undefined;
   trainable?: boolean | undefined;
 }
 

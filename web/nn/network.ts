@@ -328,8 +328,11 @@ export function wrapFunction(session: Session, body: unknown, specs?: NetworkSpe
 
 /** A function among the arguments of a built-in network is a step, such as an activation. */
 function coreArguments(session: Session, args: unknown): unknown {
+  const initializers = Object.entries(args ?? {}).filter(([key]) => /initializer$/i.test(key));
+  const isStep = (leaf: unknown) =>
+    typeof leaf === 'function' && !initializers.some(([, given]) => given === leaf);
   return mapArguments(args, (leaf) =>
-    typeof leaf === 'function' || isBareModule(leaf) ? wrapFunction(session, leaf) : leaf,
+    isStep(leaf) || isBareModule(leaf) ? wrapFunction(session, leaf as object) : leaf,
   );
 }
 

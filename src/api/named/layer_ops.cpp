@@ -1,8 +1,9 @@
-// The public operators behind layers and losses.
+// The public operators behind layers.
 #include <array>
 
 #include "api/named/op_call.h"
 #include "graph/ops/rules.h"
+#include "nn/dropout.h"
 
 namespace reflexarc {
 namespace {
@@ -72,27 +73,6 @@ Value normalised(Call call) {
   return layerNorm(in[0], shape.size(), in[1], in[2], call["eps"].numberOr(1e-5));
 }
 
-Value dropout(Call call) {
-  const double rate = call["p"].numberOr(0.5);
-  if (!(rate >= 0 && rate <= 1)) fail(ErrorCode::Structure, "p must be from 0 to 1, got {}", rate);
-  return call.x() *
-         where(lt(uniformLike(call.key(), call.x()), rate), 0.0, scalar(1 / (1 - rate), call.x().dtype()));
-}
-
-Value meanOfAll(const Value& x) { return mean(x, allAxes(x)); }
-
-/// Classes run along the last axis.
-Value crossEntropy(Call call) {
-  const Value logs = logSoftmax(call.x());
-  const Value target =
-      call.operands[1].rank() == logs.rank() ? call.beside(1, logs.dtype()) : call.indices(1);
-  if (target.rank() == logs.rank()) return -meanOfAll(sum(where(eq(target, 0.0), 0.0, logs) * target, {-1}));
-  if (!compatible(target.shape(), subDims(logs.shape(), 0, logs.rank() - 1))) {
-    fail(ErrorCode::Shape, "targets of shape {} do not fit logits of {}", target.shape(), logs.shape());
-  }
-  return -meanOfAll(takeAlong(logs, unsqueeze(target, -1), -1));
-}
-
 constexpr const char* kConvParameters = "x x x? stride padding dilation groups";
 constexpr const char* kTransposedParameters = "x x x? stride padding outputPadding groups dilation";
 
@@ -113,9 +93,8 @@ constexpr std::array kOps = std::to_array<NamedOp>({
     {"maxPool2d", "x kernelSize stride padding dilation", poolingOp<2, true>},
     {"avgPool1d", "x kernelSize stride padding countIncludePad", poolingOp<1, false>},
     {"avgPool2d", "x kernelSize stride padding countIncludePad", poolingOp<2, false>},
-    {"dropout", "x p key", dropout},
-    {"mseLoss", "x x", [](Call c) { return meanOfAll(square(c.together()[0] - c.together()[1])); }},
-    {"crossEntropy", "x x", crossEntropy},
+    {"dropout", "x p training key",
+     [](Call c) { return nn::dropout(c.key(), c.x(), c["p"].numberOr(0.5), c.x(1)); }},
 });
 
 }  // namespace

@@ -14,7 +14,8 @@ namespace {
 using Kind = Dynamic::Kind;
 
 const NamedOp& findOp(const std::string& name) {
-  for (const std::span<const NamedOp> table : {elementwiseOps(), tensorOps(), layerOps(), signalOps()}) {
+  for (const std::span<const NamedOp> table :
+       {elementwiseOps(), tensorOps(), layerOps(), lossOps(), signalOps()}) {
     for (const NamedOp& op : table) {
       if (name == op.name) return op;
     }
@@ -51,6 +52,18 @@ Dynamic takeOptions(Dynamic::List& arguments, const char* parameters) {
   return options;
 }
 
+/// Each leaves `true` in its place.
+void takeSymbolicSizes(OpCall& call) {
+  if (!call["shape"].is(Kind::List)) return;
+  Dynamic::List sizes = call["shape"].asList();
+  for (Dynamic& size : sizes) {
+    if (size.isNull() || size.is(Kind::Bool))
+      fail(ErrorCode::Shape, "a size is a number, or a value such as ops.size(x, 0)");
+    if (size.is(Kind::Object)) addOperand(call, std::exchange(size, true));
+  }
+  call.options.set("shape", sizes);
+}
+
 OpCall readCall(const NamedOp& op, Dynamic::List arguments) {
   OpCall call;
   call.options = takeOptions(arguments, op.parameters);
@@ -69,12 +82,14 @@ OpCall readCall(const NamedOp& op, Dynamic::List arguments) {
     } else if (parameter == "x" || parameter == "x?") {
       if (argument.isNull() && parameter == "x") fail(ErrorCode::Structure, "argument {} is missing", next);
       addOperand(call, argument);
-    } else if (parameter == "window") {
-      addOperand(call, argument.isNull() ? call.options["window"] : argument);
+    } else if (parameter == "window" || parameter == "training") {
+      addOperand(call,
+                 argument.isNull() ? call.options[parameter == "window" ? "window" : "training"] : argument);
       call.options.set(parameter, Dynamic());
     } else if (!argument.isNull()) {
       call.options.set(parameter, argument);
     }
+    if (parameter == "shape" && call.operands.empty()) takeSymbolicSizes(call);
   }
   for (; next < arguments.size(); ++next) {
     if (!arguments[next].isNull()) fail(ErrorCode::Structure, "argument {} is one too many", next + 1);

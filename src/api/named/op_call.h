@@ -37,7 +37,8 @@ struct OpCall {
 struct NamedOp {
   const char* name;
   /// In order: `x` is a tensor, `x?` an optional one, `xs` an array of tensors, `key` the random key, and
-  /// any other word an option, given by position or in an object at the end. The option `window` is a tensor.
+  /// any other word an option, given by position or in an object at the end. The options `window` and
+  /// `training` are tensors, as are the symbolic sizes in the `shape` of an operator that has no other.
   const char* parameters;
   Value (*one)(const OpCall&) = nullptr;
   Values (*many)(const OpCall&) = nullptr;
@@ -46,6 +47,7 @@ struct NamedOp {
 std::span<const NamedOp> elementwiseOps();
 std::span<const NamedOp> tensorOps();
 std::span<const NamedOp> layerOps();
+std::span<const NamedOp> lossOps();
 std::span<const NamedOp> signalOps();
 
 }  // namespace reflexarc

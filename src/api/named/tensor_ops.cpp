@@ -6,6 +6,7 @@
 #include "api/named/op_call.h"
 #include "api/tensor_input.h"
 #include "graph/ops/rules.h"
+#include "graph/scope.h"
 
 namespace reflexarc {
 namespace {
@@ -13,9 +14,20 @@ namespace {
 using namespace ops;  // NOLINT(google-build-using-namespace)
 using Call = const OpCall&;
 
-Shape knownShape(Call call) {
-  Shape shape = call["shape"].asShape();
-  byteCount(Dtype::Bool, shape);
+/// A symbolic size is known only once the graph is lowered.
+Shape shapeOf(Call call) {
+  Dynamic::List sizes = call["shape"].asList();
+  size_t next = 0;
+  for (Dynamic& size : sizes) {
+    if (!size.is(Dynamic::Kind::Bool)) continue;
+    const Value& given = call.operands[next++];
+    if (given.rank() != 0 || !isInteger(given.dtype()))
+      fail(ErrorCode::Shape, "a size is an integer scalar, got {}", given.type().text());
+    const Tensor* known = constantOf(given);
+    size = known != nullptr ? known->integer(0) : isLowering() ? demand(given).integer(0) : Dynamic();
+  }
+  Shape shape = Dynamic(sizes).asShape();
+  if (isKnown(shape)) byteCount(Dtype::Bool, shape);
   return shape;
 }
 
@@ -23,7 +35,7 @@ Dtype dtypeOf(Call call) { return call["dtype"].dtypeOr(Dtype::Float32); }
 
 Value filled(Call call, const Dynamic& value) {
   const std::optional<Dtype> dtype = call["dtype"].isNull() ? std::nullopt : std::optional(dtypeOf(call));
-  return broadcastTo(constant(tensorFrom(value, dtype)), knownShape(call));
+  return broadcastTo(constant(tensorFrom(value, dtype)), shapeOf(call));
 }
 
 Value range(Call call) {
@@ -260,8 +272,8 @@ constexpr std::array kOps = std::to_array<NamedOp>({
      }},
     {"topk", "x k dim largest", nullptr, [](Call c) { return topK(c.x(), c["k"].asInteger(), c.dim(-1), c["largest"].boolOr(true)); }},
 
-    {"rand", "shape dtype key", [](Call c) { return uniform(c.key(), knownShape(c), dtypeOf(c)); }},
-    {"randn", "shape dtype key", [](Call c) { return normal(c.key(), knownShape(c), dtypeOf(c)); }},
+    {"rand", "shape dtype key", [](Call c) { return uniform(c.key(), shapeOf(c), dtypeOf(c)); }},
+    {"randn", "shape dtype key", [](Call c) { return normal(c.key(), shapeOf(c), dtypeOf(c)); }},
     {"randLike", "x key", [](Call c) { return uniformLike(c.key(), c.x()); }},
     {"randnLike", "x key", [](Call c) { return normalLike(c.key(), c.x()); }},
     {"randint", "low high shape dtype key",
@@ -269,7 +281,7 @@ constexpr std::array kOps = std::to_array<NamedOp>({
        const auto low = static_cast<double>(c["low"].asInteger());
        const auto high = static_cast<double>(c["high"].asInteger());
        if (low >= high) fail(ErrorCode::Structure, "low must be below high");
-       const Value drawn = ops::floor(uniform(c.key(), knownShape(c), Dtype::Float64) * (high - low)) + low;
+       const Value drawn = ops::floor(uniform(c.key(), shapeOf(c), Dtype::Float64) * (high - low)) + low;
        return cast(drawn, c["dtype"].dtypeOr(Dtype::Int64));
      }},
     {"bernoulli", "x key", [](Call c) { return cast(lt(uniformLike(c.key(), c.x()), c.x()), c.x().dtype()); }},

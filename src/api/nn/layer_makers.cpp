@@ -1,3 +1,4 @@
+#include "api/nn/initializers.h"
 #include "api/nn/makers.h"
 #include "nn/layers.h"
 
@@ -12,6 +13,8 @@ LayerOptions layerOf(Asked asked) {
   LayerOptions layer{isKeras(asked),
                      choiceOption(asked.args, "dtype", "float32 float64", {Dtype::Float32, Dtype::Float64}),
                      asked.input()};
+  layer.makeWeight = variableMakerFrom(asked["initializer"]);
+  layer.makeBias = variableMakerFrom(asked["biasInitializer"]);
   const Dynamic activation = asked["activation"];
   if (activation.is(Dynamic::Kind::String)) {
     layer.activation = makeNetwork(asked.context, "Activation",
@@ -102,15 +105,26 @@ NetworkPtr recurrent(Asked asked, CellKind kind) {
   return makeRecurrent(asked.context, layerOf(asked), options);
 }
 
+NetworkPtr dropout(Asked asked) {
+  const Dynamic training = asked["training"];
+  const bool isFixed = !training.is(Dynamic::Kind::Object);
+  const double rate = isFixed && !training.boolOr(true) ? 0 : asked["p"].numberOr(0.5);
+  return makeDropout(asked.context, layerOf(asked), rate, isFixed ? nullptr : training.as<Variable>());
+}
+
+#define REFLEXARC_WEIGHT_KEYS " bias initializer biasInitializer"
+
 constexpr const char* kConvKeys =
-    "inChannels outChannels kernelSize stride padding dilation groups bias activation channelsFirst";
+    "inChannels outChannels kernelSize stride padding dilation groups activation "
+    "channelsFirst" REFLEXARC_WEIGHT_KEYS;
 constexpr const char* kMaxPoolKeys = "kernelSize stride padding dilation channelsFirst";
 constexpr const char* kAvgPoolKeys = "kernelSize stride padding countIncludePad channelsFirst";
 
 constexpr Listing kListings[] = {
     {"Activation", "function", activation},
     {"Flatten", "", [](Asked a) { return makeFlatten(a.context, layerOf(a)); }},
-    {"Linear", "inFeatures outFeatures bias activation",
+    {"Dropout", "p training", dropout},
+    {"Linear", "inFeatures outFeatures activation" REFLEXARC_WEIGHT_KEYS,
      [](Asked a) {
        return makeLinear(a.context, layerOf(a), a.size("inFeatures"), a.size("outFeatures"),
                          a.flag("bias", true));
@@ -131,16 +145,22 @@ constexpr Listing kListings[] = {
        return makeBatchNorm(a.context, layerOf(a), a.size("numFeatures"),
                             a.flag("channelsFirst", !isKeras(a)), normOf(a, "affine"));
      }},
-    {"Embedding", "numEmbeddings embeddingDim",
+    {"Embedding", "numEmbeddings embeddingDim initializer",
      [](Asked a) {
        return makeEmbedding(a.context, layerOf(a), a.size("numEmbeddings"), a.size("embeddingDim"));
      }},
-    {"MultiheadAttention", "embedDim numHeads kdim vdim keyDim valueDim bias causal", attention},
-    {"GRU", "inputSize hiddenSize numLayers bias sequence bidirectional returnSequences stateful resetAfter",
+    {"MultiheadAttention", "embedDim numHeads kdim vdim keyDim valueDim causal" REFLEXARC_WEIGHT_KEYS,
+     attention},
+    {"GRU",
+     "inputSize hiddenSize numLayers sequence bidirectional returnSequences stateful "
+     "resetAfter" REFLEXARC_WEIGHT_KEYS,
      [](Asked a) { return recurrent(a, CellKind::Gru); }},
-    {"LSTM", "inputSize hiddenSize numLayers bias sequence bidirectional returnSequences stateful",
+    {"LSTM",
+     "inputSize hiddenSize numLayers sequence bidirectional returnSequences stateful" REFLEXARC_WEIGHT_KEYS,
      [](Asked a) { return recurrent(a, CellKind::Lstm); }},
 };
+
+#undef REFLEXARC_WEIGHT_KEYS
 
 }  // namespace
 

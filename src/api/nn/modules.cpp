@@ -1,9 +1,9 @@
 #include "api/nn/modules.h"
 
+#include "api/nn/initializers.h"
 #include "api/operands.h"
 #include "api/tensor_input.h"
 #include "graph/ops.h"
-#include "nn/initializers.h"
 
 namespace reflexarc::nn {
 
@@ -17,6 +17,11 @@ VariablePtr variableFrom(Context& context, std::string name, const Dynamic& opti
   if (initializer.isNull()) {
     const Initializer standard = isFloat(type.dtype) ? Initializer::glorot(type.shape) : Initializer();
     return makeVariable(context, std::move(name), type, standard, trainable);
+  }
+  if (isNamedInitializer(initializer)) {
+    VariablePtr variable = variableMakerFrom(initializer)(context, name, type, false);
+    if (!trainable) variable->setTrainable(false);
+    return variable;
   }
   if (initializer.is(Dynamic::Kind::Function)) {
     const auto seed = static_cast<uint32_t>(context.drawSeed());

@@ -1,4 +1,5 @@
 #include "api/nn/copying.h"
+#include "api/nn/initializers.h"
 #include "api/nn/makers.h"
 #include "core/limits.h"
 #include "nn/agents.h"
@@ -43,6 +44,14 @@ NetworkPtr ensemble(Asked asked, bool isNaive) {
   return makeEnsemble(members, isNaive);
 }
 
+/// A layer that starts as the network's own arguments say.
+NetworkPtr layerOf(Asked asked, const char* kind, Dynamic args) {
+  for (const char* key : {"initializer", "biasInitializer"}) {
+    if (!asked[key].isNull()) args.set(key, asked[key]);
+  }
+  return makeNetwork(asked.context, kind, args);
+}
+
 /// A chain of layers of one kind, each followed by the activation. Each takes, under `inKey`, the size that
 /// the one before it has under `outKey`.
 NetworkPtr chainOf(Asked asked, const char* kind, const Dynamic::List& layers, const char* inKey,
@@ -51,7 +60,7 @@ NetworkPtr chainOf(Asked asked, const char* kind, const Dynamic::List& layers, c
   for (Dynamic layer : layers) {
     layer.set(inKey, size);
     size = layer[outKey];
-    steps.emplace_back(makeNetwork(asked.context, kind, layer));
+    steps.emplace_back(layerOf(asked, kind, layer));
     steps.push_back(asked["activation"].isNull() ? "relu" : asked["activation"]);
   }
   return makeNetwork(asked.context, "Sequential", Dynamic::map({{"steps", steps}}));
@@ -75,10 +84,10 @@ NetworkPtr recurrentLayers(Asked asked, int64_t width) {
   const Dynamic rnn = asked["rnn"];
   const Dynamic options = rnn.is(Dynamic::Kind::String) ? Dynamic::map({{"type", rnn}}) : rnn;
   options.allowOnly("type hiddenSize numLayers");
-  return makeNetwork(asked.context, choiceOption(options, "type", "lstm gru") == 0 ? "LSTM" : "GRU",
-                     Dynamic::map({{"inputSize", width},
-                                   {"hiddenSize", sizeOption(options, "hiddenSize", 100)},
-                                   {"numLayers", options["numLayers"]}}));
+  return layerOf(asked, choiceOption(options, "type", "lstm gru") == 0 ? "LSTM" : "GRU",
+                 Dynamic::map({{"inputSize", width},
+                               {"hiddenSize", sizeOption(options, "hiddenSize", 100)},
+                               {"numLayers", options["numLayers"]}}));
 }
 
 NetworkPtr encoder(Asked asked) {
@@ -90,6 +99,7 @@ NetworkPtr encoder(Asked asked) {
   if (!asked["preprocessor"].isNull()) options.preprocessor = asked.step(asked["preprocessor"]);
   if (!asked["conv"].isNull() && !asked["conv"].asList().empty()) options.convolutions = stage(convolutions);
   options.hidden = stage(hiddenLayers);
+  options.makeHeadWeight = variableMakerFrom(asked["headInitializer"]);
   if (!asked["rnn"].isNull()) options.recurrent = stage(recurrentLayers);
   return makeEncoder(asked.context, options);
 }
@@ -97,7 +107,8 @@ NetworkPtr encoder(Asked asked) {
 /// The encoder of a network with a head.
 NetworkPtr encoderOf(Asked asked, const Dynamic& inputSpec) {
   Dynamic args = Dynamic::map({{"inputSpec", inputSpec}});
-  for (const char* key : {"preprocessor", "conv", "hiddenSizes", "activation", "rnn"})
+  for (const char* key : {"preprocessor", "conv", "hiddenSizes", "activation", "rnn", "initializer",
+                          "biasInitializer", "headInitializer"})
     args.set(key, asked[key]);
   return makeNetwork(asked.context, "Encoder", args);
 }
@@ -120,7 +131,8 @@ NetworkPtr critic(Asked asked) {
   return makeCritic(encoderOf(asked, Dynamic::list({asked["inputSpec"], asked["actionSpec"]})));
 }
 
-#define REFLEXARC_ENCODER_KEYS "inputSpec preprocessor conv hiddenSizes activation rnn"
+#define REFLEXARC_ENCODER_KEYS \
+  "inputSpec preprocessor conv hiddenSizes activation rnn initializer biasInitializer headInitializer"
 
 constexpr Listing kListings[] = {
     {"Sequential", "steps inputSpec",

@@ -56,7 +56,8 @@ describe('against PyTorch', () => {
   test('every operator has a case, or a test of its own', () => {
     const others =
       `after cond gradients rand randn randLike randnLike randint bernoulli categorical dropout clip concat
-      constant broadcastTo notEqual less lessEqual greater greaterEqual`.split(/\s+/);
+      constant broadcastTo notEqual less lessEqual greater greaterEqual
+      l1Loss huberLoss smoothL1Loss binaryCrossEntropy binaryCrossEntropyWithLogits klDiv`.split(/\s+/);
     const tested = new Set([...cases.map(({ name }) => name), ...others]);
     expect(Object.keys(ops).filter((name) => !tested.has(name))).toEqual([]);
   });
