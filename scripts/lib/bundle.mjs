@@ -116,6 +116,19 @@ function writeTypes(addOns) {
   fs.writeFileSync(path.join(cjs, 'package.json'), '{ "type": "commonjs" }\n');
 }
 
+/** It imports the package by name, as any other user does. */
+function writeCommandLine() {
+  return esbuild.build({
+    absWorkingDir: root,
+    entryPoints: { cli: './cli/main.ts' },
+    outdir: dist,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    packages: 'external',
+  });
+}
+
 /**
  * Writes dist/ from the linked modules in `folder`.
  * @param {string} folder
@@ -167,5 +180,6 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
     inject: ['./scripts/lib/module-url.mjs'],
   });
   if (minify) for (const file of ['index.js', 'index.cjs']) await shortenNames(path.join(dist, file));
+  await writeCommandLine();
   if (types) writeTypes(addOns);
 }
