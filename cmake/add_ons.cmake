@@ -33,7 +33,7 @@ function(add_add_on name kind)
   target_link_options(
     ${name}_add_on PRIVATE -fwasm-exceptions -fno-rtti --no-entry -Wno-version-check -sSTANDALONE_WASM -sFILESYSTEM=0
     -sASSERTIONS=0 -sINITIAL_MEMORY=2MB -sSTACK_SIZE=1MB -Wl,--stack-first -sALLOW_MEMORY_GROWTH -sABORTING_MALLOC=0
-    -sMEMORY_GROWTH_GEOMETRIC_STEP=0.05 -sMEMORY_GROWTH_GEOMETRIC_CAP=2MB ${OPTIMISING_FLAGS})
+    ${OPTIMISING_FLAGS})
   set_target_properties(${name}_add_on PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME ${name} SUFFIX .wasm
                                                   RUNTIME_OUTPUT_DIRECTORY add-ons)
   add_dependencies(add_ons ${name}_add_on)
