@@ -13,10 +13,10 @@ Callable& callableOf(int handle) {
 }
 
 /// The hot path takes and gives bare integers; 0 means that it failed.
-template <int (Callable::*kStep)(size_t)>
-int step(int handle, size_t signature) {
+template <int (Callable::*kStep)(size_t, int)>
+int step(int handle, size_t signature, int rows) {
   try {
-    return (callableOf(handle).*kStep)(signature);
+    return (callableOf(handle).*kStep)(signature, rows);
   } catch (...) {
     keepCurrentException();
     return 0;
@@ -28,6 +28,10 @@ int step(int handle, size_t signature) {
 EMSCRIPTEN_BINDINGS(callable) {
   emscripten::function("run", step<&Callable::run>);
   emscripten::function("compute", step<&Callable::compute>);
+  emscripten::function("rehearse", step<&Callable::rehearse>);
+  emscripten::function(
+      "resultTable",
+      +[](int handle) { return reinterpret_cast<uintptr_t>(callableOf(handle).resultTable().data()); });
   emscripten::function(
       "commit", +[](int handle) { callableOf(handle).commit(); });
 
@@ -39,15 +43,18 @@ EMSCRIPTEN_BINDINGS(callable) {
     return traceCallable(context(), args.at(0), specsFrom(args.at(1)), args.at(2), args.at(3).asBool());
   });
   expose("describeCallable", [](const Dynamic& args) { return describeCallable(callableOf(args)); });
-  expose("prepare", [](const Dynamic& args) {
+  expose("accept", [](const Dynamic& args) {
     Callable& callable = callableOf(args);
     return describeSignature(callable, callable.accept(inputsFrom(callable, args.at(1).asList())));
   });
-  expose("describeResults", [](const Dynamic& args) { return describeResults(callableOf(args)); });
   expose("profile", [](const Dynamic& args) { return describeProfile(callableOf(args)); });
   expose("state", [](const Dynamic& args) { return describeState(callableOf(args)); });
   expose("setState", [](const Dynamic& args) -> Dynamic {
     setStateFrom(callableOf(args), args.at(1));
+    return {};
+  });
+  expose("reindex", [](const Dynamic& args) -> Dynamic {
+    reindexFrom(callableOf(args), args.at(1));
     return {};
   });
   expose("reset", [](const Dynamic& args) -> Dynamic {

@@ -35,8 +35,10 @@ interface Bound {
   invoke(): unknown;
   takeError(): [ErrorCode, string] | undefined;
   release(id: number): void;
-  run(callable: number, signature: number): number;
-  compute(callable: number, signature: number): number;
+  run(callable: number, signature: number, rows: number): number;
+  compute(callable: number, signature: number, rows: number): number;
+  rehearse(callable: number, signature: number, rows: number): number;
+  resultTable(callable: number): number;
   commit(callable: number): void;
 }
 

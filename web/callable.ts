@@ -79,6 +79,8 @@ export interface Callable<Args extends unknown[] = unknown[], Out = unknown> {
   readonly profile: Profile | undefined;
   /** Writes the results into the caller's typed arrays, allocating nothing, and gives `out` back. */
   into<Targets extends TargetsOf<Out>>(out: Targets, ...args: Args): Targets;
+  /** Does the one-time work of a call with such arguments now, and changes nothing. */
+  prepare(...args: Args): void;
   /** Frees the plans now, and not when the callable is collected. */
   dispose(): void;
 }
@@ -91,6 +93,8 @@ export interface StatefulCallable<
 > extends Callable<Args, Out> {
   /** Zeroes the state of the agents in these rows, or of all; after the latter the batch size may change. */
   reset(rows?: ArrayLike<number> | readonly boolean[]): void;
+  /** Gives each new row the state of the old row that it names, or with -1 a fresh one. */
+  reindex(rows: ArrayLike<number>): void;
   /** A copy of the state; `null` until a call has sized it. */
   get state(): State | null;
   set state(state: Nest<TensorLike> | State | null);
@@ -124,6 +128,13 @@ export function callableOf(handle: Handle): StatefulCallable {
     into(out: unknown, ...args: unknown[]) {
       invoker.into(out, args);
       return out;
+    },
+    prepare(...args: unknown[]) {
+      invoker.rehearse(args);
+    },
+    reindex(rows: unknown) {
+      invoker.checkIdle();
+      ask('reindex', rows);
     },
     reset(rows?: unknown) {
       invoker.checkIdle();

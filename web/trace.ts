@@ -80,6 +80,9 @@ export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unkn
       return last?.profile;
     },
     into: (out: never, ...args: unknown[]) => callableFor(args).into(out, ...args),
+    prepare(...args: unknown[]) {
+      callableFor(args).prepare(...args);
+    },
     dispose() {
       isDisposed = true;
       for (const callable of bySpecs.values()) callable.dispose();

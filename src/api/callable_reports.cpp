@@ -26,7 +26,7 @@ Dynamic numbered(const Structure& structure) {
   return packNest(structure, numbers.asList(), false);
 }
 
-/// Whether flat data with the elements of `shape` is read as that shape.
+/// Whether flat data with the elements of `shape` is read as that shape, given that it has one row.
 bool fillsFlat(const Spec& spec, const Shape& shape) {
   if (!spec.hasRank)
     return shape.size() == spec.shape.size() && elementCount(shape, 0, shape.size() - 1) == 1;
@@ -39,7 +39,14 @@ Dynamic describeInput(const Callable& callable, size_t signature, size_t leaf) {
   if (!place.isGiven) return {};
   Dynamic input = toDynamic(Spec(place.type));
   input.set("offset", place.offset);
-  input.set("takesFlat", !place.hasMembers && fillsFlat(callable.inputSpec(leaf), place.type.shape));
+  const Spec spec = callable.inputSpec(leaf);
+  Shape oneRow = place.type.shape;
+  if (place.rowAxis >= 0) oneRow[place.rowAxis] = 1;
+  const bool isOneRow = !spec.hasRank && place.rowAxis >= 0 && oneRow.size() > 1;
+  input.set("rowAxis", place.rowAxis);
+  input.set("flatIs", place.hasMembers || !fillsFlat(spec, oneRow) ? "refused"
+                      : isOneRow                                   ? "one row"
+                                                                   : "whole");
   return input;
 }
 
@@ -70,6 +77,9 @@ Dynamic describeCallable(const Callable& callable) {
   description.set("positional", callable.isPositional());
   description.set("bareKey", callable.bareKey());
   description.set("accepts", accepts);
+  Dynamic::List isNullResult;
+  for (const Dynamic& output : outputs) isNullResult.emplace_back(output.isNull());
+  description.set("isNullResult", isNullResult);
   description.set("warnings", Dynamic::fromStrings(callable.warnings()));
   return description;
 }
@@ -81,18 +91,9 @@ Dynamic describeSignature(const Callable& callable, size_t signature) {
   }
   return Dynamic::map({{"signature", signature},
                        {"base", reinterpret_cast<uintptr_t>(callable.inputBase())},
+                       {"rows", callable.rowsOf(signature)},
+                       {"capacity", callable.rowCapacity(signature)},
                        {"inputs", inputs}});
-}
-
-Dynamic describeResults(const Callable& callable) {
-  Dynamic::List results(callable.results().leafCount());
-  for (size_t leaf = 0, next = 0; leaf < results.size(); ++leaf) {
-    if (callable.isNullResult(leaf)) continue;
-    const ResultPlace place = callable.resultPlace(next++);
-    results[leaf] = toDynamic(Spec(place.type));
-    results[leaf].set("address", reinterpret_cast<uintptr_t>(place.address));
-  }
-  return results;
 }
 
 Dynamic describeState(const Callable& callable) {

@@ -9,7 +9,6 @@ namespace reflexarc {
 Dynamic describeCallable(const Callable& callable);
 Dynamic describeSignature(const Callable& callable, size_t signature);
 /// After a run.
-Dynamic describeResults(const Callable& callable);
 /// A nest of tensors; Null until the state is sized.
 Dynamic describeState(const Callable& callable);
 /// Null unless profiling.

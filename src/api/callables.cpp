@@ -140,6 +140,17 @@ void resetFrom(Callable& callable, const Dynamic& rows) {
   }
 }
 
+void reindexFrom(Callable& callable, const Dynamic& rows) {
+  try {
+    if (rows.is(Dynamic::Kind::List) && rows.at(0).is(Dynamic::Kind::Bool))
+      fail(ErrorCode::Dtype, "expected row numbers, got booleans");
+    const Tensor numbers = tensorFrom(rows, TensorType{Dtype::Int64, {kUnknown}});
+    callable.reindex(numbers.integers());
+  } catch (const Error& error) {
+    throw error.within("reindex");
+  }
+}
+
 void setStateFrom(Callable& callable, const Dynamic& values) {
   if (values.isNull()) {
     callable.reset();

@@ -17,6 +17,7 @@ std::vector<Tensor> inputsFrom(const Callable& callable, const Dynamic::List& ar
 
 /// Takes Null for all rows, row numbers, or one boolean a row.
 void resetFrom(Callable& callable, const Dynamic& rows);
+void reindexFrom(Callable& callable, const Dynamic& rows);
 /// Takes a nest of tensors, or Null to reset.
 void setStateFrom(Callable& callable, const Dynamic& values);
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "checkpoint/matching.h"
+#include "core/dynamic.h"
 
 namespace reflexarc {
 

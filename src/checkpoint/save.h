@@ -2,6 +2,7 @@
 
 #include "checkpoint/formats/writers.h"
 #include "checkpoint/object_graph.h"
+#include "core/dynamic.h"
 
 // Each stores every variable once.
 namespace reflexarc {

@@ -1,6 +1,7 @@
 // Makes nodes: the functions of node.h that add to a graph.
 #include <algorithm>
 
+#include "graph/any_rows.h"
 #include "graph/evaluate.h"
 #include "graph/primitives.h"
 #include "graph/scope.h"
@@ -48,6 +49,7 @@ void classify(Node& node) {
     node.isStatic &= input->isStatic && input->staticDepth < kDeepestStatic;
     if (node.isStatic) node.staticDepth = std::max<uint8_t>(node.staticDepth, input->staticDepth + 1);
   }
+  if (!node.types.empty() && followsRows(node.type().shape)) node.isStatic = node.isConstant = false;
   if (node.isStatic && node.primitive->mayFail != nullptr) node.isStatic = !node.primitive->mayFail(node);
   for (const Value& first : node.control) adoptContext(node, first->context);
 }
@@ -74,15 +76,22 @@ Values publish(std::unique_ptr<Node> owned) {
   owned->id = nextId();
   if (owned->origin == 0) owned->origin = owned->id;
   classify(*owned);
+  Values outputs;
+  outputs.reserve(owned->types.size());
   const Node& node = *owned.release();
-  Values outputs = node.outputs();
+  for (size_t i = 0; i < node.types.size(); ++i) outputs.emplace_back(node, i);
+  if (AnyRows* rows = scope().anyRows) {
+    if (Value sizes = admitForAnyRows(node, *rows)) return {sizes};
+  }
   if (!folds(node)) return outputs;
   if (node.primitive->has(Primitive::kView)) {
     return {constant(constantOf(node.inputs[0])->reshaped(node.type().shape))};
   }
   try {
+    Tensors inputs;
+    for (const Value& input : node.inputs) inputs.push_back(input->attributes.tensor);
     Values folded;
-    for (const Value& output : outputs) folded.push_back(constant(evaluate(output, {})));
+    for (const Tensor& output : evaluate(node, inputs)) folded.push_back(constant(output));
     return folded;
   } catch (const Error& error) {
     // A bad index in a branch that is never taken is no error.

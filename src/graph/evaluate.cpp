@@ -11,101 +11,86 @@
 namespace reflexarc {
 namespace {
 
+Tensors blankOutputs(const Node& node) {
+  Tensors outputs;
+  for (const TensorType& type : node.types) outputs.emplace_back(type.dtype, type.shape);
+  return outputs;
+}
+
 class Interpreter {
  public:
-  explicit Interpreter(const Body& body) : outputs_(body.outputs), parameterCount_(body.parameters.size()) {
-    for (const Value& parameter : body.parameters) placeOf_[parameter.key()] = addPlace({});
-    for (const Node* node : sortedNodes(body.outputs, body.parameters)) add(*node);
-    for (const Value& output : outputs_) outputPlaces_.push_back(placeOf_[output.key()]);
-    addresses_.resize(places_.size());
-    placeOf_.clear();
+  Tensors run(const Values& roots, KnownTensors& known) {
+    const auto isKnown = [&](const Value& value) { return known.contains(value.key()); };
+    const auto lookUp = [&](const Values& values) {
+      Tensors tensors;
+      for (const Value& value : values) tensors.push_back(known[value.key()]);
+      return tensors;
+    };
+    for (const Node* node : sortedNodesUntil(roots, isKnown)) {
+      const Tensors outputs = run(*node, lookUp(node->inputs));
+      for (size_t i = 0; i < outputs.size(); ++i) known.emplace(Value(*node, i).key(), outputs[i]);
+    }
+    return lookUp(roots);
   }
 
-  size_t scratchBytes() const { return scratchBytes_; }
-
-  void run(void* const* arguments) {
-    void* const* results = arguments + parameterCount_;
-    auto* scratch = static_cast<uint8_t*>(results[outputs_.size()]);
-    for (size_t i = 0; i < places_.size(); ++i) {
-      addresses_[i] = i < parameterCount_ ? arguments[i] : addressOf(places_[i], scratch);
+  Tensors run(const Node& node, const Tensors& inputs) {
+    const Primitive& primitive = *node.primitive;
+    if (node.is(prim::kConstant)) return {node.attributes.tensor};
+    if (node.is(prim::kVariable)) return {node.attributes.variable->value()};
+    if (inputs.empty()) fail(ErrorCode::Unsupported, "a shape depends on a value that changes inside a loop");
+    if (primitive.has(Primitive::kView)) return {inputs[0].reshaped(node.type().shape)};
+    if (node.is(prim::kCond)) {
+      return run(node.attributes.bodies[inputs[0].integer(0) != 0 ? 0 : 1], std::span(inputs).subspan(1));
     }
-    for (Step& step : steps_) {
-      for (size_t i = 0; i < step.places.size(); ++i) step.arguments[i] = addresses_[step.places[i]];
-      step.run(step.arguments.data());
+    if (node.is(prim::kLoop)) return repeat(node, inputs);
+    Tensors outputs = blankOutputs(node);
+    if (allOutputsEmpty(node)) return outputs;
+    if (primitive.reference != nullptr) {
+      Tensors operands = inputs;
+      for (const Tensor& output : outputs) operands.push_back(output);
+      runKernel(node, primitive.reference(node), operands);
+      return outputs;
     }
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      std::memcpy(results[i], addresses_[outputPlaces_[i]], outputs_[i].type().byteCount());
-    }
+    if (primitive.decompose == nullptr)
+      fail(ErrorCode::Unsupported, "{} cannot run here", node.description());
+    const ScopeChange change(Stage::Lowering);
+    // On stand-ins, since the node's own inputs may be constants that would fold, or come twice.
+    Values parameters;
+    for (const Value& input : node.inputs) parameters.push_back(placeholder(input.type()));
+    return run({parameters, primitive.decompose(rebuild(node, parameters)[0].node())}, inputs);
   }
 
  private:
-  /// A constant or variable, or else an offset in the scratch space.
-  struct Place {
-    const Node* leaf = nullptr;
-    size_t offset = 0;
-  };
-  struct Step {
-    Kernel::Run run;
-    std::vector<size_t> places;
-    std::vector<void*> arguments;
-  };
-
-  static void* addressOf(const Place& place, uint8_t* scratch) {
-    if (place.leaf == nullptr) return scratch + place.offset;
-    const Attributes& attributes = place.leaf->attributes;
-    return (attributes.variable ? attributes.variable->value() : attributes.tensor).data();
+  Tensors run(const Body& body, std::span<const Tensor> arguments) {
+    KnownTensors known;
+    for (size_t i = 0; i < arguments.size(); ++i) known[body.parameters[i].key()] = arguments[i];
+    return run(body.outputs, known);
   }
 
-  size_t addPlace(Place place) {
-    places_.push_back(place);
-    return places_.size() - 1;
+  Tensors repeat(const Node& node, Tensors arguments) {
+    const auto& looping = node.as<prim::Looping>();
+    Tensors outputs = blankOutputs(node);
+    const int64_t mostTrips = arguments[0].integer(0);
+    for (int64_t trip = 0;; ++trip) {
+      outputs[0] = arguments[0] = Tensor::fromIntegers(Dtype::Int64, {}, {trip});
+      for (size_t i = 1; i <= looping.carriedCount; ++i) outputs[i] = arguments[1 + i];
+      if (trip >= mostTrips || arguments[1].integer(0) == 0) return outputs;
+      if (++trips_ > kMaxLoopTrips) failTooManyTrips(node.description());
+      const Tensors next = run(node.attributes.bodies[0], arguments);
+      for (size_t i = 0; i < next.size(); ++i) {
+        if (i <= looping.carriedCount) {
+          arguments[1 + i] = next[i];
+        } else if (trip < looping.scanRows) {
+          std::memcpy(outputs[i].data() + trip * next[i].byteCount(), next[i].data(), next[i].byteCount());
+        }
+      }
+    }
   }
 
-  size_t addScratch(size_t bytes) { return addPlace({nullptr, reserveBytes(scratchBytes_, bytes)}); }
-
-  void add(const Node& node) {
-    if (node.is(prim::kPlaceholder)) {
-      fail(ErrorCode::Unsupported, "a shape depends on a value that changes inside a loop");
-    }
-    if (node.inputs.empty() || node.primitive->has(Primitive::kView)) {
-      const size_t place = node.inputs.empty() ? addPlace({&node}) : placeOf_[node.inputs[0].key()];
-      placeOf_.emplace(Value(node, 0).key(), place);
-      return;
-    }
-    Step step;
-    for (const Value& input : node.inputs) step.places.push_back(placeOf_[input.key()]);
-    for (const Value& output : node.outputs()) {
-      step.places.push_back(addScratch(output.type().byteCount()));
-      placeOf_.emplace(output.key(), step.places.back());
-    }
-    if (allOutputsEmpty(node)) return;
-    Kernel kernel = referenceKernel(node);
-    step.run = std::move(kernel.run);
-    step.places.push_back(addScratch(kernel.scratchBytes));
-    step.arguments.resize(step.places.size());
-    steps_.push_back(std::move(step));
-  }
-
-  Values outputs_;
-  size_t parameterCount_;
-  size_t scratchBytes_ = 0;
-  std::unordered_map<uint64_t, size_t> placeOf_;
-  std::vector<Place> places_;
-  std::vector<size_t> outputPlaces_;
-  std::vector<void*> addresses_;
-  std::vector<Step> steps_;
+  int64_t trips_ = 0;
 };
 
 }  // namespace
-
-size_t alignedBytes(size_t bytes) { return (bytes + 15) / 16 * 16; }
-
-size_t reserveBytes(size_t& total, size_t bytes) {
-  if (static_cast<int64_t>(total) + static_cast<int64_t>(bytes) > kMaxTensorBytes) {
-    fail(ErrorCode::Limit, "out of memory: the call needs more than 2 GiB");
-  }
-  return std::exchange(total, total + alignedBytes(bytes));
-}
 
 bool allOutputsEmpty(const Node& node) {
   for (const TensorType& type : node.types) {
@@ -114,38 +99,40 @@ bool allOutputsEmpty(const Node& node) {
   return true;
 }
 
-Kernel referenceKernel(const Node& node) {
-  if (node.primitive->reference != nullptr) return node.primitive->reference(node);
-  if (node.primitive->decompose == nullptr)
-    fail(ErrorCode::Unsupported, "{} cannot run here", node.description());
-  const ScopeChange change(Stage::Lowering);
-  return interpret({node.inputs, node.primitive->decompose(node)});
+void failBadIndex(const std::string& step, kernels::BadIndex bad) {
+  fail(ErrorCode::Index, "{}: index {} is out of range for an axis of {}", step, bad.index, bad.size);
 }
 
-Kernel interpret(const Body& body) {
-  const auto interpreter = std::make_shared<Interpreter>(body);
-  return {[interpreter](void* const* arguments) { interpreter->run(arguments); },
-          interpreter->scratchBytes()};
+void failTooManyTrips(const std::string& step) {
+  fail(ErrorCode::Limit, "{} did not end within {} trips, which all loops of a call share", step,
+       kMaxLoopTrips);
 }
 
-Tensor evaluate(const Value& value, const std::unordered_map<uint64_t, Tensor>& known) {
+void runKernel(const Node& node, const Kernel& kernel, const Tensors& operands) {
+  const Tensor scratch(Dtype::Uint8, {kernel.scratchBytes});
+  std::vector<void*> addresses;
+  for (const Tensor& operand : operands) addresses.push_back(operand.data());
+  addresses.push_back(scratch.data());
+  std::vector<int32_t> words(kernel.parameters.size() + 1);
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) words[i] = static_cast<int32_t>(kernel.parameters[i]);
+  const kernels::RoutineFunction routine = kernels::kRoutines[static_cast<size_t>(kernel.routine)];
+  if (!routine(words.data(), addresses.data(), 0, static_cast<int>(kernel.items))) {
+    failBadIndex(node.description(), *scratch.data<kernels::BadIndex>());
+  }
+}
+
+Tensors evaluate(const Node& node, const Tensors& inputs) { return Interpreter().run(node, inputs); }
+
+Tensor evaluate(const Value& value, const KnownTensors& known) {
   if (const Tensor* tensor = constantOf(value)) return *tensor;
-  Body body{{}, {value}};
-  std::vector<void*> arguments;
-  sortedNodesUntil(body.outputs, [&](const Value& reached) {
-    const auto found = known.find(reached.key());
-    if (found == known.end()) return false;
-    body.parameters.push_back(reached);
-    arguments.push_back(found->second.data());
-    return true;
+  KnownTensors reached;
+  sortedNodesUntil({value}, [&](const Value& needed) {
+    const auto found = known.find(needed.key());
+    if (found != known.end()) reached.insert(*found);
+    return found != known.end();
   });
-  const Kernel kernel = interpret(body);
-  Tensor result(value.dtype(), value.shape());
-  const Storage scratch = allocateStorage(kernel.scratchBytes);
-  arguments.push_back(result.data());
-  arguments.push_back(scratch.get());
-  kernel.run(arguments.data());
-  return result;
+  // A view would share the storage of an argument or a variable, which changes.
+  return Interpreter().run(Values{value}, reached)[0].clone();
 }
 
 }  // namespace reflexarc

@@ -5,22 +5,23 @@
 // Runs lowered graphs on the reference kernels alone: for folding, for demanded values and for checks.
 namespace reflexarc {
 
-/// The reference kernel of a node, or else its decomposition interpreted.
-Kernel referenceKernel(const Node& node);
+/// By the key of their value.
+using KnownTensors = std::unordered_map<uint64_t, Tensor>;
+using Tensors = std::vector<Tensor>;
 
-/// A graph as one kernel, from its parameters to its outputs. It reads variables when it runs. Throws
-/// `unsupported` if it needs a placeholder that is not a parameter.
-Kernel interpret(const Body& body);
+/// It reads variables as they are now. Throws `unsupported` if it needs a placeholder that is not known.
+Tensor evaluate(const Value& value, const KnownTensors& known);
 
-/// `known` holds tensors by the key of their value.
-Tensor evaluate(const Value& value, const std::unordered_map<uint64_t, Tensor>& known);
+/// One node, on its reference kernel or else its decomposition.
+Tensors evaluate(const Node& node, const Tensors& inputs);
+
+/// Runs a node's kernel at once. The tensors are its inputs and then its outputs.
+void runKernel(const Node& node, const Kernel& kernel, const Tensors& operands);
 
 /// Whether a kernel would have nothing to write.
 bool allOutputsEmpty(const Node& node);
 
-/// Rounded up so that whatever follows is aligned for every kernel.
-size_t alignedBytes(size_t bytes);
-/// Adds aligned room to `total` and gives its offset. Throws `limit` past 2 GiB.
-size_t reserveBytes(size_t& total, size_t bytes);
+[[noreturn]] void failBadIndex(const std::string& step, kernels::BadIndex bad);
+[[noreturn]] void failTooManyTrips(const std::string& step);
 
 }  // namespace reflexarc

@@ -5,9 +5,15 @@
 // Discrete Fourier transforms. A signal is [..., points, parts]: one part if it is real, and two if complex.
 namespace reflexarc::prim {
 
-// (signal, roots [length, 2]), lists {{points, parts, isInverse}}: the first points and parts of the unscaled
-// transform of the signal, which is padded with zeros. roots[k] is exp(-2 pi i k / length), and no prime
-// factor of the length is above kernels::kLargestRadix.
+/// How much of a transform is kept, from the start.
+struct Spectrum {
+  int64_t points;
+  int64_t parts;
+  bool isInverse;
+  void spell(Spelling& spelling) const { spelling.add(points, parts, isInverse); }
+};
+/// (signal, roots [length, 2]): the unscaled transform of the signal, which is padded with zeros. roots[k] is
+/// exp(-2 pi i k / length), and no prime factor of the length is above kernels::kLargestRadix.
 extern const Primitive kFourier;
 
 }  // namespace reflexarc::prim

@@ -7,25 +7,18 @@ namespace {
 
 constexpr int kIndexBits = 20;
 
-/// Frees one node at a time: a destructor that freed its inputs would overflow the stack on a long chain.
-void destroy(const Node* node) {
-  static thread_local std::vector<const Node*>* waiting = nullptr;
-  if (waiting != nullptr) {
-    waiting->push_back(node);
-    return;
-  }
-  std::vector<const Node*> queue;
-  waiting = &queue;
-  delete node;
-  while (!queue.empty()) {
-    const Node* next = queue.back();
-    queue.pop_back();
-    delete next;
-  }
-  waiting = nullptr;
-}
-
 }  // namespace
+
+/// One node at a time: a destructor that freed its inputs would overflow the stack on a long chain. The nodes
+/// wait in a list of their own links, since memory may have run out.
+void Node::destroy(const Node* node) noexcept {
+  static thread_local const Node* waiting = nullptr;
+  static thread_local bool isDestroying = false;
+  node->nextToDestroy_ = std::exchange(waiting, node);
+  if (std::exchange(isDestroying, true)) return;
+  while (waiting != nullptr) delete std::exchange(waiting, waiting->nextToDestroy_);
+  isDestroying = false;
+}
 
 Value::Value(const Node& node, size_t index) : node_(&node), index_(index) { ++node.references_; }
 
@@ -42,7 +35,7 @@ Value& Value::operator=(Value other) noexcept {
 }
 
 Value::~Value() {
-  if (node_ != nullptr && --node_->references_ == 0) destroy(node_);
+  if (node_ != nullptr && --node_->references_ == 0) Node::destroy(node_);
 }
 
 uint64_t Value::key() const { return node_->id << kIndexBits | index_; }
@@ -56,13 +49,16 @@ int64_t Value::dim(int64_t axis) const { return shape()[normalizeAxis(axis, rank
 
 Values Node::outputs() const {
   Values values;
+  values.reserve(types.size());
   for (size_t i = 0; i < types.size(); ++i) values.emplace_back(*this, i);
   return values;
 }
 
-std::string Node::description() const {
-  return !label || *label == primitive->name ? primitive->name : format("{} in {}", primitive->name, *label);
+std::string describeStep(const char* name, const std::string* label) {
+  return label == nullptr || *label == name ? name : format("{} in {}", name, *label);
 }
+
+std::string Node::description() const { return describeStep(primitive->name, label.get()); }
 
 Types typesOf(const Values& values) {
   Types types;
@@ -81,22 +77,55 @@ Values subValues(const Values& values, size_t begin, size_t end) {
   return part;
 }
 
+size_t KeyTable::slotOf(uint64_t key) const {
+  const size_t mask = slots_.size() - 1;
+  size_t at = static_cast<size_t>(key * 0x9e3779b97f4a7c15ULL >> 36) & mask;
+  while (slots_[at].key != key && slots_[at].key != 0) at = (at + 1) & mask;
+  return at;
+}
+
+const uint32_t* KeyTable::find(uint64_t key) const {
+  if (count_ == 0) return nullptr;
+  const Slot& slot = slots_[slotOf(key)];
+  return slot.key == 0 ? nullptr : &slot.number;
+}
+
+uint32_t& KeyTable::operator[](uint64_t key) {
+  if (2 * count_ >= slots_.size()) {
+    std::vector<Slot> old(slots_.empty() ? 16 : 4 * slots_.size());
+    old.swap(slots_);
+    for (const Slot& slot : old) {
+      if (slot.key != 0) slots_[slotOf(slot.key)] = slot;
+    }
+  }
+  Slot& slot = slots_[slotOf(key)];
+  if (std::exchange(slot.key, key) == 0) ++count_;
+  return slot.number;
+}
+
 ValueMap::ValueMap() = default;
 ValueMap::ValueMap(const Values& keys, const Values& values) { set(keys, values); }
 ValueMap::ValueMap(const ValueMap&) = default;
 ValueMap::~ValueMap() = default;
 
-void ValueMap::set(const Value& key, Value value) { entries_[key.key()] = std::move(value); }
+void ValueMap::set(const Value& key, Value value) {
+  if (const uint32_t* place = places_.find(key.key())) {
+    values_[*place - 1] = std::move(value);
+    return;
+  }
+  values_.push_back(std::move(value));
+  places_[key.key()] = values_.size();
+}
 
 void ValueMap::set(const Values& keys, const Values& values) {
   for (size_t i = 0; i < keys.size(); ++i) set(keys[i], values[i]);
 }
 
-bool ValueMap::has(const Value& key) const { return entries_.contains(key.key()); }
+bool ValueMap::has(const Value& key) const { return places_.find(key.key()) != nullptr; }
 
 Value ValueMap::find(const Value& key) const {
-  const auto found = entries_.find(key.key());
-  return found == entries_.end() ? Value() : found->second;
+  const uint32_t* place = places_.find(key.key());
+  return place == nullptr ? Value() : values_[*place - 1];
 }
 
 Value ValueMap::apply(const Value& key) const {

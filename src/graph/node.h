@@ -6,10 +6,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/dynamic.h"
 #include "core/error.h"
+#include "core/object_class.h"
 #include "core/tensor.h"
 #include "core/vector.h"
+#include "graph/settings.h"
 
 namespace reflexarc {
 
@@ -77,8 +78,7 @@ struct Expansion {
 
 /// primitives.h says what each primitive keeps here.
 struct Attributes {
-  std::vector<Dims> lists{};
-  std::vector<double> numbers{};
+  Settings settings{};
   Tensor tensor{};
   std::shared_ptr<Variable> variable{};
   std::vector<Body> bodies{};
@@ -114,17 +114,24 @@ class Node {
 
   bool is(const Primitive& other) const { return primitive == &other; }
   const TensorType& type() const { return types[0]; }
-  const Dims& list(size_t index = 0) const { return attributes.lists[index]; }
-  double number(size_t index = 0) const { return attributes.numbers[index]; }
-  int64_t integer(size_t index = 0) const { return static_cast<int64_t>(number(index)); }
+  template <class T>
+  const T& as() const {
+    return attributes.settings.as<T>();
+  }
   Values outputs() const;
   /// As in `log` or `matmul in "/actor/Gemm"`.
   std::string description() const;
 
  private:
   friend class Value;
+  static void destroy(const Node* node) noexcept;
+
   mutable uint32_t references_ = 0;
+  mutable const Node* nextToDestroy_ = nullptr;
 };
+
+/// What Node::description gives; `label` may be null.
+std::string describeStep(const char* name, const std::string* label);
 
 /// Adds a node. While lowering, small nodes of constants fold to constants.
 Values applyAll(const Primitive& primitive, Values inputs, Attributes attributes = {});
@@ -146,6 +153,25 @@ Types typesOf(const Values& values);
 Values joinValues(Values front, const Values& back);
 Values subValues(const Values& values, size_t begin, size_t end = SIZE_MAX);
 
+/// Numbers by keys other than 0, in one flat table. Planning spends much of its time here.
+class KeyTable {
+ public:
+  /// Null if there is none.
+  const uint32_t* find(uint64_t key) const;
+  /// Starts at 0 for a new key. The reference lasts until the next key is added.
+  uint32_t& operator[](uint64_t key);
+
+ private:
+  struct Slot {
+    uint64_t key = 0;
+    uint32_t number = 0;
+  };
+  size_t slotOf(uint64_t key) const;
+
+  std::vector<Slot> slots_;
+  size_t count_ = 0;
+};
+
 class ValueMap {
  public:
   ValueMap();
@@ -163,7 +189,9 @@ class ValueMap {
   Values apply(const Values& keys) const;
 
  private:
-  std::unordered_map<uint64_t, Value> entries_;
+  /// Places in `values_`, counted from 1.
+  KeyTable places_;
+  Values values_;
 };
 
 }  // namespace reflexarc

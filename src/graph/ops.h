@@ -2,6 +2,7 @@
 
 #include "graph/node.h"
 #include "graph/window.h"
+#include "kernels/operations.h"
 
 // Operators that build nodes, with PyTorch's meaning and NumPy's broadcasting. All take unknown sizes and
 // negative axes. Code that computes with `shape()` itself belongs inside `composite` (see stages.h).
@@ -30,22 +31,12 @@ Value sizeOf(const Value& x, int64_t axis);
 Value cast(const Value& x, Dtype dtype);
 Value identity(const Value& x);
 Value stopGradient(const Value& x);
-Value neg(const Value& x);
-Value abs(const Value& x);
-Value sign(const Value& x);
-Value floor(const Value& x);
-Value ceil(const Value& x);
-Value round(const Value& x);
-Value sqrt(const Value& x);
+Value unary(kernels::Operation operation, const Value& x);
+// neg, abs, exp, tanh and the others of kernels/operations.h.
+#define REFLEXARC_OPERATOR(Name, name, form, slope) Value name(const Value& x);
+REFLEXARC_UNARY_OPERATIONS(REFLEXARC_OPERATOR)
+#undef REFLEXARC_OPERATOR
 Value square(const Value& x);
-Value exp(const Value& x);
-Value expm1(const Value& x);
-Value log(const Value& x);
-Value log1p(const Value& x);
-Value sin(const Value& x);
-Value cos(const Value& x);
-Value atan(const Value& x);
-Value erf(const Value& x);
 Value isNan(const Value& x);
 Value isInf(const Value& x);
 Value logicalNot(const Value& x);
@@ -74,17 +65,16 @@ Value logicalAnd(const Operand& a, const Operand& b);
 Value logicalOr(const Operand& a, const Operand& b);
 Value logicalXor(const Operand& a, const Operand& b);
 Value where(const Value& condition, const Operand& a, const Operand& b);
+/// Unlike with `maximum` and `minimum`, `x` gets the whole gradient at a bound.
+Value atLeast(const Value& x, const Operand& low);
+Value atMost(const Value& x, const Operand& high);
 Value clamp(const Value& x, const Operand& low, const Operand& high);
 
 // Activations.
-Value relu(const Value& x);
-Value tanh(const Value& x);
-Value sigmoid(const Value& x);
 Value elu(const Value& x, double alpha = 1);
 Value celu(const Value& x, double alpha = 1);
 Value selu(const Value& x);
 Value leakyRelu(const Value& x, const Operand& slope = 0.01);
-Value softplus(const Value& x);
 Value softsign(const Value& x);
 Value logSigmoid(const Value& x);
 Value silu(const Value& x);
@@ -152,6 +142,8 @@ Value max(const Value& x, const Dims& axes, bool keepDims = false);
 Value min(const Value& x, const Dims& axes, bool keepDims = false);
 Value mean(const Value& x, const Dims& axes, bool keepDims = false);
 Value variance(const Value& x, const Dims& axes, bool keepDims = false, double correction = 0);
+/// Its gradient is 0 where the variance is.
+Value deviation(const Value& x, const Dims& axes, bool keepDims = false, double correction = 0);
 Value logSumExp(const Value& x, const Dims& axes, bool keepDims = false);
 /// int64; the first of equals, and NaN beats every number.
 Value argMax(const Value& x, int64_t axis, bool keepDims = false);

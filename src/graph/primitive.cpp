@@ -1,7 +1,5 @@
 #include "graph/primitive.h"
 
-#include <array>
-
 #include "graph/ops.h"
 #include "graph/primitives.h"
 
@@ -30,34 +28,6 @@ Values Batched::mapRows(const Values& values, const std::vector<bool>& batched, 
     batches.push_back(values[i]);
   }
   return batchOver(build(arguments), examples, batches, size);
-}
-
-std::span<const Primitive* const> primitiveTable() {
-  using namespace prim;  // NOLINT(google-build-using-namespace)
-  static constexpr std::array kTable = {&kIdentity,      &kStopGradient, &kStraightThrough,
-                                        &kExample,       &kNeg,          &kAbs,
-                                        &kSign,          &kFloor,        &kCeil,
-                                        &kRound,         &kSqrt,         &kExp,
-                                        &kExpm1,         &kLog,          &kLog1p,
-                                        &kSin,           &kCos,          &kAtan,
-                                        &kErf,           &kTanh,         &kSigmoid,
-                                        &kRelu,          &kElu,          &kSoftplus,
-                                        &kCast,          &kAdd,          &kSub,
-                                        &kMul,           &kDiv,          &kPow,
-                                        &kMaximum,       &kMinimum,      &kFmod,
-                                        &kEqual,         &kLess,         &kLessEqual,
-                                        &kWhere,         &kReshape,      &kBroadcast,
-                                        &kTranspose,     &kSlice,        &kPad,
-                                        &kConcat,        &kGather,       &kScatter,
-                                        &kSum,           &kMax,          &kMin,
-                                        &kProd,          &kArgMax,       &kCumSum,
-                                        &kArgSort,       &kMatmul,       &kUnfold,
-                                        &kFold,          &kRandom,       &kMixKey,
-                                        &kCond,          &kLoop,         &kSoftmax,
-                                        &kLogSoftmax,    &kNormalize,    &kConv,
-                                        &kConvTranspose, &kMaxPool,      &kSumPool,
-                                        &kLstmCell,      &kGruCell};
-  return kTable;
 }
 
 }  // namespace reflexarc

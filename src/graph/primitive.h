@@ -1,21 +1,11 @@
 #pragma once
 
-#include <span>
+#include <optional>
 
+#include "graph/kernel.h"
 #include "graph/node.h"
 
 namespace reflexarc {
-
-/// One node's arithmetic, prepared for its shapes. Running it allocates nothing.
-struct Kernel {
-  /// Takes the addresses of the inputs, then of the outputs, then of the scratch space. Outputs overlap
-  /// nothing else. Addresses are aligned to their element only. It is not run if every output is empty.
-  using Run = std::function<void(void* const*)>;
-  Run run;
-  size_t scratchBytes = 0;
-
-  explicit operator bool() const { return static_cast<bool>(run); }
-};
 
 /// The question put to a gradient rule. It answers with one gradient for each input, or an empty value.
 /// A gradient may still have the output's broadcast shape: it is summed down to the input's.
@@ -73,14 +63,14 @@ struct Primitive {
   /// The same result from simpler primitives, built on the node's own inputs. It stands in for a missing
   /// gradient rule, batching rule or reference kernel.
   Values (*decompose)(const Node&) = nullptr;
-  /// Whether the kernel could throw. Such a node is not static: its branch may never be taken.
+  /// Whether the kernel could fail. Such a node is not static: its branch may never be taken.
   bool (*mayFail)(const Node&) = nullptr;
   uint8_t flags = 0;
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
 };
 
-/// Every primitive that a specialised graph can hold before it is fused.
-std::span<const Primitive* const> primitiveTable();
+/// Which row of the table of elementwise operations it is, if any.
+std::optional<kernels::Operation> operationOf(const Primitive& primitive);
 
 }  // namespace reflexarc

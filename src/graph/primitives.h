@@ -1,71 +1,155 @@
 #pragma once
 
+#include "graph/ops.h"
 #include "graph/primitive.h"
 
-// The primitives, with what each keeps in its Attributes. Build them through ops.h.
+// The primitives, each after the struct of its settings. Build them through ops.h.
 namespace reflexarc::prim {
 
-// Leaves. kConstant: tensor. kVariable: variable, as it was before the call.
-extern const Primitive kConstant, kPlaceholder, kVariable;
+// Leaves. kConstant has a tensor, and kVariable a variable, as it was before the call. kSizes is a constant
+// that follows the batch size (see any_rows.h).
+extern const Primitive kConstant, kPlaceholder, kVariable, kSizes;
 
 // Markers, which pass on their first input and are gone before fusion. kStraightThrough sends the gradient
 // to its second input. kExample stands for one row of its input inside `vectorize`.
 extern const Primitive kIdentity, kStopGradient, kStraightThrough, kExample;
 
-// Elementwise, one input. kElu: numbers {alpha}. kCast: numbers {dtype}. kRound takes halves to even.
-extern const Primitive kNeg, kAbs, kSign, kFloor, kCeil, kRound, kSqrt, kExp, kExpm1, kLog, kLog1p, kSin,
-    kCos, kAtan, kErf, kTanh, kSigmoid, kRelu, kElu, kSoftplus, kCast;
+/// Makes kMaximum or kMinimum a bound, whose gradient at a tie goes wholly to the first input.
+struct Bound {
+  void spell(Spelling& spelling) const { spelling.add(true); }
+};
+/// One for each row of kernels/operations.h. Two inputs have one dtype, and broadcast.
+extern const Primitive kElementwise[kernels::kOperationCount];
+#define REFLEXARC_PRIMITIVE(Name, name, form, slope) \
+  inline constexpr const Primitive& k##Name = kElementwise[kernels::indexOf(kernels::Operation::Name)];
+REFLEXARC_OPERATIONS(REFLEXARC_PRIMITIVE)
+#undef REFLEXARC_PRIMITIVE
 
-// Elementwise, two inputs of one dtype that broadcast. On integers kDiv truncates, and on bools kMaximum is
-// "or" and kMinimum "and"; with numbers {1}, a tie sends their whole gradient to the first input.
-// kWhere: (condition, a, b), all broadcasting.
-extern const Primitive kAdd, kSub, kMul, kDiv, kPow, kMaximum, kMinimum, kFmod, kEqual, kLess, kLessEqual,
-    kWhere;
+/// (condition, a, b), all broadcasting.
+extern const Primitive kWhere;
 
-// kReshape and kBroadcast: lists {shape}. kTranspose: lists {permutation}. kConcat: numbers {axis}.
-// kSlice: lists {starts, sizes, steps}, one entry an axis; steps may be negative.
-// kPad, the inverse of kSlice: (x, scalar fill), lists {starts, output shape, steps}.
-extern const Primitive kReshape, kBroadcast, kTranspose, kSlice, kPad, kConcat;
+struct CastTo {
+  Dtype dtype;
+  void spell(Spelling& spelling) const { spelling.add(dtype); }
+};
+extern const Primitive kCast;
 
-// kGather: (x, int64 indices), numbers {axis, batchRank, wrapsNegative}. Indices are [batch..., picks..., k]
-// and address the k axes of x from `axis`; the first batchRank axes of both pair up. The result is
-// x[:axis] + picks + x[axis + k:]. kScatter: (x, indices, updates), the same numbers and then a Combine.
+struct Target {
+  Shape shape;
+  void spell(Spelling& spelling) const { spelling.add(shape); }
+};
+extern const Primitive kReshape, kBroadcast;
+
+struct Permutation {
+  Dims order;
+  void spell(Spelling& spelling) const { spelling.add(order); }
+};
+extern const Primitive kTranspose;
+
+/// Evenly spaced places in the larger of two tensors, one entry an axis. Steps may be negative.
+struct Box {
+  Dims starts;
+  /// Of the output.
+  Shape sizes;
+  Dims steps;
+  void spell(Spelling& spelling) const { spelling.add(starts, sizes, steps); }
+};
+/// kPad, the inverse of kSlice, takes (x, scalar fill).
+extern const Primitive kSlice, kPad;
+
+struct Along {
+  int64_t axis;
+  void spell(Spelling& spelling) const { spelling.add(axis); }
+};
+extern const Primitive kConcat, kCumSum;
+
+/// Indices are int64 [batch..., picks..., k], and address the k axes of x from `axis`. The first `batchRank`
+/// axes of both pair up. What they pick is x[:axis] + picks + x[axis + k:].
+struct Addressing {
+  size_t axis;
+  size_t batchRank;
+  ops::Negatives negatives;
+  ops::Combine combine = ops::Combine::Replace;
+  void spell(Spelling& spelling) const { spelling.add(axis, batchRank, negatives, combine); }
+};
+/// (x, indices) and (x, indices, updates).
 extern const Primitive kGather, kScatter;
 
-// kSum, kMax, kMin, kProd: lists {ascending axes}, which stay in the result with size 1.
-// kArgMax: numbers {axis, smallest}; the axis stays with size 1. kCumSum: numbers {axis}.
-// kArgSort: along the last axis, stable, numbers {descending}.
-extern const Primitive kSum, kMax, kMin, kProd, kArgMax, kCumSum, kArgSort;
+struct Reduced {
+  /// Ascending. They stay in the result with size 1.
+  Dims axes;
+  void spell(Spelling& spelling) const { spelling.add(axes); }
+};
+extern const Primitive kSum, kMax, kMin, kProd;
 
-// Both operands have rank 2 or more; the axes before the last two broadcast.
+struct Ranking {
+  int64_t axis;
+  bool largestFirst;
+  void spell(Spelling& spelling) const { spelling.add(axis, largestFirst); }
+};
+/// The axis of kArgMax stays with size 1. kArgSort is stable.
+extern const Primitive kArgMax, kArgSort;
+
+/// Both operands have rank 2 or more; the axes before the last two broadcast.
 extern const Primitive kMatmul;
 
-// lists hold a Window (see window.h). kUnfold: [N, C, in...] to [N, C, taps, out...], with no padding.
-// kFold adds patches back up, and has the spatial sizes as one more list.
+struct Sliding {
+  Window window;
+  int64_t groups = 1;
+  /// The spatial sizes of the result of kFold.
+  Shape image{};
+  void spell(Spelling& spelling) const {
+    spelling.add(window.size, window.stride, window.dilation, window.padBefore, window.padAfter, groups,
+                 image);
+  }
+};
+/// kUnfold: [N, C, in...] to [N, C, taps, out...], with no padding. kFold adds patches back up.
 extern const Primitive kUnfold, kFold;
+/// These have a decomposition. kConv: (x [N, C, in...], weight [M, C / groups, taps...]). kConvTranspose:
+/// weight [C, M / groups, taps...], where padding crops and may be negative.
+extern const Primitive kConv, kConvTranspose, kMaxPool, kSumPool;
 
-// (int64 keys) to keys.shape + shape. kRandom: lists {shape}, numbers {dtype, isNormal}.
-// kMixKey: (key, int64 salt), elementwise.
-extern const Primitive kRandom, kMixKey;
+struct Drawing {
+  Shape shape;
+  Dtype dtype;
+  bool isNormal;
+  void spell(Spelling& spelling) const { spelling.add(shape, dtype, isNormal); }
+};
+/// (int64 keys) to keys.shape + shape.
+extern const Primitive kRandom;
 
-// kCond: (predicate, captures...), bodies {then, else}, whose parameters stand for the captures.
-// kLoop: (maxTrips, proceed, carried..., captures...), numbers {carriedCount}, bodies {step}. Its parameters
-// are (trip, proceed, carried..., captures...) and its outputs (proceed, carried..., scanned...). The node
-// gives (trips, carried..., scanned stacked to numbers[1] rows...).
-extern const Primitive kCond, kLoop;
+/// (predicate, captures...), with bodies {then, else}, whose parameters stand for the captures.
+extern const Primitive kCond;
+
+struct Looping {
+  size_t carriedCount;
+  /// How many trips' scanned values are kept.
+  int64_t scanRows;
+  /// Whether it is known to make just `scanRows` trips.
+  bool isScan = false;
+  void spell(Spelling& spelling) const { spelling.add(carriedCount, scanRows, isScan); }
+};
+/// (maxTrips, proceed, carried..., captures...), with bodies {step}. Its parameters are (trip, proceed,
+/// carried..., captures...) and its outputs (proceed, carried..., scanned...). The node gives (trips,
+/// carried..., scanned stacked...).
+extern const Primitive kLoop;
 
 // Fused operators, which have a decomposition.
-// kSoftmax, kLogSoftmax: along the last axis. kNormalize: (x - mean) / sqrt(variance + epsilon) along the
-// last axis, numbers {epsilon}.
-extern const Primitive kSoftmax, kLogSoftmax, kNormalize;
-// kConv: (x [N, C, in...], weight [M, C / groups, taps...]); kConvTranspose: weight [C, M / groups, taps...],
-// where padding crops and may be negative. Both: a Window, numbers {groups}. The pools: a Window.
-extern const Primitive kConv, kConvTranspose, kMaxPool, kSumPool;
+/// Along the last axis.
+extern const Primitive kSoftmax, kLogSoftmax;
+
+struct Normalizing {
+  double epsilon;
+  void spell(Spelling& spelling) const { spelling.add(epsilon); }
+};
+/// (x - mean) / sqrt(variance + epsilon) along the last axis.
+extern const Primitive kNormalize;
+
 // kLstmCell: (gates [..., 4H] in the order i f g o, c [..., H]) to (h, c).
 // kGruCell: (fromInput [..., 3H], fromState [..., 3H], h) in the order r z n, to h, as PyTorch computes it.
 extern const Primitive kLstmCell, kGruCell;
 
-// Recorded only. kExpansion: expansion. kRead: variable. kWrite: variable, expansion, which maps
+// Recorded only. kExpansion has an expansion and kRead a variable. kWrite has both, and its expansion maps
 // (current, inputs...) to the new value. kGradient: (y, targets...). kSessionKey: a fresh random key.
 extern const Primitive kExpansion, kRead, kWrite, kGradient, kSessionKey;
 

@@ -7,6 +7,8 @@
 // What surrounds the building of a node. Only the graph's own machinery and the transforms use this.
 namespace reflexarc {
 
+struct AnyRows;
+
 enum class Stage : uint8_t {
   Recording,
   /// Running a composite's builder for its types alone.
@@ -43,6 +45,8 @@ struct Scope {
   TraceEffects* trace = nullptr;
   bool forbidsVariables = false;
   Lowering* lowering = nullptr;
+  /// Set while lowering for every batch size at once.
+  AnyRows* anyRows = nullptr;
   std::shared_ptr<const std::string> label;
 };
 

@@ -1,5 +1,6 @@
 #include "graph/stages.h"
 
+#include "graph/any_rows.h"
 #include "graph/connectivity.h"
 #include "graph/evaluate.h"
 #include "graph/primitives.h"
@@ -89,6 +90,8 @@ std::optional<Tensor> tryConstant(const Value& value) {
 
 Tensor demand(const Value& value) {
   if (value->isConstant) return evaluate(value, {});
+  if (value->is(prim::kSizes)) return demandSizes(value.node());
+  if (scope().anyRows != nullptr && followsRows(value.shape())) throw RowsMatter();
   Lowering* lowering = scope().lowering;
   if (lowering == nullptr) fail(ErrorCode::Unsupported, "a shape depends on a value that is not known here");
   Tensor tensor = evaluate(value, lowering->known);

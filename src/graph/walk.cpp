@@ -1,7 +1,5 @@
 #include "graph/walk.h"
 
-#include <unordered_set>
-
 namespace reflexarc {
 namespace {
 
@@ -23,10 +21,10 @@ const Value* dependency(const Node& node, size_t index, bool deep) {
 
 Nodes postOrder(const Values& roots, const std::function<bool(const Value&)>& isBoundary, bool deep) {
   Nodes order;
-  std::unordered_set<uint64_t> visited;
+  KeyTable visited;
   std::vector<std::pair<const Node*, size_t>> path;
   const auto enter = [&](const Value& value) {
-    if (!isBoundary(value) && visited.insert(value->id).second) path.emplace_back(&value.node(), 0);
+    if (!isBoundary(value) && visited[value->id]++ == 0) path.emplace_back(&value.node(), 0);
   };
   for (const Value& root : roots) {
     enter(root);
@@ -45,6 +43,8 @@ Nodes postOrder(const Values& roots, const std::function<bool(const Value&)>& is
 }  // namespace
 
 Nodes sortedNodes(const Values& roots, const Values& boundary, uint64_t minimumId) {
+  if (boundary.empty())
+    return sortedNodesUntil(roots, [=](const Value& value) { return value->id < minimumId; });
   const ValueMap stops(boundary, boundary);
   return sortedNodesUntil(roots,
                           [&](const Value& value) { return value->id < minimumId || stops.has(value); });
@@ -83,8 +83,8 @@ UseCounts::UseCounts(const Values& roots) {
 }
 
 size_t UseCounts::of(const Value& value) const {
-  const auto found = counts_.find(value.key());
-  return found == counts_.end() ? 0 : found->second;
+  const uint32_t* count = counts_.find(value.key());
+  return count == nullptr ? 0 : *count;
 }
 
 }  // namespace reflexarc

@@ -33,7 +33,7 @@ class UseCounts {
   size_t of(const Value& value) const;
 
  private:
-  std::unordered_map<uint64_t, size_t> counts_;
+  KeyTable counts_;
 };
 
 }  // namespace reflexarc

@@ -1,5 +1,8 @@
 #include "graph/window.h"
 
+#include "core/error.h"
+#include "graph/any_rows.h"
+
 namespace reflexarc {
 namespace {
 
@@ -16,9 +19,7 @@ Dims completedList(const char* name, const Dims& list, size_t rank, int64_t fall
 
 }  // namespace
 
-Window Window::of(const Node& node) {
-  return {node.list(0), node.list(1), node.list(2), node.list(3), node.list(4)};
-}
+bool Window::isPadded() const { return padBefore != Dims(size.size(), 0) || padAfter != padBefore; }
 
 Window Window::completed(size_t rank) const {
   return {completedList("the kernel size", size, rank, 0, 1), completedList("the stride", stride, rank, 1, 1),
@@ -32,6 +33,8 @@ Shape Window::positions(const Shape& input) const {
   for (size_t axis = 0; axis < counts.size(); ++axis) {
     if (counts[axis] == kUnknown) continue;
     const int64_t room = counts[axis] + padBefore[axis] + padAfter[axis] - span(axis);
+    // How a window meets the ends of the batch depends on how far apart they are.
+    if (followsRows(counts[axis])) fail(ErrorCode::Limit, "a window cannot slide over {}", input);
     if (room < 0) fail(ErrorCode::Shape, "a window of {} does not fit in the input {}", size, input);
     counts[axis] = room / stride[axis] + 1;
   }

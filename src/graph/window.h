@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/node.h"
+#include "core/shape.h"
 
 namespace reflexarc {
 
@@ -13,11 +13,9 @@ struct Window {
   Dims padBefore{};
   Dims padAfter{};
 
-  static Window of(const Node& node);
-  std::vector<Dims> lists() const { return {size, stride, dilation, padBefore, padAfter}; }
-
   /// With defaults filled in and single entries repeated for `rank` axes. Throws `shape` for bad entries.
   Window completed(size_t rank) const;
+  bool isPadded() const;
   /// The distance from the first tap to past the last.
   int64_t span(size_t axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
   /// The count of positions along each spatial axis of `[N, C, in...]`.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/simd.h"
+#include "kernels/functions.h"
 
 namespace reflexarc::kernels {
 namespace {
@@ -94,11 +94,29 @@ void copyPlane(int rows, int columns, int itemBytes, Plane target, Plane source)
 
 }  // namespace
 
-void runCopies(std::span<const Copy> copies, int itemBytes, void* const* buffers) {
-  for (const auto& [grid, source, target] : copies) {
+void move(const NoParameters& /*none*/, Operands operands, Items items) {
+  const Plane source{bytesAt(operands, 0) + items.begin, 0, 1};
+  const Plane target{bytesAt(operands, 1) + items.begin, 0, 1};
+  if (items.count() < kVectorBytes) return copyItems<1>(1, items.count(), target, source);
+  copyRows(1, items.count(), target, source);
+}
+
+void moveFlushing(const NoParameters& /*none*/, Operands operands, Items items) {
+  const float* source = floatsAt(operands, 0);
+  float* target = floatsAt(operands, 1);
+#pragma GCC unroll 1
+  for (int at = items.begin; at < items.end; at += kLanes) {
+    storeUpTo(target + at, flushTiny(load(source + at)), items.end - at);
+  }
+}
+
+void copy(const Copy& copy, Operands operands, Items /*items*/) {
+  const auto* parts = listAfter<CopiedPartOf<int32_t>>(copy);
+  for (int part = 0; part < copy.partCount; ++part) {
+    const auto& [grid, source, target] = parts[part];
     for (int plane = 0; plane < grid.planes; ++plane) {
-      copyPlane(grid.rows(), grid.columns(), itemBytes, target.plane(buffers, grid, plane),
-                source.plane(buffers, grid, plane));
+      copyPlane(grid.rows(), grid.columns(), copy.itemBytes, target.plane(operands, grid, plane),
+                source.plane(operands, grid, plane));
     }
   }
 }

@@ -1,10 +1,8 @@
 #include "kernels/elementwise.h"
 
 #include <algorithm>
-#include <cmath>
-#include <utility>
 
-#include "kernels/functions.h"
+#include "kernels/definitions.h"
 
 namespace reflexarc::kernels {
 namespace {
@@ -12,79 +10,6 @@ namespace {
 using namespace simd;
 
 constexpr int kBlockFloats = 2048;
-
-__attribute__((noinline)) float scalarPower(float base, float exponent) {
-  return static_cast<float>(std::pow(static_cast<double>(base), static_cast<double>(exponent)));
-}
-
-/// Nearly every exponent in a model is 2, 3 or 1/2, but it may be a variable.
-REFLEXARC_INLINE Floats power(Floats base, Floats exponent) {
-  const Ints isSquare = exponent == constant<2.0F>();
-  Floats result = base * base;
-  if (allLanes(isSquare)) return result;
-  const Ints isRoot = (exponent == constant<0.5F>()) & (base >= Floats{});
-  result = select(isSquare, result, select(isRoot, absolute(squareRoot(base)), result * base));
-  const Ints done = isSquare | isRoot | (exponent == constant<3.0F>());
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if (done[lane] == 0) result[lane] = scalarPower(base[lane], exponent[lane]);
-  }
-  return result;
-}
-
-__attribute__((noinline)) Floats withLargeAngles(Floats x, Floats result, bool isCosine) {
-#pragma GCC unroll 1
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const double angle = x[lane];
-    if (std::abs(angle) > kLargestAngle)
-      result[lane] = static_cast<float>(isCosine ? std::cos(angle) : std::sin(angle));
-  }
-  return result;
-}
-
-template <bool IsCosine>
-REFLEXARC_INLINE Floats sineOrCosine(Floats x) {
-  const Floats result = boundedSin<IsCosine>(x);
-  if (allLanes(absolute(x) <= constant<kLargestAngle>())) [[likely]]
-    return result;
-  return withLargeAngles(x, result, IsCosine);
-}
-
-template <Operation Op>
-REFLEXARC_INLINE Floats compute(Floats a, Floats b) {
-  const Floats zero{};
-  if constexpr (Op == Operation::Copy || Op == Operation::FromBytes) return a;
-  if constexpr (Op == Operation::Neg) return -a;
-  if constexpr (Op == Operation::Abs) return absolute(a);
-  if constexpr (Op == Operation::Sign) return nanWhere(isNan(a), toFloats((a < zero) - (a > zero)));
-  if constexpr (Op == Operation::Floor) return roundDown(a);
-  if constexpr (Op == Operation::Ceil) return roundUp(a);
-  if constexpr (Op == Operation::Round) return roundToEven(a);
-  if constexpr (Op == Operation::Sqrt) return squareRoot(a);
-  if constexpr (Op == Operation::Exp) return exp(a);
-  if constexpr (Op == Operation::Expm1) return expm1(a);
-  if constexpr (Op == Operation::Log) return log(a);
-  if constexpr (Op == Operation::Log1p) return log1p(a);
-  if constexpr (Op == Operation::Sin || Op == Operation::Cos) return sineOrCosine<Op == Operation::Cos>(a);
-  if constexpr (Op == Operation::Erf) return erf(a);
-  if constexpr (Op == Operation::Tanh) return tanh(a);
-  if constexpr (Op == Operation::Sigmoid) return sigmoid(a);
-  if constexpr (Op == Operation::Relu) return atLeast(a, zero);
-  if constexpr (Op == Operation::Softplus) return softplus(a);
-  if constexpr (Op == Operation::Silu) return a * sigmoid(a);
-  if constexpr (Op == Operation::FlushTiny) return flushTiny(a);
-  if constexpr (Op == Operation::Elu) return elu(a, b);
-  if constexpr (Op == Operation::Prelu) return select(a > zero, a, a * b);
-  if constexpr (Op == Operation::Add) return a + b;
-  if constexpr (Op == Operation::Sub) return a - b;
-  if constexpr (Op == Operation::Mul) return a * b;
-  if constexpr (Op == Operation::Div) return a / b;
-  if constexpr (Op == Operation::Pow) return power(a, b);
-  if constexpr (Op == Operation::Maximum) return maximum(a, b);
-  if constexpr (Op == Operation::Minimum) return minimum(a, b);
-  if constexpr (Op == Operation::Equal) return nanWhere(a == b, zero);
-  if constexpr (Op == Operation::Less) return nanWhere(a < b, zero);
-  if constexpr (Op == Operation::LessEqual) return nanWhere(a <= b, zero);
-}
 
 REFLEXARC_INLINE void storeBools(uint8_t* target, Floats mask, int count) {
   const Bits bits = bitsOf(mask) & 1;
@@ -115,11 +40,11 @@ class RowReader {
   int step_;
 };
 
-template <Operation Op>
+template <Operation Op, class Definition>
 void mapPlane(int rows, int columns, const Plane& output, const Plane& a, const Plane& b) {
   constexpr bool kReadsBytes = Op == Operation::FromBytes || Op == Operation::Overwrite;
-  constexpr bool kReadsB = Op >= Operation::Elu;
-  constexpr bool kWritesBools = Op >= Operation::Equal;
+  constexpr bool kReadsB = takesTwo(Op);
+  constexpr bool kWritesBools = givesBools(Op);
   Floats spares[2];
   int row = 0;
   do {
@@ -132,9 +57,11 @@ void mapPlane(int rows, int columns, const Plane& output, const Plane& a, const 
     while (true) {
       const Floats x = first.read();
       if constexpr (Op == Operation::Overwrite) {
-        y = select(x > Floats{}, second.read(), load(target));
+        y = Definition::lanes(x, second.read(), load(target));
+      } else if constexpr (kReadsB) {
+        y = Definition::lanes(x, second.read());
       } else {
-        y = compute<Op>(x, kReadsB ? second.read() : x);
+        y = Definition::lanes(x);
       }
       if (left <= kLanes) break;
       left -= kLanes;
@@ -154,36 +81,80 @@ void mapPlane(int rows, int columns, const Plane& output, const Plane& a, const 
   } while (++row < rows);
 }
 
-template <size_t... Index>
-PlaneKernel kernelAt(size_t index, std::index_sequence<Index...> /*all*/) {
-  static constexpr PlaneKernel kKernels[] = {mapPlane<static_cast<Operation>(Index)>...};
-  return kKernels[index];
+template <Operation Op, class Definition>
+constexpr PlaneKernel planeKernelOf() {
+  if constexpr (requires { &Definition::lanes; }) return mapPlane<Op, Definition>;
+  return nullptr;
+}
+
+/// A rectangle in one plane of a grid.
+struct Block {
+  int plane = 0;
+  int row = 0;
+  int column = 0;
+  int rows = 0;
+  int columns = 0;
+};
+
+REFLEXARC_INLINE void runLinks(const Chain& chain, Operands operands, const Block& block) {
+  const auto* layouts = listAfter<Strided>(chain);
+  const auto* link = listAfter<LinkOf<int32_t>>(layouts[chain.layoutCount - 1]);
+  const auto partOf = [&](int layout) {
+    Plane part = layouts[layout].plane(operands, chain.grid, block.plane);
+    part.data = part.at(block.row, block.column);
+    return part;
+  };
+  const Plane target = partOf(chain.layoutCount - 1);
+  for (const auto* end = link + chain.linkCount; link != end; ++link) {
+    kPlaneKernels[indexOf(link->operation)](block.rows, block.columns, target, partOf(link->a),
+                                            partOf(link->b));
+  }
 }
 
 }  // namespace
 
-PlaneKernel planeKernel(Operation operation) {
-  constexpr size_t kCount = static_cast<size_t>(Operation::LessEqual) + 1;
-  return kernelAt(static_cast<size_t>(operation), std::make_index_sequence<kCount>());
+__attribute__((noinline)) Floats definition::powerOfOtherLanes(Floats base, Floats exponent, Floats result,
+                                                               Ints done) {
+#pragma GCC unroll 1
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (done[lane] == 0) result[lane] = static_cast<float>(Pow::real(base[lane], exponent[lane]));
+  }
+  return result;
 }
 
-void runChain(const Grid& grid, std::span<const Link> links, const Strided& output, void* const* buffers) {
-  const int blockColumns = std::min(grid.columns(), kBlockFloats);
-  const int blockRows = grid.rows() == 1 ? 1 : kBlockFloats / blockColumns;
-  for (int plane = 0; plane < grid.planes; ++plane) {
-    for (int row = 0; row < grid.rows(); row += blockRows) {
-      for (int column = 0; column < grid.columns(); column += blockColumns) {
-        const auto block = [&](const Strided& operand) {
-          Plane part = operand.plane(buffers, grid, plane);
-          part.data = part.at(row, column);
-          return part;
-        };
-        const Plane target = block(output);
-        const int rows = std::min(blockRows, grid.rows() - row);
-        const int columns = std::min(blockColumns, grid.columns() - column);
-        for (const Link& link : links) link.kernel(rows, columns, target, block(link.a), block(link.b));
-      }
-    }
+__attribute__((noinline)) Floats definition::withLargeAngles(Floats x, Floats result, bool isCosine) {
+#pragma GCC unroll 1
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const double angle = x[lane];
+    if (std::abs(angle) > kLargestAngle)
+      result[lane] = static_cast<float>(isCosine ? std::cos(angle) : std::sin(angle));
+  }
+  return result;
+}
+
+const PlaneKernel kPlaneKernels[] = {
+#define REFLEXARC_KERNEL(Name, name, form, slope) planeKernelOf<Operation::Name, definition::Name>(),
+    REFLEXARC_OPERATIONS(REFLEXARC_KERNEL)
+#undef REFLEXARC_KERNEL
+};
+
+void chain(const Chain& chain, Operands operands, Items items) {
+  const int columns = chain.grid.columns();
+  const int rows = chain.grid.rows();
+  Block block;
+  if (items.begin > 0)
+    block = {items.begin / columns / rows, items.begin / columns % rows, items.begin % columns};
+  for (int left = items.count(); left > 0; left -= block.rows * block.columns) {
+    const int room = std::min(left, kBlockFloats);
+    block.columns = std::min(columns - block.column, room);
+    block.rows = block.columns == columns ? rows - block.row : 1;
+    if (block.rows * block.columns > room) block.rows = room / columns;
+    runLinks(chain, operands, block);
+    if ((block.column += block.columns) < columns) continue;
+    block.column = 0;
+    if ((block.row += block.rows) < rows) continue;
+    block.row = 0;
+    ++block.plane;
   }
 }
 

@@ -1,24 +1,37 @@
 #pragma once
 
-#include "kernels/layout.h"
+#include "kernels/wide.h"
 
+// Reading and writing at computed indices, each as one item. They stop at an index that is out of range.
 namespace reflexarc::kernels {
 
-/// Rows of x [batches, slabs, sizes..., width], named by int64 indices [batches, count, depth].
-struct Picks {
-  int batches = 1;
-  int slabs = 1;
-  int count = 0;
-  int depth = 1;
-  int32_t sizes[kMaxAxes] = {};
-  int rowBytes = 0;
-  bool wrapsNegative = false;
+/// Rows of x [batches, slabs, sizes..., width], named by int64 indices [batches, count, depth]. What they
+/// pick is [batches, slabs, count, width].
+template <class Word>
+struct PicksOf {
+  Word batches;
+  Word slabs;
+  Word count;
+  Word depth;
+  Word rowBytes;
+  Coded<Word, bool> wrapsNegative;
+  Word sizes[kMaxAxes] = {};
+};
+using Picks = PicksOf<int32_t>;
+
+/// (x, indices) to what they pick.
+bool gather(const Picks& picks, Operands operands, Items items);
+
+template <class Word>
+struct ScatterOf {
+  PicksOf<Word> picks;
+  /// How an update joins what is there; with Copy it replaces it.
+  Coded<Word, Operation> operation;
+  Coded<Word, Dtype> dtype;
+  Word wholeBytes;
 };
 
-enum class Transfer : uint8_t { Gather, Scatter, AddFloats };
-
-/// Moves rows between `x` and `picked` [batches, slabs, count, width], in order. It stops and gives false at
-/// an index that is out of range.
-bool transferRows(Transfer transfer, const Picks& picks, const int64_t* indices, void* x, void* picked);
+/// (x, indices, updates) to x with the updates, applied in order. The output may be x itself.
+bool scatter(const ScatterOf<int32_t>& scatter, Operands operands, Items items);
 
 }  // namespace reflexarc::kernels

@@ -15,6 +15,7 @@ constexpr int kUnroll = 2;
 constexpr int kWeightBlock = 4096;
 constexpr int kRowBlock = 32768;
 constexpr int kFewestBlockRows = 64;
+constexpr int kMostBlockRows = 512;
 
 /// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
 /// gathering the loads of all unrolled steps at the top, which would spill them.
@@ -168,49 +169,71 @@ void multiplyRows(const Product& product, const Matrices& operands, int begin, i
 }
 
 /// How many rows stay in cache while the weights pass, and until their activation.
-int rowsPerBlock(const Product& product) {
-  if (product.patches.rows <= kFewestBlockRows) return kFewestBlockRows;
-  const int floatsPerRow = product.patches.depth() + product.columns;
-  return std::max(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows);
+int rowsPerBlock(const ProductOf<int32_t>& product) {
+  if (product.rowCount <= kFewestBlockRows) return kFewestBlockRows;
+  const int floatsPerRow = product.taps * product.run + product.columns;
+  return std::clamp(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows, kMostBlockRows);
 }
 
-void multiplyMatrix(const Product& product, const Matrices& operands) {
-  const int rows = product.patches.rows;
-  const int block = rowsPerBlock(product);
-  for (int begin = 0; begin < rows; begin += block) {
-    const int end = std::min(begin + block, rows);
-    multiplyRows(product, operands, begin, end);
-    if (!product.activation) continue;
-    // Only the rows of a grouped convolution have gaps between them.
-    const int32_t* offsets = product.outputOffsets + begin;
-    const int count = end - begin;
-    const int stride = count > 1 ? offsets[1] - offsets[0] : product.columns;
-    const bool adjacent = stride == product.columns;
-    const Plane output{reinterpret_cast<uint8_t*>(operands.output + offsets[0]), stride * kFloatBytes,
-                       kFloatBytes};
-    const Plane parameter{reinterpret_cast<uint8_t*>(const_cast<float*>(&product.parameter)), 0, 0};
-    product.activation(adjacent ? 1 : count, adjacent ? count * product.columns : product.columns, output,
-                       output, parameter);
-  }
+void activate(const ProductOf<int32_t>& product, const Product& block, float* start) {
+  const int32_t* offsets = block.outputOffsets;
+  const int count = block.patches.rows;
+  // Only the rows of a grouped convolution have gaps between them.
+  const int stride = count > 1 ? offsets[1] - offsets[0] : block.columns;
+  const bool adjacent = stride == block.columns;
+  const Plane output{reinterpret_cast<uint8_t*>(start + offsets[0]), stride * kFloatBytes, kFloatBytes};
+  float second = product.parameter;
+  kPlaneKernels[indexOf(product.activation)](adjacent ? 1 : count,
+                                             adjacent ? count * block.columns : block.columns, output, output,
+                                             {reinterpret_cast<uint8_t*>(&second), 0, 0});
 }
 
 /// Zero times any other weight is NaN, which skipping the zero would lose.
-bool hasFiniteWeights(const Product& product, const float* packed) {
+bool hasFiniteWeights(const ProductOf<int32_t>& product, const float* packed) {
   if (product.weightRange < 0) return false;
   return packed[product.weightRange] > -kInfinity && packed[product.weightRange + 1] < kInfinity;
 }
 
 }  // namespace
 
-void multiply(const Product& product, void* const* buffers) {
-  const bool canSkipZeros =
-      hasFiniteWeights(product, static_cast<const float*>(buffers[product.packed.buffer]));
-  for (int matrix = 0; matrix < product.matrices; ++matrix) {
-    const auto start = [&](const ProductOperand& operand) {
-      return operand.starts ? static_cast<float*>(buffers[operand.buffer]) + operand.starts[matrix] : nullptr;
+void multiply(const ProductOf<int32_t>& product, Operands operands, Items items) {
+  int32_t leftOffsets[kMostBlockRows];
+  int32_t residualOffsets[kMostBlockRows];
+  int32_t outputOffsets[kMostBlockRows];
+  const Operation activation = product.activation;
+  Product block{product.columns,
+                {0, product.taps, product.run, leftOffsets, listAfter<int32_t>(product)},
+                residualOffsets,
+                outputOffsets,
+                activation == Operation::Relu};
+  const bool canSkipZeros = hasFiniteWeights(product, floatsAt(operands, product.packed.operand));
+  const int blockRows = rowsPerBlock(product);
+  int matrix = items.begin == 0 ? 0 : items.begin / product.rowCount;
+  int first = items.begin - matrix * product.rowCount;
+  int listed = -1;
+  for (int left = items.count(); left > 0; left -= block.patches.rows) {
+    const int count = std::min({blockRows, product.rowCount - first, left});
+    const auto start = [&](const Strided& factor) {
+      return factor.operand < 0
+                 ? nullptr
+                 : floatsAt(operands, factor.operand) + factor.offsetAt(product.matrices, matrix, 0);
     };
-    multiplyMatrix(product, {start(product.left), start(product.packed), start(product.bias),
-                             start(product.residual), start(product.output), canSkipZeros});
+    const Matrices starts{
+        start(product.left.matrices),     start(product.packed),          start(product.bias),
+        start(product.residual.matrices), start(product.output.matrices), canSkipZeros};
+    // Small matrices all share one list.
+    if (first != listed || count != block.patches.rows) {
+      listOffsets(product.rows, product.left.rows, first, count, leftOffsets);
+      listOffsets(product.rows, product.output.rows, first, count, outputOffsets);
+      if (starts.residual) listOffsets(product.rows, product.residual.rows, first, count, residualOffsets);
+      listed = first;
+      block.patches.rows = count;
+    }
+    multiplyRows(block, starts, 0, count);
+    if (!block.relu && activation != Operation::Copy) activate(product, block, starts.output);
+    if ((first += count) < product.rowCount) continue;
+    first = 0;
+    ++matrix;
   }
 }
 

@@ -6,36 +6,38 @@
 // Matrix products on packed weights. Offsets count floats.
 namespace reflexarc::kernels {
 
-/// One of a step's buffers, and where each matrix starts in it.
-struct ProductOperand {
-  int buffer = 0;
-  /// Null for an operand that is left out.
-  const int32_t* starts = nullptr;
+/// An operand of a product, over its matrices and over the rows of each.
+template <class Word>
+struct FactorOf {
+  /// Negative for an operand that is left out.
+  StridedOf<Word> matrices{-1};
+  StridedOf<Word> rows{};
 };
 
-inline constexpr int kProductOperands = 5;
-
-/// activation(left * weights + bias + residual), for each of several matrices.
-struct Product {
-  int matrices = 1;
-  int columns = 0;
-  Patches patches;
-  ProductOperand left;
-  ProductOperand packed;
+/// activation(left * weights + bias + residual), for each of several matrices. The offsets of the taps
+/// follow.
+template <class Word>
+struct ProductOf {
+  GridOf<Word> matrices;
+  GridOf<Word> rows;
+  Word rowCount;
+  Word taps;
+  Word run;
+  Word columns;
+  /// Relu is applied in registers, and any other to each block of rows while it is in cache. Copy is none.
+  Coded<Word, Operation> activation;
+  /// The activation's second operand.
+  Coded<Word, float> parameter;
+  /// Where the packed operand holds the least and the greatest weight, or -1. Without them no zero is
+  /// skipped.
+  Word weightRange;
+  FactorOf<Word> left;
+  StridedOf<Word> packed;
   /// One value for each column.
-  ProductOperand bias;
-  ProductOperand residual;
-  ProductOperand output;
-  /// Where each row starts. Those of the output are evenly spaced.
-  const int32_t* residualOffsets = nullptr;
-  const int32_t* outputOffsets = nullptr;
-  /// Applied in registers.
-  bool relu = false;
-  /// Applied to each block of rows while it is in cache, with `parameter` as its second operand. May be null.
-  PlaneKernel activation = nullptr;
-  float parameter = 0;
-  /// Where the buffer of `packed` holds the least and the greatest weight. Without them, no zero is skipped.
-  int weightRange = -1;
+  StridedOf<Word> bias{-1};
+  FactorOf<Word> residual;
+  /// Its rows are evenly spaced.
+  FactorOf<Word> output;
 };
 
 /// Packed weights are [panels, depth, kPanelWidth], with zeros after the last column.
@@ -46,8 +48,8 @@ inline constexpr int kNarrowColumns = 4;
 /// With fewer, finding the zeros of a row costs more than skipping them saves.
 inline constexpr int kFewestSparseColumns = 64;
 
-/// No size may be zero. Every tile adds in the same order, so a row's bits do not depend on the rows beside
-/// it.
-void multiply(const Product& product, void* const* buffers);
+/// The items are the rows of all matrices. No size may be zero. Every tile adds in the same order, so a row's
+/// bits do not depend on the rows beside it.
+void multiply(const ProductOf<int32_t>& product, Operands operands, Items items);
 
 }  // namespace reflexarc::kernels

@@ -101,7 +101,7 @@ void reduceAxis(const float* x, int outer, int length, int inner, float* output)
 }
 
 template <Reduction Kind, bool IsWeighted>
-void reduceTaps(Patches patches, const float* x, const float* weights, float* output) {
+void reducePatches(Patches patches, const float* x, const float* weights, float* output) {
   for (int row = 0; row < patches.rows; ++row, output += patches.run) {
     for (int column = 0; column < patches.run; column += kStrip) {
       const float* start = x + patches.rowOffsets[row] + column;
@@ -126,15 +126,21 @@ void reduceTaps(Patches patches, const float* x, const float* weights, float* ou
 
 }  // namespace
 
-void reduce(Reduction reduction, const float* x, int outer, int length, int inner, float* output) {
-  if (reduction == Reduction::Sum) return reduceAxis<Reduction::Sum>(x, outer, length, inner, output);
-  if (reduction == Reduction::Max) return reduceAxis<Reduction::Max>(x, outer, length, inner, output);
-  reduceAxis<Reduction::Min>(x, outer, length, inner, output);
+void reduce(const ReduceOf<int32_t>& parameters, Operands operands, Items items) {
+  const auto& [reduction, length, inner] = parameters;
+  const float* x = floatsAt(operands, 0) + items.begin * length * inner;
+  float* output = floatsAt(operands, 1) + items.begin * inner;
+  if (reduction == Reduction::Sum) return reduceAxis<Reduction::Sum>(x, items.count(), length, inner, output);
+  if (reduction == Reduction::Max) return reduceAxis<Reduction::Max>(x, items.count(), length, inner, output);
+  reduceAxis<Reduction::Min>(x, items.count(), length, inner, output);
 }
 
-void argBest(const float* x, int rows, int length, bool smallest, int64_t* output) {
-  const float sign = smallest ? -1 : 1;
-  for (int row = 0; row < rows; ++row, x += length) {
+void argBest(const ReduceOf<int32_t>& parameters, Operands operands, Items items) {
+  const int length = parameters.length;
+  const float* x = floatsAt(operands, 0) + items.begin * length;
+  auto* output = static_cast<int64_t*>(operands[1]);
+  const float sign = parameters.reduction == Reduction::Min ? -1 : 1;
+  for (int row = items.begin; row < items.end; ++row, x += length) {
     int found = 0;
     float best = x[0] * sign;
 #pragma GCC unroll 1
@@ -147,13 +153,24 @@ void argBest(const float* x, int rows, int length, bool smallest, int64_t* outpu
   }
 }
 
-void pool(Reduction reduction, const Patches& patches, const float* x, float* output) {
-  if (reduction == Reduction::Sum) return reduceTaps<Reduction::Sum, false>(patches, x, nullptr, output);
-  reduceTaps<Reduction::Max, false>(patches, x, nullptr, output);
-}
-
-void weighTaps(const Patches& patches, const float* x, const float* weights, float* output) {
-  reduceTaps<Reduction::Sum, true>(patches, x, weights, output);
+void reduceTaps(const TapsOf<int32_t>& parameters, Operands operands, Items items) {
+  constexpr int kBlockRows = 256;
+  int32_t rowOffsets[kBlockRows];
+  Patches patches{0, parameters.taps, parameters.channels, rowOffsets, listAfter<int32_t>(parameters)};
+  const bool isWeighted = parameters.weights >= 0;
+  const float* x = floatsAt(operands, 0);
+  for (int first = items.begin; first < items.end; first += kBlockRows) {
+    patches.rows = std::min(kBlockRows, items.end - first);
+    listOffsets(parameters.grid, parameters.rows, first, patches.rows, rowOffsets);
+    float* output = floatsAt(operands, isWeighted ? 2 : 1) + first * patches.run;
+    if (isWeighted) {
+      reducePatches<Reduction::Sum, true>(patches, x, floatsAt(operands, 1) + parameters.weights, output);
+    } else if (parameters.reduction == Reduction::Sum) {
+      reducePatches<Reduction::Sum, false>(patches, x, nullptr, output);
+    } else {
+      reducePatches<Reduction::Max, false>(patches, x, nullptr, output);
+    }
+  }
 }
 
 }  // namespace reflexarc::kernels

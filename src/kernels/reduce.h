@@ -7,16 +7,33 @@ namespace reflexarc::kernels {
 
 enum class Reduction : uint8_t { Sum, Max, Min };
 
-/// From [outer, length, inner] to [outer, inner].
-void reduce(Reduction reduction, const float* x, int outer, int length, int inner, float* output);
+template <class Word>
+struct ReduceOf {
+  Coded<Word, Reduction> reduction;
+  Word length;
+  Word inner;
+};
 
-/// From [rows, length] to the first largest or smallest of each row. NaN beats every number.
-void argBest(const float* x, int rows, int length, bool smallest, int64_t* output);
+/// From [items, length, inner] to [items, inner].
+void reduce(const ReduceOf<int32_t>& parameters, Operands operands, Items items);
 
-/// Channels-last pooling: the Sum or Max of each row's runs, to [rows, run].
-void pool(Reduction reduction, const Patches& patches, const float* x, float* output);
+/// From [items, length] to the place of the first Max or Min of each row. NaN beats every number.
+void argBest(const ReduceOf<int32_t>& parameters, Operands operands, Items items);
 
-/// A channels-last depthwise convolution, with weights [taps, run].
-void weighTaps(const Patches& patches, const float* x, const float* weights, float* output);
+/// Offsets count floats, and those of the taps follow.
+template <class Word>
+struct TapsOf {
+  GridOf<Word> grid;
+  StridedOf<Word> rows;
+  Word taps;
+  Word channels;
+  Coded<Word, Reduction> reduction;
+  /// Where the weights [taps, channels] start in a second input, or -1 if there is none.
+  Word weights;
+};
+
+/// The Sum or Max of each row's taps, to [items, channels]: channels-last pooling, or with weights a
+/// depthwise convolution.
+void reduceTaps(const TapsOf<int32_t>& parameters, Operands operands, Items items);
 
 }  // namespace reflexarc::kernels

@@ -73,8 +73,12 @@ REFLEXARC_INLINE void eachRow(int rows, ptrdiff_t length, const float* x, float*
 
 }  // namespace
 
-void softmax(const float* x, int rows, int length, bool logarithm, float* output) {
-  for (; rows > 0; rows -= kRowsAtOnce) {
+void softmax(const SoftmaxOf<int32_t>& parameters, Operands operands, Items items) {
+  const int length = parameters.length;
+  const bool logarithm = parameters.logarithm;
+  const float* x = floatsAt(operands, 0) + items.begin * length;
+  float* output = floatsAt(operands, 1) + items.begin * length;
+  for (int rows = items.count(); rows > 0; rows -= kRowsAtOnce) {
     const int count = std::min(rows, kRowsAtOnce);
     Floats largest[kRowsAtOnce];
     Floats total[kRowsAtOnce];
@@ -102,10 +106,15 @@ void softmax(const float* x, int rows, int length, bool logarithm, float* output
   }
 }
 
-void normalize(const float* x, int rows, int length, float epsilon, const float* scale, const float* shift,
-               float* output) {
+void normalize(const NormalizeOf<int32_t>& parameters, Operands operands, Items items) {
+  const int length = parameters.length;
+  const float epsilon = parameters.epsilon;
+  const float* x = floatsAt(operands, 0) + items.begin * length;
+  const float* scale = parameters.isScaled ? floatsAt(operands, 1) : nullptr;
+  const float* shift = parameters.isScaled ? floatsAt(operands, 2) : nullptr;
+  float* output = floatsAt(operands, parameters.isScaled ? 3 : 1) + items.begin * length;
   const Floats size = splat(static_cast<float>(length));
-  for (; rows > 0; rows -= kRowsAtOnce) {
+  for (int rows = items.count(); rows > 0; rows -= kRowsAtOnce) {
     const int count = std::min(rows, kRowsAtOnce);
     Floats means[kRowsAtOnce];
     Floats factors[kRowsAtOnce];
@@ -132,9 +141,14 @@ void normalize(const float* x, int rows, int length, float epsilon, const float*
   }
 }
 
-void lstmCell(const float* gates, const float* c, int rows, int length, float* nextH, float* nextC) {
+void lstmCell(const CellOf<int32_t>& cell, Operands operands, Items items) {
+  const int length = cell.length;
   const ptrdiff_t size = length;
-  for (int row = 0; row < rows; ++row, gates += 4 * size, c += size, nextH += size, nextC += size) {
+  for (int row = items.begin; row < items.end; ++row) {
+    const float* gates = floatsAt(operands, 0) + 4 * row * size;
+    const float* c = floatsAt(operands, 1) + row * size;
+    float* nextH = floatsAt(operands, 2) + row * size;
+    float* nextC = floatsAt(operands, 3) + row * size;
     // Two short loops overlap their iterations better than one long one.
     eachVector(length, [&](int at, int left) {
       const Floats written = sigmoid(load(gates + at)) * tanh(load(gates + 2 * size + at));
@@ -147,11 +161,14 @@ void lstmCell(const float* gates, const float* c, int rows, int length, float* n
   }
 }
 
-void gruCell(const float* fromInput, const float* fromState, const float* h, int rows, int length,
-             float* nextH) {
+void gruCell(const CellOf<int32_t>& cell, Operands operands, Items items) {
+  const int length = cell.length;
   const ptrdiff_t size = length;
-  for (int row = 0; row < rows;
-       ++row, fromInput += 3 * size, fromState += 3 * size, h += size, nextH += size) {
+  for (int row = items.begin; row < items.end; ++row) {
+    const float* fromInput = floatsAt(operands, 0) + 3 * row * size;
+    const float* fromState = floatsAt(operands, 1) + 3 * row * size;
+    const float* h = floatsAt(operands, 2) + row * size;
+    float* nextH = floatsAt(operands, 3) + row * size;
     eachVector(length, [&](int at, int left) {
       const Floats reset = sigmoid(load(fromInput + at) + load(fromState + at));
       const Floats update = sigmoid(load(fromInput + size + at) + load(fromState + size + at));

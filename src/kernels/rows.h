@@ -1,21 +1,39 @@
 #pragma once
 
-// Layers that work on one row of [rows, length] at a time. No size may be zero.
+#include "kernels/routines.h"
+
+// Layers that work on one row of [items, length] at a time. No size may be zero.
 namespace reflexarc::kernels {
 
-void softmax(const float* x, int rows, int length, bool logarithm, float* output);
+template <class Word>
+struct SoftmaxOf {
+  Word length;
+  Coded<Word, bool> logarithm;
+};
 
-/// (x - mean) / sqrt(variance + epsilon), times `scale` plus `shift` unless those two rows are null.
-void normalize(const float* x, int rows, int length, float epsilon, const float* scale, const float* shift,
-               float* output);
+void softmax(const SoftmaxOf<int32_t>& parameters, Operands operands, Items items);
 
-// The cells flush tiny state to zero, so that state which decays never becomes subnormal.
+template <class Word>
+struct NormalizeOf {
+  Word length;
+  Coded<Word, float> epsilon;
+  /// Whether two more inputs give a row to multiply by and one to add.
+  Coded<Word, bool> isScaled;
+};
 
-/// `gates` is [rows, 4, length], in the order i f g o.
-void lstmCell(const float* gates, const float* c, int rows, int length, float* nextH, float* nextC);
+/// (x - mean) / sqrt(variance + epsilon).
+void normalize(const NormalizeOf<int32_t>& parameters, Operands operands, Items items);
 
-/// Both projections are [rows, 3, length], in the order r z n.
-void gruCell(const float* fromInput, const float* fromState, const float* h, int rows, int length,
-             float* nextH);
+/// The cells flush tiny state to zero, so that state which decays never becomes subnormal.
+template <class Word>
+struct CellOf {
+  Word length;
+};
+
+/// (gates, c) to (h, c). The gates are [items, 4, length], in the order i f g o.
+void lstmCell(const CellOf<int32_t>& cell, Operands operands, Items items);
+
+/// (fromInput, fromState, h) to h. Both projections are [items, 3, length], in the order r z n.
+void gruCell(const CellOf<int32_t>& cell, Operands operands, Items items);
 
 }  // namespace reflexarc::kernels

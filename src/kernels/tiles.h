@@ -6,6 +6,15 @@
 // What the dense and the sparse product share. A tile is `Rows` rows by `Panels` panels, held in registers.
 namespace reflexarc::kernels {
 
+/// A block of a product's rows.
+struct Product {
+  int columns;
+  Patches patches;
+  const int32_t* residualOffsets;
+  const int32_t* outputOffsets;
+  bool relu;
+};
+
 /// Where the operands of one matrix start.
 struct Matrices {
   const float* left;

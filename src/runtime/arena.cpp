@@ -1,10 +1,25 @@
 #include "runtime/arena.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "graph/evaluate.h"
+#include "core/error.h"
+#include "core/limits.h"
 
 namespace reflexarc {
+namespace {
+
+/// Rounded up so that whatever follows is aligned for every kernel.
+size_t alignedBytes(size_t bytes) { return (bytes + 15) / 16 * 16; }
+
+}  // namespace
+
+size_t reserveBytes(size_t& total, size_t bytes) {
+  if (static_cast<int64_t>(total) + static_cast<int64_t>(bytes) > kMaxTensorBytes) {
+    fail(ErrorCode::Limit, "out of memory: the call needs more than 2 GiB");
+  }
+  return std::exchange(total, total + alignedBytes(bytes));
+}
 
 size_t ArenaLayout::reserve(size_t bytes) {
   bytes = alignedBytes(bytes);

@@ -5,6 +5,9 @@
 
 namespace reflexarc {
 
+/// Adds aligned room to `total` and gives its offset. Throws `limit` past 2 GiB.
+size_t reserveBytes(size_t& total, size_t bytes);
+
 /// Hands out offsets in one arena, reusing the room of what has been released.
 class ArenaLayout {
  public:

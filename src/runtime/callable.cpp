@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "graph/evaluate.h"
-#include "graph/scope.h"
-#include "runtime/step_checks.h"
-#include "transforms/substitute.h"
+#include "graph/any_rows.h"
+#include "runtime/arena.h"
 
 namespace reflexarc {
 namespace {
@@ -24,13 +22,6 @@ std::vector<std::string> namesOfInputs(const CallableDefinition& definition) {
     }
   }
   return names;
-}
-
-/// True if the buffer moved. What it held is lost.
-bool growTo(Tensor& buffer, size_t bytes) {
-  if (buffer && buffer.size() >= bytes) return false;
-  buffer = Tensor(Dtype::Uint8, {static_cast<int64_t>(bytes)});
-  return true;
 }
 
 }  // namespace
@@ -63,13 +54,15 @@ Callable::Callable(Context& context, CallableDefinition definition)
 Callable::~Callable() = default;
 
 Nest<Tensor> Callable::call(const std::vector<Tensor>& inputs) {
-  run(accept(inputs));
+  const size_t signature = accept(inputs);
+  run(signature, static_cast<int>(rowsOf(signature)));
+  const Plan& plan = plans_.lastPlan();
   std::vector<Tensor> results(isNullResult_.size());
   for (size_t i = 0, next = 0; i < results.size(); ++i) {
     if (isNullResult_[i]) continue;
-    const TensorType& type = lastPlan_->outputType(next);
-    results[i] = Tensor(type.dtype, type.shape);
-    std::memcpy(results[i].data(), lastPlan_->output(next++), results[i].byteCount());
+    const TensorType& type = plan.outputTypes()[next];
+    results[i] = Tensor(type.dtype, shapeAt(type.shape, plans_.lastRows()));
+    std::memcpy(results[i].data(), plan.executable().result(next++), results[i].byteCount());
   }
   return {results_, std::move(results)};
 }
@@ -101,58 +94,100 @@ InputPlace Callable::inputPlace(size_t signature, size_t leaf) const {
   return {{graph_.body.parameters[leaf].dtype(), isShared ? eraseDim(shape, members_.axis) : shape},
           chosen.offsets[leaf],
           chosen.isGiven[leaf],
-          chosen.hasMembers[leaf]};
+          chosen.hasMembers[leaf],
+          chosen.rowAxes[leaf]};
 }
 
-ResultPlace Callable::resultPlace(size_t index) const {
-  return {lastPlan_->outputType(index), lastPlan_->output(index)};
+void Callable::listResults() {
+  const Plan& plan = plans_.lastPlan();
+  resultTable_.clear();
+  for (size_t i = 0; i < graph_.resultCount; ++i) {
+    const auto& [dtype, shape] = plan.outputTypes()[i];
+    resultTable_.push_back(static_cast<intptr_t>(dtype));
+    resultTable_.push_back(reinterpret_cast<intptr_t>(plan.executable().result(i)));
+    resultTable_.push_back(static_cast<intptr_t>(shape.size()));
+    for (const int64_t size : shapeAt(shape, plans_.lastRows()))
+      resultTable_.push_back(static_cast<intptr_t>(size));
+  }
+  listedLayout_ = plans_.layout();
 }
 
 std::vector<const StepTime*> Callable::stepTimes() const {
   std::vector<const StepTime*> steps;
-  for (const Signature& signature : signatures_) {
-    for (const BoundPlan& bound : signature.plans) {
-      for (const StepTime& step : bound.plan->times()) steps.push_back(&step);
-    }
+  for (size_t i = plans_.size(); i-- > 0;) {
+    if (const StepWatcher* watcher = plans_.at(i).executable().watcher()) watcher->listTimes(steps);
   }
   return steps;
 }
 
-size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
+void Callable::Signature::setRows(int64_t count) {
+  rows = count;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (rowAxes[i] >= 0) shapes[i][rowAxes[i]] = count;
+  }
+}
+
+Callable::Signature Callable::signatureOf(const std::vector<Tensor>& inputs) const {
   Signature wanted;
-  size_t bytes = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !inputSpecs_[i].isListed && !inputDefaults_[i]) {
       fail(ErrorCode::Structure, "{} has a default, which only a call of the loaded model itself can replace",
            inputNames_[i]);
     }
-    TensorType type = inputs[i] ? inputs[i].type() : inputType(i, false);
+    Shape shape = inputs[i] ? inputs[i].shape() : inputType(i, false).shape;
     // The place of an input with a default is never read, and may be as large as a weight.
-    if (!inputs[i] && inputDefaults_[i]) type.shape.assign(type.shape.size(), 1);
+    if (!inputs[i] && inputDefaults_[i]) shape.assign(shape.size(), 1);
     wanted.hasMembers.push_back(hasMembers(i, inputs[i]));
-    if (i < members_.leafCount && !wanted.hasMembers[i]) type.shape = insertDim(type.shape, members_.axis, 1);
-    for (int64_t& size : type.shape) size = size == kUnknown ? 1 : size;
-    wanted.shapes.push_back(type.shape);
+    if (i < members_.leafCount && !wanted.hasMembers[i]) shape = insertDim(shape, members_.axis, 1);
+    for (int64_t& size : shape) size = size == kUnknown ? 1 : size;
+    wanted.shapes.push_back(shape);
     wanted.isGiven.push_back(static_cast<bool>(inputs[i]));
-    wanted.offsets.push_back(reserveBytes(bytes, type.byteCount()));
   }
+  wanted.rowAxes = rowAxesOf(wanted.shapes, wanted.isGiven, 0);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (wanted.rowAxes[i] >= 0) wanted.rows = wanted.shapes[i][wanted.rowAxes[i]];
+  }
+  return wanted;
+}
+
+size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
+  Signature wanted = signatureOf(inputs);
+  aimedAt_ = SIZE_MAX;
   size_t oldest = 0;
   for (size_t i = 0; i < signatures_.size(); ++i) {
-    const Signature& known = signatures_[i];
-    if (known.shapes == wanted.shapes && known.isGiven == wanted.isGiven &&
+    Signature& known = signatures_[i];
+    if (known.rowAxes == wanted.rowAxes && known.isGiven == wanted.isGiven &&
         known.hasMembers == wanted.hasMembers) {
-      return i;
+      known.setRows(wanted.rows);
+      if (known.shapes == wanted.shapes) {
+        if (wanted.rows > known.capacity) makeRoom(known);
+        return i;
+      }
     }
-    if (signatures_[i].lastUse < signatures_[oldest].lastUse) oldest = i;
+    if (known.lastUse < signatures_[oldest].lastUse) oldest = i;
   }
-  if (growTo(inputs_, bytes)) ++generation_;
-  fitted_ = SIZE_MAX;
+  makeRoom(wanted);
   if (signatures_.size() < kMostSignatures) {
     oldest = signatures_.size();
     signatures_.emplace_back();
   }
   signatures_[oldest] = std::move(wanted);
   return oldest;
+}
+
+void Callable::makeRoom(Signature& signature) {
+  // With some to spare, so that a growing crowd seldom comes here.
+  const int64_t capacity = signature.capacity == 0 ? signature.rows : signature.rows + signature.rows / 4;
+  std::vector<size_t> offsets;
+  size_t bytes = 0;
+  for (size_t i = 0; i < signature.shapes.size(); ++i) {
+    Shape shape = signature.shapes[i];
+    if (signature.rowAxes[i] >= 0) shape[signature.rowAxes[i]] = capacity;
+    offsets.push_back(reserveBytes(bytes, byteCount(graph_.body.parameters[i].dtype(), shape)));
+  }
+  if (!inputs_ || inputs_.size() < bytes) inputs_ = Tensor(Dtype::Uint8, {static_cast<int64_t>(bytes)});
+  signature.offsets = std::move(offsets);
+  signature.capacity = capacity;
 }
 
 size_t Callable::accept(const std::vector<Tensor>& inputs) {
@@ -169,100 +204,86 @@ size_t Callable::accept(const std::vector<Tensor>& inputs) {
   }
 }
 
-int Callable::run(size_t signature) {
-  const int layout = compute(signature);
+int Callable::run(size_t signature, int rows) {
+  const int layout = compute(signature, rows);
   commit();
   return layout;
 }
 
 void Callable::commit() {
-  lastPlan_->commit();
-  for (size_t i = 0; i < state_.count(); ++i) state_.store(i, lastPlan_->output(graph_.resultCount + i));
+  plans_.lastPlan().commit();
+  state_.markWritten();
   ++profile_.calls;
 }
 
-int Callable::compute(size_t signature) {
-  Signature& chosen = signatures_[signature];
+int Callable::compute(size_t signature, int rows) {
   const double start = options_.profile ? nowInMilliseconds() : 0;
   try {
-    if (fitted_ != signature) {
-      if (state_.count() > 0 && state_.fit(chosen.shapes)) ++generation_;
-      fitted_ = signature;
-    }
-    chosen.lastUse = ++uses_;
-    runSignature(chosen);
+    if (aimedAt_ != signature || signatures_[signature].rows != rows) aimAt(signature, rows);
+    if (!plans_.run()) compileAndRun();
+    if (listedLayout_ != plans_.layout()) listResults();
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::Limit) releaseMemory();
     throw error.within(options_.name);
   }
-  const BoundPlan& used = chosen.plans[0];
-  lastPlan_ = used.plan.get();
   if (options_.profile) profile_.totalMilliseconds += nowInMilliseconds() - start;
-  return used.layout;
+  return plans_.layout();
 }
 
-void Callable::runSignature(Signature& signature) {
-  std::vector<BoundPlan>& plans = signature.plans;
-  size_t index = 0;
-  while (index < plans.size() && !tryPlan(signature, plans[index])) ++index;
-  if (index == plans.size()) {
-    BoundPlan compiled = compile(signature);
-    if (plans.size() == kMostPlansForSignature) plans.pop_back();
-    index = plans.size();
-    plans.push_back(std::move(compiled));
-    if (!tryPlan(signature, plans.back())) {
-      fail(ErrorCode::Unsupported, "a shape depends on float arithmetic whose rounding cannot be foreseen");
-    }
+int Callable::rehearse(size_t signature, int rows) {
+  RecurrentState kept = state_.blank();
+  const auto swapState = [&] {
+    std::swap(state_, kept);
+    aimedAt_ = SIZE_MAX;
+  };
+  swapState();
+  try {
+    const int layout = compute(signature, rows);
+    if (plans_.lastPlan().written().empty()) plans_.lastPlan().commit();
+    swapState();
+    return layout;
+  } catch (...) {
+    swapState();
+    throw;
   }
-  for (; index > 0; --index) std::swap(plans[index], plans[index - 1]);
 }
 
-bool Callable::tryPlan(const Signature& signature, BoundPlan& bound) {
-  if (bound.generation != generation_) bind(signature, bound);
-  return bound.plan->run();
+void Callable::releaseMemory() noexcept {
+  plans_.releaseAfterFailure();
+  signatures_.clear();
+  aimedAt_ = SIZE_MAX;
+  inputs_ = {};
+  state_.releaseIfBlank();
 }
 
-void Callable::bind(const Signature& signature, BoundPlan& bound) {
-  if (growTo(arena_, bound.plan->arenaBytes())) ++generation_;
-  std::vector<void*> arguments;
-  for (const size_t offset : signature.offsets) arguments.push_back(inputs_.data() + offset);
-  for (const Tensor& tensor : state_.tensors()) arguments.push_back(tensor.data());
-  bound.plan->bind(std::move(arguments), arena_.data());
-  bound.generation = generation_;
-  bound.layout = lastLayout_ = lastLayout_ % INT32_MAX + 1;
-}
-
-CallableGraph Callable::graphFor(const Signature& signature) const {
-  const ScopeChange change(Stage::Recording);
-  CallableGraph graph = graph_;
-  Substitution defaults;
-  for (size_t i = 0; i < inputDefaults_.size(); ++i) {
-    if (!signature.isGiven[i] && inputDefaults_[i]) defaults.add(graph.body.parameters[i], inputDefaults_[i]);
+void Callable::aimAt(size_t index, int64_t rows) {
+  aimedAt_ = SIZE_MAX;
+  Signature& signature = signatures_[index];
+  signature.setRows(rows);
+  signature.lastUse = ++uses_;
+  if (state_.count() > 0) state_.fit(signature.shapes);
+  CallArguments& arguments = plans_.changeArguments();
+  const size_t inputCount = signature.shapes.size();
+  arguments.shapes.resize(inputCount + state_.count());
+  arguments.addresses.resize(arguments.shapes.size());
+  arguments.isGiven = signature.isGiven;
+  for (size_t i = 0; i < arguments.shapes.size(); ++i) {
+    const bool isInput = i < inputCount;
+    arguments.shapes[i] = isInput ? signature.shapes[i] : state_.tensors()[i - inputCount].shape();
+    arguments.addresses[i] =
+        isInput ? inputs_.data() + signature.offsets[i] : state_.tensors()[i - inputCount].data();
   }
-  graph.body.outputs = defaults.apply(graph.body.outputs);
-  graph.body.effects = defaults.apply(graph.body.effects);
-  return graph;
+  aimedAt_ = index;
 }
 
-Callable::BoundPlan Callable::compile(const Signature& signature) {
-  const double start = options_.profile ? nowInMilliseconds() : 0;
-  std::vector<Tensor> arguments;
-  for (size_t i = 0; i < signature.shapes.size(); ++i) {
-    arguments.emplace_back(graph_.body.parameters[i].dtype(), signature.shapes[i],
-                           Storage(inputs_.storage(), inputs_.data() + signature.offsets[i]));
-  }
-  for (const Tensor& tensor : state_.tensors()) arguments.push_back(tensor);
-  BoundPlan bound{std::make_unique<Plan>(context_, graphFor(signature), arguments, options_)};
-  for (size_t i = 0; i < state_.count(); ++i)
-    state_.checkNext(i, bound.plan->outputType(graph_.resultCount + i));
-  ++profile_.compilations;
-  if (options_.profile) profile_.compileMilliseconds += nowInMilliseconds() - start;
-  return bound;
+void Callable::reindex(const Dims& rows) {
+  state_.reindex(rows);
+  aimedAt_ = SIZE_MAX;
 }
 
 void Callable::setState(std::vector<Tensor> tensors) {
   state_.set(std::move(tensors));
-  fitted_ = SIZE_MAX;
-  ++generation_;
+  aimedAt_ = SIZE_MAX;
 }
 
 }  // namespace reflexarc

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "core/object_class.h"
-#include "runtime/plan.h"
+#include "runtime/plan_cache.h"
 #include "runtime/recurrent_state.h"
+#include "runtime/step_watcher.h"
 
 namespace reflexarc {
 
@@ -14,12 +15,8 @@ struct InputPlace {
   size_t offset = 0;
   bool isGiven = false;
   bool hasMembers = false;
-};
-
-/// Where one result lies after a run.
-struct ResultPlace {
-  TensorType type;
-  const uint8_t* address = nullptr;
+  /// The axis that counts the rows of a call, or -1.
+  int64_t rowAxis = -1;
 };
 
 struct CallableProfile {
@@ -30,15 +27,15 @@ struct CallableProfile {
   double totalMilliseconds = 0;
 };
 
-/// A graph that can be called. It compiles a plan for each new signature, and keeps a bounded number.
+/// A graph that can be called. It compiles plans as calls need them, and keeps a bounded number.
 ///
-/// `call` does everything. A host that wants speed calls `accept` once for a signature; after that it writes
-/// inputs of those shapes straight to their addresses, calls `run`, and reads the results in place.
+/// `call` does everything. A host that wants speed calls `accept` once for a signature, which is the shapes
+/// of the inputs but for their count of rows. After that it writes such inputs straight to their addresses,
+/// calls `run`, and reads the results in place.
 class Callable {
  public:
   REFLEXARC_OBJECT_CLASS(Callable);
   static constexpr size_t kMostSignatures = 64;
-  static constexpr size_t kMostPlansForSignature = 8;
 
   Callable(Context& context, CallableDefinition definition);
   ~Callable();
@@ -50,15 +47,26 @@ class Callable {
   /// Copies such inputs in. Gives the number of their signature, which may be one that another signature
   /// had. The inputs of all signatures may move.
   size_t accept(const std::vector<Tensor>& inputs);
-  /// Gives a positive number that stays the same as long as the results' addresses and types do.
-  int run(size_t signature);
+  /// The rows of the inputs that a signature last had, and how many it has room for.
+  int64_t rowsOf(size_t signature) const { return signatures_[signature].rows; }
+  int64_t rowCapacity(size_t signature) const { return signatures_[signature].capacity; }
+  /// Gives a positive number that stays the same as long as the results' addresses and types do. After
+  /// `limit`, every signature is gone.
+  int run(size_t signature, int rows);
   /// The two halves of `run`, for a host that may still refuse the results. Only `commit` changes anything.
-  int compute(size_t signature);
+  int compute(size_t signature, int rows);
   void commit();
+  /// Like `compute`, for its one-time work alone: it leaves even the size of the state as it is.
+  int rehearse(size_t signature, int rows);
+
+  /// The plan that serves most calls like one with these arguments, which are the inputs and then the state.
+  std::unique_ptr<Plan> makePlan(const std::vector<Tensor>& arguments, const std::vector<bool>& isGiven,
+                                 const CallableOptions& options, bool mayBeForAnyRows = true);
 
   const RecurrentState& state() const { return state_; }
   void reset() { state_.reset(); }
   void reset(const Dims& rows) { state_.reset(rows); }
+  void reindex(const Dims& rows);
   void setState(std::vector<Tensor> tensors);
 
   /// Without its updates and givens, which are in the graph.
@@ -86,8 +94,8 @@ class Callable {
   bool isNullResult(size_t leaf) const { return isNullResult_[leaf]; }
   // `index` counts only the results that are not null.
   const TensorType& resultType(size_t index) const { return graph_.body.outputs[index].type(); }
-  /// After a run.
-  ResultPlace resultPlace(size_t index) const;
+  /// After a run, for each of those: its dtype, address, rank and sizes.
+  const std::vector<intptr_t>& resultTable() const { return resultTable_; }
 
   /// Times are taken only with the option `profile`.
   const CallableProfile& profile() const { return profile_; }
@@ -95,29 +103,32 @@ class Callable {
   std::vector<const StepTime*> stepTimes() const;
 
  private:
-  struct BoundPlan {
-    std::unique_ptr<Plan> plan;
-    uint64_t generation = 0;
-    int layout = 0;
-  };
   struct Signature {
+    /// With `rows` on each axis that `rowAxes` names.
     std::vector<Shape> shapes;
+    Dims rowAxes;
     std::vector<bool> isGiven;
     /// Whether the argument comes with an axis of members.
     std::vector<bool> hasMembers;
+    int64_t rows = 0;
+    int64_t capacity = 0;
     std::vector<size_t> offsets;
-    /// The last one used comes first.
-    std::vector<BoundPlan> plans;
     uint64_t lastUse = 0;
+
+    void setRows(int64_t count);
   };
 
+  /// For each input, the axis of the batch if that is the open axis of this number, or else -1.
+  Dims rowAxesOf(const std::vector<Shape>& shapes, const std::vector<bool>& isGiven, size_t choice) const;
+  Signature signatureOf(const std::vector<Tensor>& inputs) const;
   size_t signatureFor(const std::vector<Tensor>& inputs);
-  void runSignature(Signature& signature);
-  bool tryPlan(const Signature& signature, BoundPlan& bound);
-  void bind(const Signature& signature, BoundPlan& bound);
-  /// With the defaults of the inputs that the signature leaves out.
-  CallableGraph graphFor(const Signature& signature) const;
-  BoundPlan compile(const Signature& signature);
+  void makeRoom(Signature& signature);
+  void aimAt(size_t signature, int64_t rows);
+  void compileAndRun();
+  void listResults();
+  /// With the defaults of the inputs that are left out.
+  CallableGraph graphFor(const std::vector<bool>& isGiven) const;
+  void releaseMemory() noexcept;
 
   Context& context_;
   CallableOptions options_;
@@ -135,15 +146,15 @@ class Callable {
   RecurrentState state_;
 
   std::vector<Signature> signatures_;
-  /// The signature that the state is known to fit.
-  size_t fitted_ = SIZE_MAX;
-  Plan* lastPlan_ = nullptr;
-  /// All plans share these.
+  /// The signature that `plans_` has the arguments of.
+  size_t aimedAt_ = SIZE_MAX;
+  PlanCache plans_;
+  /// Argument types for which a plan for any rows could not be made.
+  std::vector<Types> refused_;
+  /// All signatures share it.
   Tensor inputs_;
-  Tensor arena_;
-  /// Rises when the inputs, the arena or the state move.
-  uint64_t generation_ = 1;
-  int lastLayout_ = 0;
+  std::vector<intptr_t> resultTable_;
+  int listedLayout_ = 0;
   uint64_t uses_ = 0;
   CallableProfile profile_;
 };

@@ -126,6 +126,12 @@ Ids checkNodes(const CallableGraph& graph, const CallableOptions& options) {
 
 }  // namespace
 
+void CallableGraph::checkNextState(size_t index, const TensorType& present, const TensorType& next) const {
+  if (next == present) return;
+  fail(next.dtype != present.dtype ? ErrorCode::Dtype : ErrorCode::Shape,
+       "{} is {}, but its next value is {}", stateNames[index], present.text(), next.text());
+}
+
 CallableGraph resolveGraph(const Context& context, const CallableDefinition& definition,
                            const std::vector<std::string>& inputNames) {
   const ScopeChange change(Stage::Recording);
@@ -138,6 +144,7 @@ CallableGraph resolveGraph(const Context& context, const CallableDefinition& def
     if (output) outputs.push_back(output);
   }
   graph.resultCount = outputs.size();
+  graph.stateNames = definition.state.structure.paths("state");
   for (const CarriedState& state : definition.state.leaves) {
     graph.body.parameters.push_back(state.current);
     outputs.push_back(state.next);

@@ -12,6 +12,10 @@ struct CallableGraph {
   std::vector<VariablePtr> updated;
   size_t resultCount = 0;
   std::vector<std::string> warnings;
+  std::vector<std::string> stateNames;
+
+  /// Throws unless the next value of a state has the type of the present one.
+  void checkNextState(size_t index, const TensorType& present, const TensorType& next) const;
 };
 
 CallableGraph resolveGraph(const Context& context, const CallableDefinition& definition,

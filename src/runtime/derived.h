@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/program.h"
+#include "runtime/callable_definition.h"
+#include "runtime/executable.h"
 
 namespace reflexarc {
 
@@ -10,7 +11,7 @@ class Derived {
   /// The one that every plan of the context uses for this value.
   static std::shared_ptr<Derived> share(Context& context, const Value& value, Mode mode);
 
-  Derived(Context& context, const Value& value, Mode mode, uint64_t key);
+  Derived(Context& context, const Value& value, Mode mode);
   Derived(const Derived&) = delete;
   Derived& operator=(const Derived&) = delete;
   ~Derived();
@@ -18,13 +19,18 @@ class Derived {
   /// Computes it again if one of its variables has changed. Its address stays.
   void refresh();
   const Tensor& value() const { return value_; }
+  /// Its Call list writes the value to its one argument. It reads no other Derived.
+  const Executable& executable() const { return executable_; }
 
  private:
   void compute();
 
   Context& context_;
-  uint64_t key_;
-  Program program_;
+  /// In the context's cache; 0 if it is not there.
+  uint64_t key_ = 0;
+  Value graph_;
+  Mode mode_;
+  Executable executable_;
   Tensor value_;
   std::vector<VariablePtr> sources_;
   /// Versions only rise, so their sum tells whether any has.

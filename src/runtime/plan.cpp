@@ -1,10 +1,9 @@
 #include "runtime/plan.h"
 
-#include <cstring>
-
-#include "graph/evaluate.h"
+#include "graph/any_rows.h"
 #include "graph/primitives.h"
 #include "graph/walk.h"
+#include "runtime/planner.h"
 #include "transforms/optimise.h"
 #include "transforms/specialise.h"
 
@@ -12,79 +11,81 @@ namespace reflexarc {
 namespace {
 
 /// Puts a placeholder for each variable that the plan writes, so that nothing is cached from it.
-Values withWrittenAsPlaceholders(const Values& roots, const std::vector<VariablePtr>& written,
-                                 ProgramOptions& options) {
+Values withWrittenAsPlaceholders(const Values& roots, const std::vector<VariablePtr>& written) {
   if (written.empty()) return roots;
-  std::unordered_map<uint64_t, Value> standIns;
+  Values standIns;
+  KeyTable placeOf;
   for (const VariablePtr& variable : written) {
-    options.written.emplace_back(variable, standIns[variable->id()] = placeholder(variable->type()));
+    placeOf[variable->id()] = standIns.size();
+    standIns.push_back(applyTyped(prim::kPlaceholder, {}, {.variable = variable}, {variable->type()})[0]);
   }
   return rewrite(roots, [&](const Node& node, const Values& inputs) {
-    const auto found =
-        node.is(prim::kVariable) ? standIns.find(node.attributes.variable->id()) : standIns.end();
-    return found != standIns.end() ? Values{found->second} : rebuild(node, inputs);
+    const uint32_t* place = node.is(prim::kVariable) ? placeOf.find(node.attributes.variable->id()) : nullptr;
+    return place != nullptr ? Values{standIns[*place]} : rebuild(node, inputs);
   });
 }
 
 }  // namespace
 
-Plan::Plan(Context& context, const CallableGraph& graph, const std::vector<Tensor>& arguments,
-           const CallableOptions& options) {
+Plan::Plan(Context& context, const CallableGraph& graph, Types types, const std::vector<Tensor>& arguments,
+           const CallableOptions& options)
+    : argumentTypes_(std::move(types)), written_(graph.updated) {
   const ScopeChange change(Stage::Lowering);
-  Body body;
+  AnyRows anyRows;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (argumentTypes_[i] != arguments[i].type()) scope().anyRows = &anyRows;
+  }
+  const Mode mode = options.mode;
+  Assignment assignment{.mode = mode, .profiles = options.profile, .cachesStatic = mode != Mode::NanGuard};
+  Values roots;
   {
-    const Specialised lowered = specialise(context, graph.body, arguments);
-    body.parameters = lowered.parameters;
-    for (const Guard& guard : lowered.guards) {
-      guards_.push_back(guard.expected);
-      body.outputs.push_back(guard.value);
-    }
-    body.outputs = joinValues(body.outputs, lowered.outputs);
-    written_ = graph.updated;
+    Specialised lowered = specialise(context, graph.body, argumentTypes_, arguments);
+    assignment.parameters = lowered.parameters;
+    assignment.guards = std::move(lowered.guards);
+    for (Guard& guard : assignment.guards) roots.push_back(std::move(guard.value));
+    roots = joinValues(std::move(roots), lowered.outputs);
     for (const auto& [variable, value] : lowered.writes) {
       written_.push_back(variable);
-      body.outputs.push_back(value);
+      roots.push_back(value);
     }
   }
-  for (size_t i = 0; i < written_.size(); ++i) {
-    written_[i]->checkAssignable(body.outputs[body.outputs.size() - written_.size() + i].type());
-  }
-  for (const Value& output : body.outputs) {
-    const size_t bytes = output.type().byteCount();
-    slots_.push_back({output.type(), bytes, reserveBytes(arenaBytes_, bytes)});
+  const size_t firstOutput = assignment.guards.size();
+  const size_t firstWrite = roots.size() - written_.size();
+  for (size_t i = 0; i < written_.size(); ++i) written_[i]->checkAssignable(roots[firstWrite + i].type());
+  outputTypes_ = typesOf(subValues(roots, firstOutput, firstWrite));
+  for (size_t i = graph.resultCount; i < outputTypes_.size(); ++i) {
+    graph.checkNextState(i - graph.resultCount,
+                         argumentTypes_[argumentTypes_.size() - outputTypes_.size() + i], outputTypes_[i]);
   }
 
-  const Mode mode = options.mode;
-  ProgramOptions programOptions{mode, mode != Mode::NanGuard, options.profile ? &times_ : nullptr};
-  body.outputs = withWrittenAsPlaceholders(body.outputs, written_, programOptions);
-  body.outputs = optimise(body.outputs, mode == Mode::FastRun || mode == Mode::Debug);
-  program_.emplace(context, body, programOptions);
-  scratchOffset_ = reserveBytes(arenaBytes_, program_->scratchBytes());
+  roots = optimise(withWrittenAsPlaceholders(roots, written_), mode == Mode::FastRun || mode == Mode::Debug);
+  for (size_t i = 0; i < firstOutput; ++i) assignment.guards[i].value = roots[i];
+  assignment.results = subValues(roots, firstOutput, firstOutput + graph.resultCount);
+  assignment.nextState = subValues(roots, firstOutput + graph.resultCount, firstWrite);
+  for (size_t i = 0; i < written_.size(); ++i)
+    assignment.writes.emplace_back(written_[i], roots[firstWrite + i]);
+  executable_.emplace(planSteps(context, assignment));
+  if (scope().anyRows != nullptr) fewestRows_ = anyRows.fewest;
 }
 
-void Plan::bind(std::vector<void*> arguments, uint8_t* arena) {
-  for (Slot& slot : slots_) arguments.push_back(slot.address = arena + slot.offset);
-  arguments.push_back(arena + scratchOffset_);
-  program_->bind(arguments.data());
-}
-
-bool Plan::run() {
-  const size_t guardCount = guards_.size();
-  for (size_t i = 0; i < guardCount; ++i) {
-    program_->run(i, i + 1);
-    if (std::memcmp(slots_[i].address, guards_[i].data(), slots_[i].bytes) != 0) return false;
+std::optional<int64_t> Plan::rowsFor(const std::vector<Shape>& shapes) const {
+  int64_t rows = 0;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Shape& planned = argumentTypes_[i].shape;
+    if (planned.size() != shapes[i].size()) return std::nullopt;
+    for (size_t axis = 0; axis < planned.size(); ++axis) {
+      const int64_t size = shapes[i][axis];
+      const bool isBatch = fewestRows_ > 0 && planned[axis] == kAnyRows;
+      if (isBatch && rows == 0) rows = size;
+      if (isBatch ? size != rows || size < fewestRows_ : size != planned[axis]) return std::nullopt;
+    }
   }
-  program_->run(guardCount, slots_.size());
-  return true;
+  return rows;
 }
 
 void Plan::commit() {
-  const Slot* slot = slots_.data() + slots_.size() - written_.size();
-  for (const VariablePtr& variable : written_) {
-    std::memcpy(variable->value().data(), slot->address, slot->bytes);
-    variable->markChanged();
-    ++slot;
-  }
+  executable_->commit();
+  for (const VariablePtr& variable : written_) variable->markChanged();
 }
 
 }  // namespace reflexarc

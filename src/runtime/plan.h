@@ -3,45 +3,41 @@
 #include <optional>
 
 #include "runtime/callable_graph.h"
-#include "runtime/program.h"
+#include "runtime/executable.h"
 
 namespace reflexarc {
 
-/// A callable's graph, compiled for the shapes of one call and for the values that decided a shape in it.
-/// Its outputs are the results and then the next state.
+/// A callable's graph, compiled for the shapes of a call and for the values that decided a shape in it.
 class Plan {
  public:
-  /// `arguments` are the inputs and then the state.
-  Plan(Context& context, const CallableGraph& graph, const std::vector<Tensor>& arguments,
+  /// `arguments` are the inputs and then the state. `types` are theirs, but may have multiples of kAnyRows
+  /// for the sizes that follow the batch; if the graph does not allow that, it throws RowsMatter or an Error.
+  Plan(Context& context, const CallableGraph& graph, Types types, const std::vector<Tensor>& arguments,
        const CallableOptions& options);
 
-  size_t arenaBytes() const { return arenaBytes_; }
-  void bind(std::vector<void*> arguments, uint8_t* arena);
+  const Types& argumentTypes() const { return argumentTypes_; }
+  /// The results and then the next state, in terms of the same rows.
+  const Types& outputTypes() const { return outputTypes_; }
+  /// 0 unless it is a plan for any rows.
+  int64_t fewestRows() const { return fewestRows_; }
+  /// The batch size at which it takes these shapes, or 0 if it has none. Nothing if it does not take them.
+  std::optional<int64_t> rowsFor(const std::vector<Shape>& shapes) const;
+
+  const std::vector<VariablePtr>& written() const { return written_; }
+  Executable& executable() { return *executable_; }
+  const Executable& executable() const { return *executable_; }
+
   /// Changes no variable. False if the plan does not hold for these values.
-  bool run();
-  /// Writes the variables after a run; it cannot fail.
+  bool run() { return executable_->run(); }
+  /// Writes the variables and the state after a run.
   void commit();
 
-  const TensorType& outputType(size_t index) const { return slots_[guards_.size() + index].type; }
-  uint8_t* output(size_t index) const { return slots_[guards_.size() + index].address; }
-  const std::deque<StepTime>& times() const { return times_; }
-
  private:
-  /// One output of the program: the guards, the plan's own outputs, then the new values of `written_`.
-  struct Slot {
-    TensorType type;
-    size_t bytes;
-    size_t offset;
-    uint8_t* address = nullptr;
-  };
-
-  std::vector<Tensor> guards_;
+  Types argumentTypes_;
+  Types outputTypes_;
+  int64_t fewestRows_ = 0;
   std::vector<VariablePtr> written_;
-  std::vector<Slot> slots_;
-  std::deque<StepTime> times_;
-  std::optional<Program> program_;
-  size_t scratchOffset_ = 0;
-  size_t arenaBytes_ = 0;
+  std::optional<Executable> executable_;
 };
 
 }  // namespace reflexarc

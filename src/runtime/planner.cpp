@@ -1,217 +1,373 @@
-// Turns an optimised graph into a Program: chooses kernels, and lays out memory by lifetimes.
-#include <cstring>
+#include "runtime/planner.h"
+
 #include <optional>
 
-#include "graph/control_kernel.h"
+#include "graph/any_rows.h"
 #include "graph/evaluate.h"
 #include "graph/primitives.h"
-#include "graph/scope.h"
+#include "graph/stages.h"
 #include "graph/walk.h"
-#include "runtime/arena.h"
 #include "runtime/derived.h"
 #include "runtime/fast_kernels.h"
-#include "runtime/program.h"
-#include "runtime/step_checks.h"
+#include "runtime/image_writer.h"
+#include "runtime/in_place.h"
+#include "runtime/step_watcher.h"
 
 namespace reflexarc {
 namespace {
 
-/// Where the node's output starts in its first input, if it is one run of that input's bytes.
-std::optional<size_t> viewOffset(const Node& node) {
-  if (node.primitive->has(Primitive::kView)) return 0;
-  if (!node.is(prim::kSlice)) return std::nullopt;
-  const Shape& shape = node.type().shape;
-  if (elementCount(shape) == 0) return 0;
-  const Dims source = stridesOf(node.inputs[0].shape());
-  const Dims packed = stridesOf(shape);
-  int64_t offset = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1 && source[axis] * node.list(2)[axis] != packed[axis]) return std::nullopt;
-    offset += node.list(0)[axis] * source[axis];
-  }
-  return offset * itemSize(node.type().dtype);
-}
+using exec::Control;
+using kernels::Routine;
 
-/// Opens fused operators that have no fast kernel, so that their parts can have one.
-Values withoutSlowFusions(const Values& roots, const Values& boundary) {
-  const auto open = [](const Node& node, const Values& inputs) {
-    Values outputs = rebuild(node, inputs);
-    const Node& built = outputs[0].node();
-    const Primitive& primitive = *built.primitive;
-    if (primitive.reference != nullptr || primitive.decompose == nullptr || allOutputsEmpty(built) ||
-        fastKernel(built)) {
-      return outputs;
-    }
-    return withoutSlowFusions(primitive.decompose(built), built.inputs);
-  };
-  return rewrite(roots, open, boundary, boundary);
+int64_t bytesOf(const Value& value) {
+  return elementCount(value.shape()) * static_cast<int64_t>(itemSize(value.dtype()));
 }
 
 }  // namespace
 
 class Planner {
  public:
-  Planner(Program& program, const ProgramOptions& options) : program_(program), options_(options) {}
-
-  void plan(const Body& body) {
-    const ScopeChange change(Stage::Lowering);
-    const size_t parameterCount = body.parameters.size();
-    scratchArgument_ = parameterCount + body.outputs.size();
-    program_.arguments_.resize(scratchArgument_ + 1);
-    for (size_t i = 0; i < parameterCount; ++i) define(body.parameters[i], addBlock({.argument = i}));
-    for (const auto& [variable, standIn] : options_.written)
-      define(standIn, addBlock({.variable = variable}));
-
-    const Values outputs =
-        options_.mode == Mode::FastCompile ? body.outputs : withoutSlowFusions(body.outputs, {});
-    program_.stepsBefore_.push_back(0);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      emit(outputs[i]);
-      deliver(outputs[i], parameterCount + i);
-      program_.stepsBefore_.push_back(program_.steps_.size());
+  Planner(Context& context, const Assignment& assignment)
+      : assignment_(assignment), executable_(context), writer_(scope().anyRows != nullptr) {
+    const Mode mode = assignment.mode;
+    if (assignment.profiles || mode == Mode::Debug || mode == Mode::NanGuard) {
+      executable_.watcher_ = std::make_unique<StepWatcher>(mode, assignment.profiles);
     }
-    layOutScratch();
-    program_.addresses_.resize(program_.places_.size());
+    for (size_t i = 0; i < assignment.parameters.size(); ++i)
+      define(assignment.parameters[i], addBlock({.argument = i}));
+  }
+
+  Executable plan() {
+    const Assignment& assignment = assignment_;
+    // The checks of these two modes throw, which would leave a variable half written.
+    if (assignment.mode != Mode::Debug && assignment.mode != Mode::NanGuard)
+      inPlace_ = InPlaceWrites(assignment);
+    for (size_t i = 0; i < inPlace_.count(); ++i)
+      wroteInPlace_.push_back(copied(locate(ops::scalar(0, Dtype::Bool)), 1));
+
+    for (const auto& [value, expected] : assignment.guards) {
+      writer_.addControl(Control::Guard, {compute(value), addBlock({.constant = expected})}, bytesOf(value));
+    }
+    mayWriteInPlace_ = true;
+    if (assignment.delivered)
+      deliver(assignment.delivered, addBlock({.argument = assignment.parameters.size()}));
+    Locations results;
+    for (const Value& result : assignment.results) results.push_back(computeApart(result));
+    Locations nextState;
+    for (const Value& next : assignment.nextState) nextState.push_back(computeApart(next));
+    Locations written;
+    for (const auto& [variable, value] : assignment.writes) {
+      const Location location = compute(value);
+      written.push_back(isAtHome(value, *variable) ? location : computeApart(value));
+    }
+    writer_.endList();
+    addUndoList();
+    writer_.endList();
+    addCommitList(nextState, written);
+
+    executable_.words_ = writer_.finish(results);
+    executable_.origins_.resize(writer_.stepCount());
+    return std::move(executable_);
   }
 
  private:
-  using Place = Program::Place;
-
-  /// A block that is to get room in the scratch space.
-  struct Lifetime {
-    bool isTemporary = false;
-    size_t bytes = 0;
-    size_t lastStep = 0;
+  /// Rows that the Call list writes straight into a variable, and what they held before.
+  struct RowsWritten {
+    Value scatter;
+    Location variable;
+    Location indices;
+    Location updates;
+    Location before;
+    Location happened;
   };
 
-  Place addBlock(Program::Block block, Lifetime lifetime) {
+  Location addBlock(MemoryBlock block) {
     // Initializers run now, so that none runs in the middle of a call.
     if (block.variable) block.variable->value();
-    program_.blocks_.push_back(std::move(block));
-    lifetimes_.push_back(lifetime);
-    return {lifetimes_.size() - 1, 0};
-  }
-  Place addBlock(Program::Block block) { return addBlock(std::move(block), Lifetime()); }
-  Place addTemporary(size_t bytes) { return addBlock({.argument = scratchArgument_}, {true, bytes, 0}); }
-
-  void define(const Value& value, Place place) { placeOf_[value.key()] = place; }
-
-  bool isStored(const Value& value) const {
-    return value->inputs.empty() || (options_.cachesStatic && value->isStatic && !viewOffset(value.node()));
+    executable_.blocks_.push_back(std::move(block));
+    return writer_.addBlock(executable_.blocks_.size() - 1);
   }
 
-  Place locate(const Value& value) {
-    if (const auto found = placeOf_.find(value.key()); found != placeOf_.end()) return found->second;
-    if (value->is(prim::kPlaceholder))
-      fail(ErrorCode::Structure, "a value is used outside the body that it belongs to");
-    Program::Block block{.variable = value->attributes.variable, .constant = value->attributes.tensor};
-    if (!value->inputs.empty()) block = {.derived = Derived::share(program_.context_, value, options_.mode)};
-    return placeOf_[value.key()] = addBlock(std::move(block));
+  void define(const Value& value, Location location) {
+    locations_.push_back(location);
+    placeOf_[value.key()] = locations_.size();
+    defined_.push_back(value.key());
   }
 
-  void emit(const Value& root) {
-    const auto isReady = [&](const Value& value) {
-      return placeOf_.contains(value.key()) || isStored(value);
-    };
-    for (const Node* node : sortedNodesUntil({root}, isReady)) {
-      if (const std::optional<size_t> offset = viewOffset(*node)) {
-        const Place source = locate(node->inputs[0]);
-        define({*node, 0}, {source.block, source.offset + *offset});
-        continue;
+  bool isDefined(const Value& value) const {
+    const uint32_t* place = placeOf_.find(value.key());
+    return place != nullptr && *place != 0;
+  }
+
+  bool isReady(const Value& value) const {
+    return value->inputs.empty() || isDefined(value) ||
+           (assignment_.cachesStatic && value->isStatic && !viewOffset(value.node()));
+  }
+
+  Location locate(const Value& value) {
+    if (!isDefined(value)) {
+      if (value->is(prim::kSizes)) throw RowsMatter();
+      const Attributes& attributes = value->attributes;
+      if (value->is(prim::kPlaceholder) && !attributes.variable) {
+        fail(ErrorCode::Structure, "a value is used outside the body that it belongs to");
       }
-      std::vector<Place> places;
-      for (const Value& input : node->inputs) places.push_back(locate(input));
-      for (const Value& output : node->outputs()) {
-        places.push_back(addTemporary(output.type().byteCount()));
-        define(output, places.back());
-      }
-      if (allOutputsEmpty(*node)) continue;
-      Kernel kernel = kernelOf(*node);
-      places.push_back(addTemporary(kernel.scratchBytes));
-      addStep(std::move(kernel.run), places);
+      define(value,
+             value->inputs.empty()
+                 ? addBlock({.variable = attributes.variable, .constant = attributes.tensor})
+                 : addBlock({.derived = Derived::share(executable_.context_, value, assignment_.mode)}));
+    }
+    return locations_[placeOf_[value.key()] - 1];
+  }
+
+  Nodes stepsBefore(const Value& value) const {
+    return sortedNodesUntil({value}, [&](const Value& needed) { return isReady(needed); });
+  }
+
+  Location compute(const Value& value) {
+    for (const Node* node : stepsBefore(value)) {
+      // A write in place computes some nodes ahead of their turn.
+      if (!isDefined({*node, 0})) emit(*node);
+    }
+    return locate(value);
+  }
+
+  /// In a temporary of the present body, which nothing that happens to arguments or variables can touch.
+  Location computeApart(const Value& value) {
+    const Location location = compute(value);
+    if (writer_.isTemporary(location, firstBufferOfBody_)) return location;
+    const Location copy = writer_.addTemporary(bytesOf(value));
+    copyOut(value, location, copy);
+    return copy;
+  }
+
+  /// The step that makes the value writes it straight to `target` where it can.
+  void deliver(const Value& value, Location target) {
+    const Location location = compute(value);
+    if (writer_.isTemporary(location, firstBufferOfBody_) &&
+        writer_.redirect(location, bytesOf(value), target))
+      return;
+    copyOut(value, location, target);
+  }
+
+  void copyOut(const Value& value, Location from, Location to) {
+    move(from, to, bytesOf(value));
+    if (assignment_.mode == Mode::NanGuard && bytesOf(value) > 0) {
+      executable_.watcher_->watch(writer_.stepCount() - 1, ops::identity(value).node(), false);
     }
   }
 
-  /// The step that makes an output writes it in place where it can.
-  void deliver(const Value& output, size_t argument) {
-    const Place place = locate(output);
-    const size_t bytes = output.type().byteCount();
-    Lifetime& lifetime = lifetimes_[place.block];
-    if (lifetime.isTemporary && lifetime.bytes == bytes) {
-      lifetime.isTemporary = false;
-      program_.blocks_[place.block].argument = argument;
+  void move(Location from, Location to, int64_t bytes) {
+    if (bytes > 0) writer_.addStep({Routine::Move, bytes}, {from, to});
+  }
+
+  Location copied(Location from, int64_t bytes) {
+    const Location copy = writer_.addTemporary(bytes);
+    move(from, copy, bytes);
+    return copy;
+  }
+
+  void nameStep(size_t step, const Node& node) {
+    executable_.origins_.resize(step + 1);
+    executable_.origins_[step] = {node.primitive, node.label};
+  }
+
+  size_t addStep(const Node& node, const Kernel& kernel, const Locations& operands) {
+    const size_t step = writer_.addStep(kernel, operands);
+    nameStep(step, node);
+    executable_.operations_.lanes |= kernel.operations.lanes;
+    executable_.operations_.reals |= kernel.operations.reals;
+    executable_.operations_.integers |= kernel.operations.integers;
+    return step;
+  }
+
+  /// The places of the inputs, and new ones for the outputs.
+  Locations operandsOf(const Node& node) {
+    Locations operands;
+    operands.reserve(node.inputs.size() + node.types.size());
+    for (const Value& input : node.inputs) operands.push_back(locate(input));
+    for (const Value& output : node.outputs()) {
+      operands.push_back(writer_.addTemporary(bytesOf(output)));
+      define(output, operands.back());
+    }
+    return operands;
+  }
+
+  void emit(const Node& node) {
+    if (const std::optional<int64_t> offset = viewOffset(node)) {
+      const Location source = locate(node.inputs[0]);
+      define({node, 0}, {source.buffer, source.offset + *offset});
       return;
     }
-    Kernel copy{[bytes](void* const* data) { std::memcpy(data[1], data[0], bytes); }};
-    if (options_.mode == Mode::NanGuard)
-      copy = guardedAgainstNan(applyOne(prim::kIdentity, {output}).node(), copy);
-    addStep(std::move(copy.run), {place, addBlock({.argument = argument})});
+    if (node.is(prim::kScatter) && emitInPlace(node)) return;
+    const Locations operands = operandsOf(node);
+    if (allOutputsEmpty(node)) return;
+    if (node.is(prim::kCond)) return emitCond(node, operands);
+    if (node.is(prim::kLoop)) return emitLoop(node, operands);
+    Kernel kernel = assignment_.mode == Mode::FastCompile ? Kernel() : fastKernel(node);
+    const bool isTuned = static_cast<bool>(kernel);
+    if (!isTuned && node.primitive->reference == nullptr) return emitDecomposition(node);
+    if (!isTuned) kernel = node.primitive->reference(node);
+    const size_t step = addStep(node, kernel, operands);
+    if (executable_.watcher_) executable_.watcher_->watch(step, node, isTuned);
   }
 
-  void addStep(Kernel::Run run, const std::vector<Place>& places) {
-    for (const Place& place : places) lifetimes_[place.block].lastStep = program_.steps_.size();
-    program_.steps_.push_back({std::move(run), program_.places_.size()});
-    for (const Place& place : places) program_.places_.push_back(place);
+  void emitDecomposition(const Node& node) {
+    if (node.primitive->decompose == nullptr)
+      fail(ErrorCode::Unsupported, "{} cannot run here", node.description());
+    const LabelScope label(node.label);
+    const Values parts = node.primitive->decompose(node);
+    for (size_t i = 0; i < parts.size(); ++i) define({node, i}, compute(parts[i]));
   }
 
-  Kernel bodyKernel(const Body& body) const {
-    const auto inner = std::make_shared<Program>(
-        program_.context_, body, ProgramOptions{options_.mode, options_.cachesStatic, options_.times});
-    return {[inner, count = body.outputs.size()](void* const* data) {
-              inner->bind(data);
-              inner->run(0, count);
-            },
-            inner->scratchBytes()};
-  }
-
-  Kernel kernelOf(const Node& node) const {
-    if (!node.attributes.bodies.empty())
-      return controlKernel(node, [&](const Body& body) { return bodyKernel(body); });
-    Kernel kernel = options_.mode == Mode::FastCompile ? Kernel() : fastKernel(node);
-    if (!kernel) {
-      kernel = referenceKernel(node);
-    } else if (options_.mode == Mode::Debug) {
-      kernel = checkedAgainstReference(node, kernel);
+  /// Adds a body's steps. What they compute is forgotten afterwards, since they may never run.
+  template <class Finish>
+  void emitBody(const Body& body, std::span<const Location> arguments, Finish finish) {
+    const ScopeChange change;
+    scope().regions.push_back(0);
+    const size_t definedBefore = defined_.size();
+    const size_t outerBuffer = std::exchange(firstBufferOfBody_, writer_.bufferCount());
+    const bool couldWriteInPlace = std::exchange(mayWriteInPlace_, false);
+    for (size_t i = 0; i < body.parameters.size(); ++i) {
+      if (!isDefined(body.parameters[i])) define(body.parameters[i], arguments[i]);
     }
-    if (options_.mode == Mode::NanGuard) kernel = guardedAgainstNan(node, kernel);
-    if (options_.times == nullptr) return kernel;
-    options_.times->push_back({node.description(), node.type()});
-    return timed(kernel, options_.times->back());
+    finish();
+    for (; defined_.size() > definedBefore; defined_.pop_back()) placeOf_[defined_.back()] = 0;
+    firstBufferOfBody_ = outerBuffer;
+    mayWriteInPlace_ = couldWriteInPlace;
   }
 
-  void layOutScratch() {
-    ArenaLayout arena;
-    std::vector<bool> isLive(lifetimes_.size());
-    const std::vector<Program::Step>& steps = program_.steps_;
-    for (size_t step = 0; step < steps.size(); ++step) {
-      const size_t end = step + 1 < steps.size() ? steps[step + 1].firstPlace : program_.places_.size();
-      for (const bool releasing : {false, true}) {
-        for (size_t at = steps[step].firstPlace; at < end; ++at) {
-          const size_t block = program_.places_[at].block;
-          const Lifetime& lifetime = lifetimes_[block];
-          if (!lifetime.isTemporary || isLive[block] != releasing || (releasing && lifetime.lastStep != step))
-            continue;
-          isLive[block] = !releasing;
-          if (releasing) {
-            arena.release(program_.blocks_[block].offset, lifetime.bytes);
-          } else {
-            program_.blocks_[block].offset = arena.reserve(lifetime.bytes);
-          }
+  void emitCond(const Node& node, const Locations& operands) {
+    size_t jump = writer_.addControl(Control::JumpUnless, {operands[0]});
+    for (const Body& body : node.attributes.bodies) {
+      emitBody(body, std::span(operands).subspan(1), [&] {
+        for (size_t i = 0; i < body.outputs.size(); ++i)
+          deliver(body.outputs[i], operands[node.inputs.size() + i]);
+      });
+      const bool isLast = &body == &node.attributes.bodies.back();
+      writer_.landJump(std::exchange(jump, isLast ? 0 : writer_.addControl(Control::Jump, {})));
+    }
+  }
+
+  /// The trip and the carried values live in the node's outputs.
+  void emitLoop(const Node& node, const Locations& operands) {
+    const auto& looping = node.as<prim::Looping>();
+    const Body& body = node.attributes.bodies[0];
+    const Location* outputs = operands.data() + node.inputs.size();
+    const Location trip = outputs[0];
+    Locations arguments = operands;
+    move(locate(ops::scalar(0, Dtype::Int64)), arguments[0] = trip, sizeof(int64_t));
+    arguments[1] = copied(operands[1], 1);
+    for (size_t i = 1; i <= looping.carriedCount; ++i)
+      move(operands[1 + i], arguments[1 + i] = outputs[i], bytesOf(body.outputs[i]));
+
+    const size_t top = writer_.addControl(Control::BeginTrip, {trip, arguments[1], operands[0]});
+    nameStep(top, node);
+    emitBody(body, arguments, [&] {
+      Locations next;
+      for (const Value& output : body.outputs) next.push_back(computeApart(output));
+      for (size_t i = 0; i < next.size(); ++i) {
+        if (i <= looping.carriedCount) {
+          move(next[i], arguments[1 + i], bytesOf(body.outputs[i]));
+        } else {
+          writer_.addControl(Control::Append, {trip, next[i], outputs[i]}, bytesOf(body.outputs[i]),
+                             looping.scanRows);
         }
       }
-    }
-    program_.scratchBytes_ = arena.size();
+    });
+    // As its operands, all that a later trip needs keeps its room until here.
+    arguments.push_back(operands[0]);
+    writer_.addControl(Control::EndTrip, arguments, 0, static_cast<int64_t>(top));
+    writer_.landJump(top);
   }
 
-  Program& program_;
-  const ProgramOptions& options_;
-  size_t scratchArgument_ = 0;
-  std::unordered_map<uint64_t, Place> placeOf_;
-  std::vector<Lifetime> lifetimes_;
+  /// Whether the value lies where the variable does, whole.
+  bool isAtHome(const Value& value, const Variable& variable) const {
+    const Node* node = &value.node();
+    while (node->primitive->has(Primitive::kView) || isWrittenInPlace_.has({*node, 0}))
+      node = &node->inputs[0].node();
+    return node->is(prim::kPlaceholder) && node->attributes.variable.get() == &variable;
+  }
+
+  bool emitInPlace(const Node& node) {
+    const Value scatter(node, 0);
+    const InPlaceWrites::Write* write = mayWriteInPlace_ ? inPlace_.find(node) : nullptr;
+    if (write == nullptr || !isAtHome(node.inputs[0], *write->variable) || bytesOf(node.inputs[2]) == 0)
+      return false;
+    for (const Value& reader : write->otherReaders) {
+      const Nodes needed = stepsBefore(reader);
+      if (std::find(needed.begin(), needed.end(), &node) != needed.end()) return false;
+    }
+    for (const Value& reader : write->otherReaders) compute(reader);
+    const RowsWritten rows{scatter,
+                           locate(node.inputs[0]),
+                           computeApart(node.inputs[1]),
+                           computeApart(node.inputs[2]),
+                           writer_.addTemporary(bytesOf(node.inputs[2])),
+                           wroteInPlace_[rowsWritten_.size()]};
+    // Saving the rows also checks every index, so the write itself cannot stop halfway.
+    addStep(node, prim::kGather.reference(node), {rows.variable, rows.indices, rows.before});
+    move(locate(ops::scalar(1, Dtype::Bool)), rows.happened, 1);
+    const size_t step = addScatter(node, rows, rows.updates);
+    if (executable_.watcher_) executable_.watcher_->watch(step, node, false);
+    define(scatter, rows.variable);
+    isWrittenInPlace_.set(scatter, scatter);
+    rowsWritten_.push_back(rows);
+    return true;
+  }
+
+  size_t addScatter(const Node& node, const RowsWritten& rows, Location updates) {
+    return addStep(node, prim::kScatter.reference(node),
+                   {rows.variable, rows.indices, updates, rows.variable});
+  }
+
+  void addUndoList() {
+    for (size_t i = rowsWritten_.size(); i-- > 0;) {
+      const RowsWritten& rows = rowsWritten_[i];
+      prim::Addressing replacing = rows.scatter->as<prim::Addressing>();
+      replacing.combine = ops::Combine::Replace;
+      const size_t jump = writer_.addControl(Control::JumpUnless, {rows.happened});
+      addScatter(applyOne(prim::kScatter, rows.scatter->inputs, {replacing}).node(), rows, rows.before);
+      writer_.landJump(jump);
+    }
+  }
+
+  void addCommitList(const Locations& nextState, const Locations& written) {
+    for (const RowsWritten& rows : rowsWritten_) addScatter(rows.scatter.node(), rows, rows.updates);
+    for (size_t i = 0; i < written.size(); ++i) {
+      const auto& [variable, value] = assignment_.writes[i];
+      if (!isAtHome(value, *variable)) move(written[i], addBlock({.variable = variable}), bytesOf(value));
+    }
+    const size_t firstState = assignment_.parameters.size() - nextState.size();
+    for (size_t i = 0; i < nextState.size(); ++i) {
+      const Value& state = assignment_.parameters[firstState + i];
+      if (state.dtype() == Dtype::Float32) {
+        writer_.addStep({Routine::MoveFlushing, elementCount(state.shape())}, {nextState[i], locate(state)});
+      } else {
+        move(nextState[i], locate(state), bytesOf(state));
+      }
+    }
+  }
+
+  const Assignment& assignment_;
+  Executable executable_;
+  ImageWriter writer_;
+  /// Places in `locations_`, counted from 1.
+  KeyTable placeOf_;
+  Locations locations_;
+  /// The keys of `placeOf_`, in order.
+  std::vector<uint64_t> defined_;
+  size_t firstBufferOfBody_ = 0;
+
+  InPlaceWrites inPlace_;
+  bool mayWriteInPlace_ = false;
+  /// A flag for each write in place that may be added, cleared by the first steps.
+  Locations wroteInPlace_;
+  std::vector<RowsWritten> rowsWritten_;
+  ValueMap isWrittenInPlace_;
 };
 
-Program::Program(Context& context, const Body& body, const ProgramOptions& options) : context_(context) {
-  Planner(*this, options).plan(body);
+Executable planSteps(Context& context, const Assignment& assignment) {
+  return Planner(context, assignment).plan();
 }
 
 }  // namespace reflexarc

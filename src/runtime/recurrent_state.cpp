@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "kernels/flush.h"
-
 namespace reflexarc {
 
 RecurrentState::RecurrentState(Nest<CarriedState> declared) : declared_(std::move(declared)) {
@@ -13,32 +11,43 @@ RecurrentState::RecurrentState(Nest<CarriedState> declared) : declared_(std::mov
   fit({});
 }
 
-bool RecurrentState::fit(const std::vector<Shape>& inputs) {
+TensorType RecurrentState::typeFor(size_t index, const std::vector<Shape>& inputs) const {
+  const CarriedState& state = declared_.leaves[index];
+  TensorType type = state.current.type();
+  size_t next = 0;
+  for (int64_t& size : type.shape) {
+    if (size != kUnknown) continue;
+    if (next == state.sizes.size()) fail(ErrorCode::Shape, "no input gives the size of {}", nameOf(index));
+    size = inputs[state.sizes[next].leaf][state.sizes[next].axis];
+    ++next;
+  }
+  return type;
+}
+
+void RecurrentState::releaseIfBlank() noexcept {
+  for (const CarriedState& state : declared_.leaves) {
+    if (isBlank_ && !isKnown(state.current.shape())) tensors_.clear();
+  }
+}
+
+void RecurrentState::fit(const std::vector<Shape>& inputs) {
   Types types;
   bool fits = tensors_.size() == count();
   for (size_t i = 0; i < count(); ++i) {
-    const CarriedState& state = declared_.leaves[i];
-    types.push_back(state.current.type());
-    size_t next = 0;
-    for (int64_t& size : types[i].shape) {
-      if (size != kUnknown) continue;
-      if (next == state.sizes.size()) fail(ErrorCode::Shape, "no input gives the size of {}", nameOf(i));
-      size = inputs[state.sizes[next].leaf][state.sizes[next].axis];
-      ++next;
-    }
+    types.push_back(typeFor(i, inputs));
     if (!isBlank_ && types[i] != tensors_[i].type()) {
       fail(ErrorCode::Shape,
-           "{} has shape {}, but this batch needs {}; call reset() before changing the batch size", nameOf(i),
-           tensors_[i].shape(), types[i].shape);
+           "{} has shape {}, but this batch needs {}; call reset() or reindex() before changing the batch "
+           "size",
+           nameOf(i), tensors_[i].shape(), types[i].shape);
     }
     fits = fits && types[i] == tensors_[i].type();
   }
-  if (fits) return false;
+  if (fits) return;
   std::vector<Tensor> fresh;
   for (const TensorType& type : types) fresh.emplace_back(type.dtype, type.shape);
   tensors_ = std::move(fresh);
   reset();
-  return true;
 }
 
 void RecurrentState::restart(size_t index, size_t first, size_t count) {
@@ -53,23 +62,6 @@ void RecurrentState::restart(size_t index, size_t first, size_t count) {
     const size_t source = broadcastSource(initial.shape(), tensor.shape(), element);
     std::memcpy(tensor.data() + element * itemBytes, initial.data() + source * itemBytes, itemBytes);
   }
-}
-
-void RecurrentState::checkNext(size_t index, const TensorType& type) const {
-  const TensorType& present = tensors_[index].type();
-  if (type == present) return;
-  fail(type.dtype != present.dtype ? ErrorCode::Dtype : ErrorCode::Shape,
-       "{} is {}, but its next value is {}", nameOf(index), present.text(), type.text());
-}
-
-void RecurrentState::store(size_t index, const void* next) {
-  const Tensor& tensor = tensors_[index];
-  if (tensor.dtype() == Dtype::Float32) {
-    kernels::copyFlushingTiny(static_cast<const float*>(next), tensor.size(), tensor.data<float>());
-  } else {
-    std::memcpy(tensor.data(), next, tensor.byteCount());
-  }
-  isBlank_ = false;
 }
 
 void RecurrentState::reset() {
@@ -103,6 +95,48 @@ void RecurrentState::reset(const Dims& rows) {
       for (const int64_t row : rows) restart(i, (outer * shape[axis] + row) * rowSize, rowSize);
     }
   }
+}
+
+void RecurrentState::reindex(const Dims& rows) {
+  if (count() == 0) return;
+  const int64_t declaredBatch = batchSize();
+  const bool isSized = tensors_.size() == count();
+  const int64_t batch = isSized ? tensors_[0].shape()[declared_.leaves[0].batchAxis] : declaredBatch;
+  for (const int64_t row : rows) {
+    if (row < -1 || (batch != kUnknown && row >= batch)) {
+      fail(ErrorCode::Index, "there is no row {} in a batch of {}", row, Shape{batch});
+    }
+  }
+  RecurrentState next = *this;
+  next.tensors_.clear();
+  for (size_t i = 0; i < count(); ++i) {
+    const size_t axis = declared_.leaves[i].batchAxis;
+    Shape shape = isSized ? tensors_[i].shape() : declaredType(i).shape;
+    shape[axis] = std::ssize(rows);
+    if (!compatible(shape, declaredType(i).shape)) {
+      fail(ErrorCode::Shape, "{} is {}, and cannot have {} rows", nameOf(i), declaredType(i).text(),
+           rows.size());
+    }
+    // Every row is fresh, and only a call can give the other sizes.
+    if (!isKnown(shape)) return;
+    const Tensor& tensor = next.tensors_.emplace_back(declaredType(i).dtype, shape);
+    const size_t rowSize = elementCount(shape, axis + 1, shape.size());
+    const size_t rowBytes = rowSize * itemSize(tensor.dtype());
+    size_t at = 0;
+    for (int64_t outer = 0; outer < elementCount(shape, 0, axis); ++outer) {
+      for (const int64_t row : rows) {
+        if (row < 0 || !isSized) {
+          next.restart(i, at * rowSize, rowSize);
+        } else {
+          std::memcpy(tensor.data() + at * rowBytes, tensors_[i].data() + (outer * batch + row) * rowBytes,
+                      rowBytes);
+        }
+        ++at;
+      }
+    }
+  }
+  tensors_ = std::move(next.tensors_);
+  isBlank_ = false;
 }
 
 void RecurrentState::set(std::vector<Tensor> tensors) {

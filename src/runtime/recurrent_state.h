@@ -18,16 +18,22 @@ class RecurrentState {
   /// Empty until the state is sized.
   const std::vector<Tensor>& tensors() const { return tensors_; }
 
-  /// Sizes the state for inputs of these shapes; true if its tensors moved. Once it holds something, another
+  /// The same declarations, as before any call.
+  RecurrentState blank() const { return RecurrentState(declared_); }
+  TensorType typeFor(size_t index, const std::vector<Shape>& inputs) const;
+  /// Sizes the state for inputs of these shapes, which may move its tensors. Once it holds something, another
   /// size throws `shape`.
-  bool fit(const std::vector<Shape>& inputs);
-  /// Throws unless a plan's next state has the type of the present one.
-  void checkNext(size_t index, const TensorType& type) const;
-  void store(size_t index, const void* next);
+  void fit(const std::vector<Shape>& inputs);
+  /// Frees tensors that only a call's shapes gave a size, and nothing has written.
+  void releaseIfBlank() noexcept;
+  /// Reports that a plan has written the tensors.
+  void markWritten() { isBlank_ = false; }
 
   /// Starts everything afresh, which also frees the batch size.
   void reset();
   void reset(const Dims& rows);
+  /// Row i becomes the old row `rows[i]`, or a fresh one for -1. Moves the tensors.
+  void reindex(const Dims& rows);
   /// Takes over tensors of the declared types. Throws `shape` if they differ in their batch.
   void set(std::vector<Tensor> tensors);
 

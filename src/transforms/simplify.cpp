@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "core/random.h"
 #include "graph/ops.h"
 #include "graph/ops/rules.h"
@@ -23,7 +21,7 @@ Value viewOf(Value x, const Shape& shape) {
 
 Value simplerTranspose(Value x, Dims order) {
   if (x->is(prim::kTranspose)) {
-    order = pickDims(x->list(), order);
+    order = pickDims(x->as<prim::Permutation>().order, order);
     x = x->inputs[0];
   }
   int64_t last = -1;
@@ -35,36 +33,38 @@ Value simplerTranspose(Value x, Dims order) {
   return viewOf(x, pickDims(x.shape(), order));
 }
 
-Value simplerSlice(Value x, std::vector<Dims> box) {
+Value simplerSlice(Value x, prim::Box box) {
   if (x->is(prim::kSlice)) {
+    const auto& outer = x->as<prim::Box>();
     for (size_t axis = 0; axis < x.rank(); ++axis) {
-      box[0][axis] = x->list(0)[axis] + box[0][axis] * x->list(2)[axis];
-      box[2][axis] *= x->list(2)[axis];
+      box.starts[axis] = outer.starts[axis] + box.starts[axis] * outer.steps[axis];
+      box.steps[axis] *= outer.steps[axis];
     }
     x = x->inputs[0];
   }
-  if (x->is(prim::kConcat) && box[2][x->integer()] == 1) {
-    const int64_t axis = x->integer();
-    int64_t start = box[0][axis];
+  if (x->is(prim::kConcat) && box.steps[x->as<prim::Along>().axis] == 1) {
+    const int64_t axis = x->as<prim::Along>().axis;
+    int64_t start = box.starts[axis];
     for (const Value& part : x->inputs) {
-      if (start >= 0 && start + box[1][axis] <= part.dim(axis)) {
-        box[0][axis] = start;
+      if (start >= 0 && start + box.sizes[axis] <= part.dim(axis)) {
+        box.starts[axis] = start;
         x = Value(part);
         break;
       }
       start -= part.dim(axis);
     }
   }
-  if (box[1] == x.shape() && box[2] == Dims(x.rank(), 1)) return x;
-  return applyOne(prim::kSlice, {x}, {.lists = std::move(box)});
+  if (box.sizes == x.shape() && box.steps == Dims(x.rank(), 1)) return x;
+  return applyOne(prim::kSlice, {x}, {std::move(box)});
 }
 
 Value simplerConcat(const Node& node, const Values& inputs) {
+  const int64_t axis = node.as<prim::Along>().axis;
   Values parts;
   for (const Value& part : inputs) {
-    if (part.dim(node.integer()) > 0) parts.push_back(part);
+    if (part.dim(axis) > 0) parts.push_back(part);
   }
-  return parts.empty() || parts.size() == inputs.size() ? Value() : ops::concat(parts, node.integer());
+  return parts.empty() || parts.size() == inputs.size() ? Value() : ops::concat(parts, axis);
 }
 
 Value simplerElementwise(const Node& node, Values inputs) {
@@ -99,18 +99,10 @@ Value simpler(const Node& node, const Values& inputs) {
       (movesNothing && elementCount(shape) == elementCount(x.shape()))) {
     return x.shape() == shape ? x : viewOf(x, shape);
   }
-  if (node.is(prim::kTranspose)) return simplerTranspose(x, node.list());
-  if (node.is(prim::kSlice)) return simplerSlice(x, node.attributes.lists);
+  if (node.is(prim::kTranspose)) return simplerTranspose(x, node.as<prim::Permutation>().order);
+  if (node.is(prim::kSlice)) return simplerSlice(x, node.as<prim::Box>());
   if (node.is(prim::kConcat)) return simplerConcat(node, inputs);
   return node.primitive->infer == ops::broadcastInputs ? simplerElementwise(node, inputs) : Value();
-}
-
-bool sameOperation(const Node& a, const Node& b) {
-  const Bytes bytes = a.attributes.tensor.bytes();
-  return a.primitive == b.primitive && a.inputs == b.inputs && a.types == b.types &&
-         a.attributes.lists == b.attributes.lists && a.attributes.numbers == b.attributes.numbers &&
-         a.attributes.variable == b.attributes.variable &&
-         (bytes.empty() || std::memcmp(bytes.data(), b.attributes.tensor.data(), bytes.size()) == 0);
 }
 
 class SharedNodes {
@@ -121,18 +113,27 @@ class SharedNodes {
     if (node.is(prim::kPlaceholder) || !node.attributes.bodies.empty()) return value;
     uint64_t hash = operationHash(node);
     for (const Value& input : node.inputs) hash = mixInto(hash, input.key());
-    const Value& known = byHash_.try_emplace(hash, value).first->second;
-    return sameOperation(known.node(), node) ? Value(known.node(), value.index()) : value;
+    uint32_t& place = byHash_[hash | 1];
+    if (place == 0) {
+      firsts_.push_back(value);
+      place = firsts_.size();
+    }
+    const Node& known = firsts_[place - 1].node();
+    return &known != &node && known.inputs == node.inputs && sameOperation(known, node)
+               ? Value(known, value.index())
+               : value;
   }
 
  private:
-  std::unordered_map<uint64_t, Value> byHash_;
+  /// Places in `firsts_`, counted from 1.
+  KeyTable byHash_;
+  Values firsts_;
 };
 
 /// Static captures move inside, where products can pack them; the others become placeholders.
 Values optimiseBodies(const Node& node, const Values& inputs, bool fusing) {
   const size_t firstParameter = node.is(prim::kCond) ? 1 : 0;
-  const size_t firstCapture = node.is(prim::kCond) ? 1 : 2 + node.integer();
+  const size_t firstCapture = node.is(prim::kCond) ? 1 : 2 + node.as<prim::Looping>().carriedCount;
   Values kept = subValues(inputs, 0, firstParameter);
   Values parameters;
   Values arguments;
@@ -151,25 +152,26 @@ Values optimiseBodies(const Node& node, const Values& inputs, bool fusing) {
   return applyAll(*node.primitive, kept, std::move(attributes));
 }
 
-}  // namespace
-
-Values simplify(const Values& roots) {
+/// Drops markers, shares equal nodes, and merges reshapes and transposes that follow each other. `keep`
+/// builds the nodes that have nothing simpler.
+Values simplify(const Values& roots, const RewriteRule& keep) {
   SharedNodes shared;
   return rewrite(roots, [&](const Node& node, const Values& inputs) {
     const LabelScope label(node.label);
     const Value replacement = simpler(node, inputs);
-    Values outputs = replacement ? Values{replacement} : rebuild(node, inputs);
+    Values outputs = replacement ? Values{replacement} : keep(node, inputs);
     for (Value& output : outputs) output = shared.first(output);
     return outputs;
   });
 }
 
+}  // namespace
+
 Values optimise(const Values& roots, bool fusing) {
-  const Values simple = rewrite(simplify(roots), [&](const Node& node, const Values& inputs) {
-    const LabelScope label(node.label);
+  const Values simple = simplify(roots, [&](const Node& node, const Values& inputs) {
     return node.attributes.bodies.empty() ? rebuild(node, inputs) : optimiseBodies(node, inputs, fusing);
   });
-  return fusing ? simplify(fuse(simple)) : simple;
+  return fusing ? simplify(fuse(simple), rebuild) : simple;
 }
 
 }  // namespace reflexarc

@@ -190,14 +190,17 @@ bool reaches(const Values& roots, const Value& leaf) {
 
 }  // namespace
 
-Specialised specialise(Context& context, const Body& body, const std::vector<Tensor>& arguments) {
+Specialised specialise(Context& context, const Body& body, const Types& types,
+                       const std::vector<Tensor>& arguments) {
+  AnyRows* const anyRows = scope().anyRows;
   const ScopeChange change(Stage::Lowering);
+  scope().anyRows = anyRows;
   Lowering lowering;
   scope().lowering = &lowering;
   Specialised result;
-  for (const Tensor& argument : arguments) {
-    result.parameters.push_back(placeholder(argument.type()));
-    lowering.known[result.parameters.back().key()] = argument;
+  for (size_t i = 0; i < types.size(); ++i) {
+    result.parameters.push_back(placeholder(types[i]));
+    if (types[i] == arguments[i].type()) lowering.known[result.parameters[i].key()] = arguments[i];
   }
   Specialiser specialiser(context, body, result.parameters);
   result.outputs = specialiser.lower(body);

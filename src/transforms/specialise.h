@@ -16,6 +16,8 @@ struct Specialised {
 };
 
 /// Lowers a recorded graph for one call's arguments, which stand for the placeholders in `body.parameters`.
-Specialised specialise(Context& context, const Body& body, const std::vector<Tensor>& arguments);
+/// `types` are theirs, but for sizes that are to follow the batch.
+Specialised specialise(Context& context, const Body& body, const Types& types,
+                       const std::vector<Tensor>& arguments);
 
 }  // namespace reflexarc

@@ -1,4 +1,4 @@
-import { DTYPE_OF_TAG, isShapedData, isTypedArray } from '../arrays.js';
+import { ARRAY_OF_DTYPE, DTYPE_OF_TAG, isShapedData, isTypedArray } from '../arrays.js';
 import { ReflexarcError } from '../errors.js';
 import type { TypedArray } from '../tensor.js';
 import type { Tree } from './tree.js';
@@ -14,6 +14,24 @@ export interface Output {
 
 export type Layout = (Output | null)[];
 export type Heap = Record<string, TypedArray>;
+
+/** In the order of the core's numbers for them. */
+const DTYPES = Object.entries(ARRAY_OF_DTYPE);
+
+/** Reads a table with the dtype, address, rank and sizes of each result that is not null. */
+export function layoutAt(words: Int32Array, at: number, isNull: readonly boolean[]): Layout {
+  return isNull.map((isLeftOut) => {
+    if (isLeftOut) return null;
+    const next = () => words[at++] as number;
+    const [dtype, Data] = DTYPES[next()] as (typeof DTYPES)[number];
+    const start = next() / Data.BYTES_PER_ELEMENT;
+    const shape: number[] = [];
+    let count = 1;
+    for (let rank = next(); rank > 0; rank--) count *= shape[shape.length] = next();
+    // Every result of this layout shares its shape.
+    return { dtype, shape: Object.freeze(shape), count, start };
+  });
+}
 
 /** Engines keep a typed array this short on their own heap, where a loop beats `slice`. */
 const SHORT = 16;

@@ -52,13 +52,8 @@ Value angle(const Operand& above, const Operand& along) {
 
 Value clampBetween(Call call) {
   const Values all = call.together();
-  Value result = all[0];
-  for (const size_t bound : {1, 2}) {
-    if (all[bound])
-      result = applyOne(bound == 1 ? prim::kMaximum : prim::kMinimum, promoted({result, all[bound]}),
-                        {.numbers = {1}});
-  }
-  return result;
+  const Value raised = all[1] ? atLeast(all[0], all[1]) : all[0];
+  return all[2] ? atMost(raised, all[2]) : raised;
 }
 
 Value choose(Call call) {

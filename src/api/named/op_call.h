@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/dynamic.h"
 #include "graph/ops.h"
 
 namespace reflexarc {

@@ -1,6 +1,4 @@
 // Control dependencies and branches.
-#include "graph/control_kernel.h"
-#include "graph/evaluate.h"
 #include "graph/ops/bodies.h"
 #include "graph/ops/rules.h"
 #include "graph/walk.h"
@@ -101,7 +99,6 @@ const Primitive prim::kCond{
     .infer = inferCond,
     .gradient = condGradient,
     .batch = batchCond,
-    .reference = [](const Node& node) { return controlKernel(node, interpret); },
     .flags = Primitive::kPinned,
 };
 

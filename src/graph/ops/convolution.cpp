@@ -1,14 +1,18 @@
 // Convolution and pooling. Each decomposes into `unfold` or `fold`, which are each other's gradients.
 #include <cmath>
-#include <cstring>
 
-#include "core/strided.h"
+#include "graph/any_rows.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {
 namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
+
+using prim::Sliding;
+
+const Window& windowOf(const Node& node) { return node.as<Sliding>().window; }
+int64_t groupsOf(const Node& node) { return node.as<Sliding>().groups; }
 
 Shape leadingAxes(const Value& x) { return subDims(x.shape(), 0, 2); }
 
@@ -17,8 +21,8 @@ size_t spatialRank(const Value& x) {
   return x.rank() - 2;
 }
 
-/// Walks [N, C, taps..., out...], giving offsets in the image.
-StridedLoop patchLoop(const Shape& image, const Window& window) {
+/// [N, C, taps..., out...] in an image.
+Layout patchesIn(const Shape& image, const Window& window) {
   const Dims strides = stridesOf(image);
   Dims taps = subDims(strides, 2);
   Dims positions = taps;
@@ -27,7 +31,7 @@ StridedLoop patchLoop(const Shape& image, const Window& window) {
     positions[axis] *= window.stride[axis];
   }
   return {joinDims(joinDims(subDims(image, 0, 2), window.size), window.positions(image)),
-          {joinDims(joinDims(subDims(strides, 0, 2), taps), positions)}};
+          joinDims(joinDims(subDims(strides, 0, 2), taps), positions)};
 }
 
 Window unpadded(Window window) {
@@ -36,44 +40,23 @@ Window unpadded(Window window) {
 }
 
 Value foldPatches(const Value& patches, const Window& window, const Shape& spatial) {
-  std::vector<Dims> lists = unpadded(window).lists();
-  lists.push_back(spatial);
-  return applyOne(prim::kFold, {patches}, {.lists = std::move(lists)});
+  return applyOne(prim::kFold, {patches}, {Sliding{.window = unpadded(window), .image = spatial}});
 }
 
 Types inferUnfold(const Node& node) {
   const Value& x = node.inputs[0];
-  const Window window = Window::of(node);
+  const Window& window = windowOf(node);
   return {{x.dtype(),
            joinDims(insertDim(leadingAxes(x), 2, elementCount(window.size)), window.positions(x.shape()))}};
 }
 
 Kernel unfoldKernel(const Node& node) {
-  const size_t bytes = itemSize(node.type().dtype);
-  return {[=, loop = patchLoop(node.inputs[0].shape(), Window::of(node))](void* const* data) {
-    for (StridedCursor at(loop); at.next();) {
-      copyStrided(static_cast<const uint8_t*>(data[0]) + at.offset(0) * bytes, at.stride(0),
-                  static_cast<uint8_t*>(data[1]) + at.flat() * bytes, 1, at.count(), bytes);
-    }
-  }};
-}
-
-template <class T>
-void addPatches(const StridedLoop& loop, void* const* data) {
-  for (StridedCursor at(loop); at.next();) {
-    const T* patch = static_cast<const T*>(data[0]) + at.flat();
-    T* image = static_cast<T*>(data[1]) + at.offset(0);
-    for (size_t i = 0; i < at.count(); ++i) image[i * at.stride(0)] += patch[i];
-  }
+  return readStrided(node, patchesIn(node.inputs[0].shape(), windowOf(node)));
 }
 
 Kernel foldKernel(const Node& node) {
-  const auto add = node.type().dtype == Dtype::Float32 ? addPatches<float> : addPatches<double>;
-  return {[=, bytes = node.type().byteCount(),
-           loop = patchLoop(node.type().shape, Window::of(node))](void* const* data) {
-    std::memset(data[1], 0, bytes);
-    add(loop, data);
-  }};
+  const Layout patches = patchesIn(node.type().shape, windowOf(node));
+  return accumulateKernel(node, Combine::Add, Layout::rowMajor(patches.shape), patches);
 }
 
 /// Rows join the images' own batch axis.
@@ -88,32 +71,33 @@ Values batchConvolution(const Batched& b) {
   if (!b.isBatched[1]) return batchImages(b);
   const Shape shape = insertDim(b.node.type().shape, 1, b.size);
   if (b.size == 0) return {transpose(full(shape, 0, b.node.type().dtype), 0, 1)};
-  Attributes attributes = b.node.attributes;
-  attributes.numbers[0] *= static_cast<double>(b.size);
+  // The kernels pack each group, so their count cannot be left to the call.
+  if (followsRows(b.size) && scope().anyRows != nullptr) throw RowsMatter();
+  const Attributes attributes{Sliding{windowOf(b.node), groupsOf(b.node) * b.size}};
   const Values inputs{flatten(transpose(b.withBatch(0), 0, 1), 1, 2), flatten(b.inputs[1], 0, 1)};
   return {transpose(reshape(applyOne(*b.node.primitive, inputs, attributes), shape), 0, 1)};
 }
 
 [[noreturn]] void failChannels(const Node& node) {
   fail(ErrorCode::Shape, "a weight of {} in {} groups does not fit the input {}", node.inputs[1].shape(),
-       node.integer(), node.inputs[0].shape());
+       groupsOf(node), node.inputs[0].shape());
 }
 
 Types inferConv(const Node& node) {
   const Value& x = node.inputs[0];
   const Value& weight = node.inputs[1];
-  const int64_t groups = node.integer();
+  const int64_t groups = groupsOf(node);
   if (!compatible({x.dim(1)}, {elementCount({weight.dim(1), groups})}) || weight.dim(0) % groups > 0)
     failChannels(node);
-  return {{x.dtype(), joinDims({x.dim(0), weight.dim(0)}, Window::of(node).positions(x.shape()))}};
+  return {{x.dtype(), joinDims({x.dim(0), weight.dim(0)}, windowOf(node).positions(x.shape()))}};
 }
 
 Values decomposeConv(const Node& node) {
   const Value& weight = node.inputs[1];
   const Shape& shape = node.type().shape;
-  const int64_t groups = node.integer();
+  const int64_t groups = groupsOf(node);
   const int64_t depth = elementCount(weight.shape(), 1, weight.rank());
-  const Value patches = reshape(unfold(node.inputs[0], Window::of(node)),
+  const Value patches = reshape(unfold(node.inputs[0], windowOf(node)),
                                 {shape[0], groups, depth, elementCount(shape, 2, shape.size())});
   return {reshape(matmul(reshape(weight, {groups, weight.dim(0) / groups, depth}), patches), shape)};
 }
@@ -132,15 +116,15 @@ Shape coveredShape(const Value& x, const Window& window) {
 Types inferConvTranspose(const Node& node) {
   const Value& x = node.inputs[0];
   const Value& weight = node.inputs[1];
-  const Window window = Window::of(node);
-  if (!compatible({x.dim(1)}, {weight.dim(0)}) || weight.dim(0) % node.integer() > 0) failChannels(node);
+  const Window& window = windowOf(node);
+  if (!compatible({x.dim(1)}, {weight.dim(0)}) || weight.dim(0) % groupsOf(node) > 0) failChannels(node);
   Shape spatial = coveredShape(x, window);
   for (size_t axis = 0; axis < spatial.size(); ++axis) {
     if (spatial[axis] == kUnknown) continue;
     spatial[axis] -= window.padBefore[axis] + window.padAfter[axis];
     if (spatial[axis] < 0) fail(ErrorCode::Shape, "the padding is larger than the result for {}", x.shape());
   }
-  return {{x.dtype(), joinDims({x.dim(0), elementCount({weight.dim(1), node.integer()})}, spatial)}};
+  return {{x.dtype(), joinDims({x.dim(0), elementCount({weight.dim(1), groupsOf(node)})}, spatial)}};
 }
 
 Value padImage(const Value& x, const Window& window, int64_t direction, double fill) {
@@ -156,8 +140,8 @@ Value padImage(const Value& x, const Window& window, int64_t direction, double f
 Values decomposeConvTranspose(const Node& node) {
   const Value& x = node.inputs[0];
   const Value& weight = node.inputs[1];
-  const Window window = Window::of(node);
-  const int64_t groups = node.integer();
+  const Window& window = windowOf(node);
+  const int64_t groups = groupsOf(node);
   const int64_t depth = weight.dim(0) / groups;
   const Value columns =
       matmul(transpose(reshape(weight, {groups, depth, elementCount(weight.shape(), 1, weight.rank())})),
@@ -169,7 +153,7 @@ Values decomposeConvTranspose(const Node& node) {
 
 Types inferPool(const Node& node) {
   const Value& x = node.inputs[0];
-  return {{x.dtype(), joinDims(leadingAxes(x), Window::of(node).positions(x.shape()))}};
+  return {{x.dtype(), joinDims(leadingAxes(x), windowOf(node).positions(x.shape()))}};
 }
 
 /// Picks by index, so that of equal values the first gets the whole gradient, as in PyTorch.
@@ -178,7 +162,7 @@ Values decomposeMaxPool(const Node& node) {
   const double lowest = x.dtype() == Dtype::Int8    ? INT8_MIN
                         : x.dtype() == Dtype::Int32 ? INT32_MIN
                                                     : -INFINITY;
-  const Value patches = unfold(x, Window::of(node), x.dtype() == Dtype::Bool ? 0 : lowest);
+  const Value patches = unfold(x, windowOf(node), x.dtype() == Dtype::Bool ? 0 : lowest);
   return {squeeze(takeAlong(patches, argMax(patches, 2, true), 2), {2})};
 }
 
@@ -193,9 +177,8 @@ Value convolve(const Primitive& primitive, const Value& x, const Value& weight, 
         }
         Window sized = window;
         sized.size = subDims(in[1].shape(), 2);
-        Value result =
-            applyOne(primitive, promoted({asFloat(in[0]), asFloat(in[1])}),
-                     {.lists = sized.completed(rank).lists(), .numbers = {static_cast<double>(groups)}});
+        Value result = applyOne(primitive, promoted({asFloat(in[0]), asFloat(in[1])}),
+                                {Sliding{sized.completed(rank), groups}});
         if (in.size() == 2) return result;
         if (!compatible(in[2].shape(), {result.dim(1)})) {
           fail(ErrorCode::Shape, "expected a bias of shape [{}], got {}", result.dim(1), in[2].shape());
@@ -205,7 +188,7 @@ Value convolve(const Primitive& primitive, const Value& x, const Value& weight, 
 }
 
 Value pool(const Primitive& primitive, const Value& x, const Window& window) {
-  return applyOne(primitive, {x}, {.lists = window.completed(spatialRank(x)).lists()});
+  return applyOne(primitive, {x}, {Sliding{window.completed(spatialRank(x))}});
 }
 
 }  // namespace
@@ -214,7 +197,7 @@ const Primitive prim::kUnfold{
     .name = "unfold",
     .infer = inferUnfold,
     .gradient = [](const Backward& b) -> Values {
-      return {foldPatches(b.gradient(), Window::of(b.node), subDims(b.input().shape(), 2))};
+      return {foldPatches(b.gradient(), windowOf(b.node), subDims(b.input().shape(), 2))};
     },
     .batch = batchImages,
     .reference = unfoldKernel,
@@ -223,9 +206,9 @@ const Primitive prim::kUnfold{
 const Primitive prim::kFold{
     .name = "fold",
     .infer = [](const Node& node) -> Types {
-      return {{node.inputs[0].dtype(), joinDims(leadingAxes(node.inputs[0]), node.list(5))}};
+      return {{node.inputs[0].dtype(), joinDims(leadingAxes(node.inputs[0]), node.as<Sliding>().image)}};
     },
-    .gradient = [](const Backward& b) -> Values { return {unfold(b.gradient(), Window::of(b.node))}; },
+    .gradient = [](const Backward& b) -> Values { return {unfold(b.gradient(), windowOf(b.node))}; },
     .batch = batchImages,
     .reference = foldKernel,
 };
@@ -243,7 +226,7 @@ const Primitive prim::kSumPool{
     .infer = inferPool,
     .batch = batchImages,
     .decompose = [](const Node& node) -> Values {
-      return {sum(unfold(node.inputs[0], Window::of(node)), {2})};
+      return {sum(unfold(node.inputs[0], windowOf(node)), {2})};
     },
 };
 
@@ -251,7 +234,7 @@ namespace ops {
 
 Value unfold(const Value& x, const Window& window, double fill) {
   const Window whole = window.completed(spatialRank(x));
-  return applyOne(prim::kUnfold, {padImage(x, whole, 1, fill)}, {.lists = unpadded(whole).lists()});
+  return applyOne(prim::kUnfold, {padImage(x, whole, 1, fill)}, {Sliding{unpadded(whole)}});
 }
 
 Value conv(const Value& x, const Value& weight, const Value& bias, Window window, int64_t groups) {
@@ -269,7 +252,7 @@ Value avgPool(const Value& x, const Window& window, bool countPadding) {
   return composite1("avgPool", x, [=](const Value& v) {
     const Value total = sumPool(v, window);
     const Window whole = window.completed(spatialRank(v));
-    if (countPadding || whole.lists() == unpadded(whole).lists()) {
+    if (countPadding || !whole.isPadded()) {
       return total / static_cast<double>(elementCount(whole.size));
     }
     return total / sumPool(full(joinDims({1, 1}, subDims(v.shape(), 2)), 1, total.dtype()), window);

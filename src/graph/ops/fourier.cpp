@@ -54,50 +54,51 @@ bool splitsIntoStages(int64_t length) {
   return length == 1;
 }
 
-/// `wanted` is {points, parts, isInverse}.
-Value inStages(const Value& signal, int64_t length, const Dims& wanted) {
+Value inStages(const Value& signal, int64_t length, const prim::Spectrum& wanted) {
   const Value roots = rootsOfUnity(dimRange(0, std::max<int64_t>(length, 1)), length, signal.dtype());
-  return applyOne(prim::kFourier, {signal, roots}, {.lists = {wanted}});
+  return applyOne(prim::kFourier, {signal, roots}, {wanted});
 }
 
 /// Bluestein's algorithm: the transform is a convolution with a chirp, which can have any longer length.
-Value asConvolution(const Value& signal, int64_t length, const Dims& wanted) {
+Value asConvolution(const Value& signal, int64_t length, const prim::Spectrum& wanted) {
   const int64_t given = signal.dim(-2);
-  const int64_t points = wanted[0];
-  const int64_t period = wanted[2] != 0 ? -2 * length : 2 * length;
+  const int64_t points = wanted.points;
+  const int64_t period = wanted.isInverse ? -2 * length : 2 * length;
   const auto chirp = [&](int64_t begin, int64_t end, int64_t sign) {
     Dims squares = dimRange(begin, end);
     for (int64_t& index : squares) index *= index;
     return rootsOfUnity(squares, sign * period, signal.dtype());
   };
   const auto size = static_cast<int64_t>(std::bit_ceil(static_cast<uint32_t>(given + points - 1)));
-  const Value filter = inStages(chirp(1 - given, points, -1), size, {size, 2, 0}) / static_cast<double>(size);
-  const Value spectrum = inStages(complexProduct(signal, chirp(0, given, 1)), size, {size, 2, 0});
-  const Value convolved = inStages(complexProduct(spectrum, filter), size, {given + points - 1, 2, 1});
+  const Value filter =
+      inStages(chirp(1 - given, points, -1), size, {size, 2, false}) / static_cast<double>(size);
+  const Value spectrum = inStages(complexProduct(signal, chirp(0, given, 1)), size, {size, 2, false});
+  const Value convolved = inStages(complexProduct(spectrum, filter), size, {given + points - 1, 2, true});
   const Value result = complexProduct(slice(convolved, -2, given - 1, INT32_MAX), chirp(0, points, 1));
-  return slice(result, -1, 0, wanted[1]);
+  return slice(result, -1, 0, wanted.parts);
 }
 
 Types inferFourier(const Node& node) {
   const Value& signal = node.inputs[0];
-  return {
-      {signal.dtype(), joinDims(subDims(signal.shape(), 0, signal.rank() - 2), subDims(node.list(), 0, 2))}};
+  const auto& wanted = node.as<prim::Spectrum>();
+  return {{signal.dtype(),
+           joinDims(subDims(signal.shape(), 0, signal.rank() - 2), {wanted.points, wanted.parts})}};
 }
 
 /// The transpose of a transform is the one in the other direction.
 Values fourierGradient(const Backward& b) {
-  const Dims wanted{b.input().dim(-2), b.input().dim(-1), 1 - b.node.list()[2]};
-  return {applyOne(prim::kFourier, {b.gradient(), b.input(1)}, {.lists = {wanted}}), {}};
+  const prim::Spectrum wanted{b.input().dim(-2), b.input().dim(-1), !b.node.as<prim::Spectrum>().isInverse};
+  return {applyOne(prim::kFourier, {b.gradient(), b.input(1)}, {wanted}), {}};
 }
 
 /// One step of Cooley and Tukey's algorithm, with the small transforms as a matrix product.
 Values decomposeFourier(const Node& node) {
   const Value& signal = node.inputs[0];
-  const Dims& wanted = node.list();
+  const auto& wanted = node.as<prim::Spectrum>();
   const int64_t length = node.inputs[1].dim(0);
   const int64_t radix = radixOf(length);
   const int64_t rest = length / radix;
-  const int64_t sign = wanted[2] != 0 ? -1 : 1;
+  const int64_t sign = wanted.isInverse ? -1 : 1;
   const int64_t rows = elementCount(signal.shape(), 0, signal.rank() - 2);
   Value x = reshape(signal, {rows, signal.dim(-2), signal.dim(-1)});
   x = pad(x, {0, 0, 0}, {0, length - x.dim(1), 2 - x.dim(2)});
@@ -106,9 +107,9 @@ Values decomposeFourier(const Node& node) {
              reshape(stack({small, timesI(small)}, 1), {2 * radix, 2 * radix}));
   if (rest > 1) {
     x = complexProduct(reshape(x, {rows, rest, radix, 2}), rootTable(rest, radix, sign * length, x.dtype()));
-    x = transpose(inStages(transpose(x, 1, 2), rest, {rest, 2, wanted[2]}), 1, 2);
+    x = transpose(inStages(transpose(x, 1, 2), rest, {rest, 2, wanted.isInverse}), 1, 2);
   }
-  x = slice(slice(reshape(x, {rows, length, 2}), 1, 0, wanted[0]), 2, 0, wanted[1]);
+  x = slice(slice(reshape(x, {rows, length, 2}), 1, 0, wanted.points), 2, 0, wanted.parts);
   return {reshape(x, node.type().shape)};
 }
 
@@ -141,7 +142,7 @@ Value fourier(const Value& signal, const Transform& transform) {
     fail(ErrorCode::Limit, "a transform has at most {} points, got {}", kLongestTransform, length);
   const int64_t half = length == kUnknown ? kUnknown : length / 2 + 1;
   const bool fromHalf = isOneSided && isInverse;
-  const Dims wanted{isOneSided && !isInverse ? half : length, fromHalf ? 1 : 2, isInverse ? 1 : 0};
+  const prim::Spectrum wanted{isOneSided && !isInverse ? half : length, fromHalf ? 1 : 2, isInverse};
   // While recording, only the type counts.
   if (!isLowering()) return inStages(asFloat(signal), 1, wanted);
   Value x = slice(asFloat(signal), -2, 0, fromHalf ? half : length);
@@ -155,9 +156,10 @@ Value frames(const Value& signal, int64_t length, int64_t hop) {
 }
 
 Value overlapAdd(const Value& frames, int64_t hop) {
-  std::vector<Dims> lists = Window{{frames.dim(2)}, {hop}}.completed(1).lists();
-  lists.push_back({frames.dim(1) == kUnknown ? kUnknown : (frames.dim(1) - 1) * hop + frames.dim(2)});
-  return squeeze(applyOne(prim::kFold, {unsqueeze(transpose(frames), 1)}, {.lists = std::move(lists)}), {1});
+  const prim::Sliding sliding{
+      .window = Window{{frames.dim(2)}, {hop}}.completed(1),
+      .image = {frames.dim(1) == kUnknown ? kUnknown : (frames.dim(1) - 1) * hop + frames.dim(2)}};
+  return squeeze(applyOne(prim::kFold, {unsqueeze(transpose(frames), 1)}, {sliding}), {1});
 }
 
 }  // namespace ops

@@ -28,7 +28,7 @@ Values logSoftmaxGradient(const Backward& b) {
 
 Values decomposeNormalize(const Node& node) {
   const Value centred = node.inputs[0] - mean(node.inputs[0], {-1}, true);
-  return {centred / ops::sqrt(mean(square(centred), {-1}, true) + node.number())};
+  return {centred / ops::sqrt(mean(square(centred), {-1}, true) + node.as<prim::Normalizing>().epsilon)};
 }
 
 /// Checks that the leading inputs each hold `gates` values for every value of the last, the state.
@@ -104,7 +104,7 @@ Value layerNorm(const Value& x, size_t axisCount, const Value& weight, const Val
     if (axisCount == 0 || axisCount > v.rank())
       fail(ErrorCode::Shape, "{} has no last {} axes", v.shape(), axisCount);
     const Value rows = flatten(asFloat(v), -static_cast<int64_t>(axisCount));
-    return reshape(applyOne(prim::kNormalize, {rows}, {.numbers = {epsilon}}), v.shape());
+    return reshape(applyOne(prim::kNormalize, {rows}, {prim::Normalizing{epsilon}}), v.shape());
   });
   if (weight) result = result * weight;
   return bias ? result + bias : result;

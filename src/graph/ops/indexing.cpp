@@ -1,6 +1,6 @@
 // Reading and writing at computed indices.
-#include <cstring>
-
+#include "kernels/indexing.h"
+#include "graph/any_rows.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {
@@ -8,9 +8,12 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
 
-size_t axisOf(const Node& node) { return node.integer(0); }
-size_t batchRankOf(const Node& node) { return node.integer(1); }
-Combine combineOf(const Node& node) { return static_cast<Combine>(node.integer(3)); }
+using prim::Addressing;
+
+size_t axisOf(const Node& node) { return node.as<Addressing>().axis; }
+size_t batchRankOf(const Node& node) { return node.as<Addressing>().batchRank; }
+Combine combineOf(const Node& node) { return node.as<Addressing>().combine; }
+bool wrapsNegative(const Node& node) { return node.as<Addressing>().negatives == Negatives::Wrap; }
 
 Shape pickedShape(const Node& node) {
   const Value& x = node.inputs[0];
@@ -22,124 +25,78 @@ Shape pickedShape(const Node& node) {
       !compatible(subDims(x.shape(), 0, batchRank), subDims(indices.shape(), 0, batchRank))) {
     fail(ErrorCode::Shape, "indices of shape {} do not address {}", indices.shape(), x.shape());
   }
+  // Whether a constant index is in range, or where it lies from the end, depends on the batch size.
+  if (indices->isConstant && scope().anyRows != nullptr &&
+      followsRows(subDims(x.shape(), axis, axis + depth)))
+    throw RowsMatter();
   const Shape picks = subDims(indices.shape(), batchRank, indices.rank() - 1);
   return joinDims(joinDims(subDims(x.shape(), 0, axis), picks), subDims(x.shape(), axis + depth));
 }
 
-/// Visits the rows that a gather or scatter picks, in the order of the picked tensor.
-class Picks {
- public:
-  explicit Picks(const Node& node) : name_(node.description()), wraps_(node.number(2) != 0) {
-    const Shape& shape = node.inputs[0].shape();
-    const Value& indices = node.inputs[1];
-    const size_t end = axisOf(node) + indices.dim(-1);
-    sizes_ = subDims(shape, axisOf(node), end);
-    outer_ = elementCount(shape, 0, axisOf(node));
-    outerPerBatch_ = elementCount(shape, batchRankOf(node), axisOf(node));
-    picks_ = elementCount(indices.shape(), batchRankOf(node), indices.rank() - 1);
-    width_ = elementCount(shape, end, shape.size());
-  }
-
-  size_t count() const { return outer_ * picks_; }
-  size_t width() const { return width_; }
-
-  /// Where pick number `at` starts in x.
-  size_t offset(const void* indices, size_t at) const {
-    size_t row = at / picks_;
-    const int64_t* index =
-        static_cast<const int64_t*>(indices) + (row / outerPerBatch_ * picks_ + at % picks_) * sizes_.size();
-    for (const int64_t size : sizes_) {
-      const int64_t position = wraps_ && *index < 0 ? *index + size : *index;
-      if (position < 0 || position >= size) {
-        fail(ErrorCode::Index, "{}: index {} is out of range for an axis of {}", name_, *index, size);
-      }
-      row = row * size + position;
-      ++index;
-    }
-    return row * width_;
-  }
-
- private:
-  std::string name_;
-  bool wraps_;
-  Dims sizes_;
-  size_t outer_;
-  size_t outerPerBatch_;
-  size_t picks_;
-  size_t width_;
-};
+kernels::PicksOf<int64_t> picksOf(const Node& node) {
+  const Value& x = node.inputs[0];
+  const Value& indices = node.inputs[1];
+  const size_t axis = axisOf(node);
+  const size_t end = axis + indices.dim(-1);
+  if (indices.dim(-1) > kernels::kMaxAxes)
+    fail(ErrorCode::Limit, "indices of {} address too many axes", indices.shape());
+  kernels::PicksOf<int64_t> picks{
+      .batches = elementCount(x.shape(), 0, batchRankOf(node)),
+      .slabs = elementCount(x.shape(), batchRankOf(node), axis),
+      .count = elementCount(indices.shape(), batchRankOf(node), indices.rank() - 1),
+      .depth = indices.dim(-1),
+      .rowBytes = elementCount(x.shape(), end, x.rank()) * static_cast<int64_t>(itemSize(x.dtype())),
+      .wrapsNegative = wrapsNegative(node)};
+  for (size_t at = axis; at < end; ++at) picks.sizes[at - axis] = x.shape()[at];
+  return picks;
+}
 
 bool mayMissIndex(const Node& node) {
   if (!isLowering() || !node.inputs[1]->isConstant) return true;
-  try {
-    const Tensor indices = *tryConstant(node.inputs[1]);
-    const Picks picks(node);
-    for (size_t at = 0; at < picks.count(); ++at) picks.offset(indices.data(), at);
-    return false;
-  } catch (const Error&) {
-    return true;
+  const Tensor indices = *tryConstant(node.inputs[1]);
+  for (size_t at = 0; at < indices.size(); ++at) {
+    const int64_t size = node.inputs[0].shape()[axisOf(node) + at % indices.shape().back()];
+    const int64_t index = indices.data<int64_t>()[at];
+    if (index >= size || index < (wrapsNegative(node) ? -size : 0)) return true;
   }
+  return false;
 }
 
 Kernel gatherKernel(const Node& node) {
-  return {[picks = Picks(node), item = itemSize(node.type().dtype)](void* const* data) {
-    const size_t bytes = picks.width() * item;
-    for (size_t at = 0; at < picks.count(); ++at) {
-      std::memcpy(static_cast<uint8_t*>(data[2]) + at * bytes,
-                  static_cast<const uint8_t*>(data[0]) + picks.offset(data[1], at) * item, bytes);
-    }
-  }};
+  Kernel kernel{.routine = kernels::Routine::Gather, .scratchBytes = sizeof(kernels::BadIndex)};
+  kernel.add(picksOf(node));
+  return kernel;
 }
 
 Kernel scatterKernel(const Node& node) {
   const Dtype dtype = node.type().dtype;
-  return {[picks = Picks(node), dtype, total = node.type().byteCount(),
-           combine = combineOf(node)](void* const* data) {
-    std::memcpy(data[3], data[0], total);
-    const size_t item = itemSize(dtype);
-    for (size_t at = 0; at < picks.count(); ++at) {
-      const size_t target = picks.offset(data[1], at);
-      const size_t source = at * picks.width();
-      if (combine == Combine::Replace) {
-        std::memcpy(static_cast<uint8_t*>(data[3]) + target * item,
-                    static_cast<const uint8_t*>(data[2]) + source * item, picks.width() * item);
-        continue;
-      }
-      for (size_t i = 0; i < picks.width(); ++i) {
-        Wide old{};
-        Wide update{};
-        loadWide(dtype, data[3], static_cast<ptrdiff_t>(target + i), 1, 1, &old);
-        loadWide(dtype, data[2], static_cast<ptrdiff_t>(source + i), 1, 1, &update);
-        const Wide combined = arithmeticOf(combine).apply(isFloat(dtype), old, update);
-        storeWide(&combined, isFloat(dtype), 1, dtype, data[3], target + i);
-      }
-    }
-  }};
-}
-
-Attributes addressing(size_t axis, size_t batchRank, Negatives negatives) {
-  return {.numbers = {static_cast<double>(axis), static_cast<double>(batchRank),
-                      negatives == Negatives::Wrap ? 1.0 : 0.0}};
+  Kernel kernel{.routine = kernels::Routine::Scatter, .scratchBytes = sizeof(kernels::BadIndex)};
+  kernel.add(kernels::ScatterOf<int64_t>{
+      picksOf(node), kernel.onElements(combiningOperation(combineOf(node)), dtype), dtype,
+      elementCount(node.type().shape) * static_cast<int64_t>(itemSize(dtype))});
+  return kernel;
 }
 
 /// The addressing of `node`, moved past new leading axes.
-Attributes addressingOf(const Node& node, size_t moreAxes = 0, size_t moreBatchAxes = 0) {
-  return addressing(axisOf(node) + moreAxes, batchRankOf(node) + moreBatchAxes,
-                    node.number(2) != 0 ? Negatives::Wrap : Negatives::Refuse);
+Addressing addressingOf(const Node& node, size_t moreAxes = 0, size_t moreBatchAxes = 0) {
+  return {axisOf(node) + moreAxes, batchRankOf(node) + moreBatchAxes, node.as<Addressing>().negatives};
 }
 
-Value scatterWith(Attributes attributes, Values inputs, Combine combine) {
-  attributes.numbers.push_back(static_cast<double>(combine));
-  return applyOne(prim::kScatter, std::move(inputs), std::move(attributes));
+Value gatherWith(const Addressing& addressing, Values inputs) {
+  return applyOne(prim::kGather, std::move(inputs), {addressing});
+}
+
+Value scatterWith(Addressing addressing, Values inputs, Combine combine) {
+  addressing.combine = combine;
+  return applyOne(prim::kScatter, std::move(inputs), {addressing});
 }
 
 Values batchGather(const Batched& b) {
-  if (batchRankOf(b.node) == 0 && !b.isBatched[1])
-    return applyAll(prim::kGather, b.inputs, addressingOf(b.node, 1));
+  if (batchRankOf(b.node) == 0 && !b.isBatched[1]) return {gatherWith(addressingOf(b.node, 1), b.inputs)};
   if (batchRankOf(b.node) == 0 && !b.isBatched[0]) {
-    return {moveAxis(rebuild(b.node, b.inputs)[0], b.node.integer(0), 0)};
+    return {moveAxis(rebuild(b.node, b.inputs)[0], static_cast<int64_t>(axisOf(b.node)), 0)};
   }
-  return applyAll(prim::kGather, {b.withBatch(0), b.withBatch(1)}, addressingOf(b.node, 1, 1));
+  return {gatherWith(addressingOf(b.node, 1, 1), {b.withBatch(0), b.withBatch(1)})};
 }
 
 Types inferScatter(const Node& node) {
@@ -154,9 +111,7 @@ Values scatterGradient(const Backward& b) {
   const Value& g = b.gradient();
   const Value& x = b.input(0);
   const Value& updates = b.input(2);
-  const auto pick = [&](const Value& from) {
-    return applyOne(prim::kGather, {from, b.input(1)}, addressingOf(b.node));
-  };
+  const auto pick = [&](const Value& from) { return gatherWith(addressingOf(b.node), {from, b.input(1)}); };
   const auto put = [&](const Value& into, const Value& values, Combine combine) {
     return scatterWith(addressingOf(b.node), {into, b.input(1), values}, combine);
   };
@@ -240,8 +195,8 @@ Value take(const Value& x, const Value& indices, int64_t axis, Negatives negativ
     if (index < x.dim(axis) && index >= (negatives == Negatives::Wrap ? -x.dim(axis) : 0))
       return select(x, axis, index);
   }
-  return applyOne(prim::kGather, {x, unsqueeze(asIndices(indices), -1)},
-                  addressing(normalizeAxis(axis, x.rank()), 0, negatives));
+  return gatherWith({static_cast<size_t>(normalizeAxis(axis, x.rank())), 0, negatives},
+                    {x, unsqueeze(asIndices(indices), -1)});
 }
 
 Value takeAlong(const Value& x, const Value& indices, int64_t axis) {
@@ -274,12 +229,13 @@ Value gatherNd(const Value& x, const Value& indices, int64_t batchRank) {
   if (batchRank < 0 || batchRank > static_cast<int64_t>(x.rank())) {
     fail(ErrorCode::Shape, "{} has no {} batch axes", x.shape(), batchRank);
   }
-  return applyOne(prim::kGather, {x, asIndices(indices)}, addressing(batchRank, batchRank, Negatives::Wrap));
+  const auto rank = static_cast<size_t>(batchRank);
+  return gatherWith({rank, rank, Negatives::Wrap}, {x, asIndices(indices)});
 }
 
 Value scatterNd(const Value& x, const Value& indices, const Value& updates, Combine combine,
                 Negatives negatives) {
-  return scatterWith(addressing(0, 0, negatives), {x, asIndices(indices), cast(updates, x.dtype())}, combine);
+  return scatterWith({0, 0, negatives}, {x, asIndices(indices), cast(updates, x.dtype())}, combine);
 }
 
 Value oneHot(const Value& indices, int64_t depth, Dtype dtype) {

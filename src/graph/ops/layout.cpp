@@ -1,7 +1,4 @@
 // Primitives that move elements without changing them.
-#include <cstring>
-
-#include "core/strided.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {
@@ -9,38 +6,38 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
 
-/// Fills the output from the first input, read from `offset` with `strides`.
-Kernel readStrided(const Node& node, const Dims& strides, int64_t offset = 0) {
-  const auto bytes = static_cast<ptrdiff_t>(itemSize(node.type().dtype));
-  return {[=, loop = StridedLoop(node.type().shape, {strides})](void* const* data) {
-    for (StridedCursor at(loop); at.next();) {
-      copyStrided(static_cast<const uint8_t*>(data[0]) + (offset + at.offset(0)) * bytes, at.stride(0),
-                  static_cast<uint8_t*>(data[1]) + at.flat() * bytes, 1, at.count(), bytes);
-    }
-  }};
-}
+using prim::Box;
 
-/// The strides and offset of the box that `starts` and `steps` pick from `shape`.
-int64_t boxIn(const Shape& shape, const Node& node, Dims& strides) {
-  strides = stridesOf(shape);
-  int64_t offset = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    offset += node.list(0)[axis] * strides[axis];
-    strides[axis] *= node.list(2)[axis];
+const Shape& targetOf(const Node& node) { return node.as<prim::Target>().shape; }
+const Dims& orderOf(const Node& node) { return node.as<prim::Permutation>().order; }
+int64_t axisOf(const Node& node) { return node.as<prim::Along>().axis; }
+
+/// Where the elements of `part` lie in `whole`.
+Layout boxIn(const Shape& whole, const Shape& part, const Box& box) {
+  Layout layout{part, stridesOf(whole)};
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    layout.offset += box.starts[axis] * layout.strides[axis];
+    layout.strides[axis] *= box.steps[axis];
   }
-  return offset;
+  return layout;
 }
 
 Attributes batchedBox(const Batched& b) {
-  return {.lists = {insertDim(b.node.list(0), 0, 0), insertDim(b.node.list(1), 0, b.size),
-                    insertDim(b.node.list(2), 0, 1)}};
+  const auto& box = b.node.as<Box>();
+  return {Box{insertDim(box.starts, 0, 0), insertDim(box.sizes, 0, b.size), insertDim(box.steps, 0, 1)}};
 }
 
-Types inferBox(const Node& node) { return {{node.inputs[0].dtype(), node.list(1)}}; }
+/// The same places, for the operation that goes back to the shape of the input.
+Attributes inverseBox(const Backward& b) {
+  const auto& box = b.node.as<Box>();
+  return {Box{box.starts, b.input().shape(), box.steps}};
+}
+
+Types inferBox(const Node& node) { return {{node.inputs[0].dtype(), node.as<Box>().sizes}}; }
 
 Types inferReshape(const Node& node) {
   const Value& x = node.inputs[0];
-  Shape shape = node.list();
+  Shape shape = targetOf(node);
   Shape known = shape;
   int64_t* open = nullptr;
   size_t openCount = 0;
@@ -60,42 +57,33 @@ Types inferReshape(const Node& node) {
     for (int64_t& size : present) size = size == kUnknown ? 1 : size;
     fits = openCount > 0 || fixed % elementCount(present) == 0;
   }
-  if (!fits) fail(ErrorCode::Shape, "cannot reshape {} to {}", x.shape(), node.list());
+  if (!fits) fail(ErrorCode::Shape, "cannot reshape {} to {}", x.shape(), targetOf(node));
   return {{x.dtype(), shape}};
 }
 
 Types inferBroadcast(const Node& node) {
   const Value& x = node.inputs[0];
-  if (!compatible(broadcastShapes(x.shape(), node.list()), node.list())) {
-    fail(ErrorCode::Shape, "cannot broadcast {} to {}", x.shape(), node.list());
+  if (!compatible(broadcastShapes(x.shape(), targetOf(node)), targetOf(node))) {
+    fail(ErrorCode::Shape, "cannot broadcast {} to {}", x.shape(), targetOf(node));
   }
-  return {{x.dtype(), node.list()}};
+  return {{x.dtype(), targetOf(node)}};
 }
 
 Kernel sliceKernel(const Node& node) {
-  Dims strides;
-  const int64_t offset = boxIn(node.inputs[0].shape(), node, strides);
-  return readStrided(node, strides, offset);
+  return readStrided(node, boxIn(node.inputs[0].shape(), node.type().shape, node.as<Box>()));
 }
 
 Values sliceGradient(const Backward& b) {
-  return {applyOne(prim::kPad, {b.gradient(), scalar(0, b.gradient().dtype())},
-                   {.lists = {b.node.list(0), b.input().shape(), b.node.list(2)}})};
+  return {applyOne(prim::kPad, {b.gradient(), scalar(0, b.gradient().dtype())}, inverseBox(b))};
 }
 
 Kernel padKernel(const Node& node) {
-  Dims strides;
-  const int64_t offset = boxIn(node.type().shape, node, strides);
-  const auto bytes = static_cast<ptrdiff_t>(itemSize(node.type().dtype));
-  const int64_t count = elementCount(node.type().shape);
-  return {[=, loop = StridedLoop(node.inputs[0].shape(), {strides})](void* const* data) {
-    copyStrided(data[1], 0, data[2], 1, count, bytes);
-    for (StridedCursor at(loop); at.next();) {
-      copyStrided(static_cast<const uint8_t*>(data[0]) + at.flat() * bytes, 1,
-                  static_cast<uint8_t*>(data[2]) + (offset + at.offset(0)) * bytes, at.stride(0), at.count(),
-                  bytes);
-    }
-  }};
+  const Shape& whole = node.type().shape;
+  const Shape& part = node.inputs[0].shape();
+  Kernel kernel = copyKernel(node.type().dtype, 2);
+  addCopy(kernel, 1, {whole, Dims(whole.size(), 0)}, Layout::rowMajor(whole));
+  addCopy(kernel, 0, Layout::rowMajor(part), boxIn(whole, part, node.as<Box>()));
+  return kernel;
 }
 
 /// True where a pad wrote its fill.
@@ -105,9 +93,8 @@ Value fillMask(const Node& pad) {
 }
 
 Values padGradient(const Backward& b) {
-  return {
-      applyOne(prim::kSlice, {b.gradient()}, {.lists = {b.node.list(0), b.input().shape(), b.node.list(2)}}),
-      b.wanted[1] ? where(fillMask(b.node), b.gradient(), 0.0) : Value()};
+  return {applyOne(prim::kSlice, {b.gradient()}, inverseBox(b)),
+          b.wanted[1] ? where(fillMask(b.node), b.gradient(), 0.0) : Value()};
 }
 
 Values batchPad(const Batched& b) {
@@ -117,7 +104,7 @@ Values batchPad(const Batched& b) {
 }
 
 Types inferConcat(const Node& node) {
-  const int64_t axis = node.integer();
+  const int64_t axis = axisOf(node);
   Shape shape = node.inputs[0].shape();
   shape[axis] = 0;
   for (const Value& part : node.inputs) {
@@ -134,34 +121,31 @@ Types inferConcat(const Node& node) {
 }
 
 Kernel concatKernel(const Node& node) {
-  const AroundAxis around(node.type().shape, node.integer());
-  std::vector<size_t> widths;
-  for (const Value& part : node.inputs) widths.push_back(part.type().byteCount() / around.outer);
-  return {[=](void* const* data) {
-    auto* out = static_cast<uint8_t*>(data[widths.size()]);
-    for (size_t row = 0; row < around.outer; ++row) {
-      for (size_t part = 0; part < widths.size(); out += widths[part++]) {
-        std::memcpy(out, static_cast<const uint8_t*>(data[part]) + row * widths[part], widths[part]);
-      }
-    }
-  }};
+  Kernel kernel = copyKernel(node.type().dtype, node.inputs.size());
+  Layout place = Layout::rowMajor(node.type().shape);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    place.shape = node.inputs[i].shape();
+    addCopy(kernel, i, Layout::rowMajor(place.shape), place);
+    place.offset += place.shape[axisOf(node)] * place.strides[axisOf(node)];
+  }
+  return kernel;
 }
 
 Values concatGradient(const Backward& b) {
   Dims sizes;
-  for (const Value& part : b.node.inputs) sizes.push_back(part.dim(b.node.integer()));
-  return split(b.gradient(), sizes, b.node.integer());
+  for (const Value& part : b.node.inputs) sizes.push_back(part.dim(axisOf(b.node)));
+  return split(b.gradient(), sizes, axisOf(b.node));
 }
 
 Values batchConcat(const Batched& b) {
   Values parts;
   for (size_t i = 0; i < b.inputs.size(); ++i) parts.push_back(b.withBatch(i));
-  return {concat(parts, b.node.integer() + 1)};
+  return {concat(parts, axisOf(b.node) + 1)};
 }
 
 Values batchTranspose(const Batched& b) {
   Dims order{0};
-  for (const int64_t axis : b.node.list()) order.push_back(axis + 1);
+  for (const int64_t axis : orderOf(b.node)) order.push_back(axis + 1);
   return {permute(b.inputs[0], order)};
 }
 
@@ -182,26 +166,28 @@ const Primitive prim::kBroadcast{
     .infer = inferBroadcast,
     .gradient = [](const Backward& b) -> Values { return {b.gradient()}; },
     .batch = [](const Batched& b) -> Values {
-      return {broadcastTo(b.aligned(0, b.node.list().size()), insertDim(b.node.list(), 0, b.size))};
+      return {broadcastTo(b.aligned(0, targetOf(b.node).size()), insertDim(targetOf(b.node), 0, b.size))};
     },
     .reference =
         [](const Node& node) {
-          return readStrided(node, broadcastStrides(node.inputs[0].shape(), node.list()));
+          return readStrided(node,
+                             {targetOf(node), broadcastStrides(node.inputs[0].shape(), targetOf(node))});
         },
 };
 
 const Primitive prim::kTranspose{
     .name = "transpose",
     .infer = [](const Node& node) -> Types {
-      return {{node.inputs[0].dtype(), pickDims(node.inputs[0].shape(), node.list())}};
+      return {{node.inputs[0].dtype(), pickDims(node.inputs[0].shape(), orderOf(node))}};
     },
     .gradient = [](const Backward& b) -> Values {
-      return {permute(b.gradient(), invertPermutation(b.node.list()))};
+      return {permute(b.gradient(), invertPermutation(orderOf(b.node)))};
     },
     .batch = batchTranspose,
     .reference =
         [](const Node& node) {
-          return readStrided(node, pickDims(stridesOf(node.inputs[0].shape()), node.list()));
+          return readStrided(node,
+                             {node.type().shape, pickDims(stridesOf(node.inputs[0].shape()), orderOf(node))});
         },
 };
 

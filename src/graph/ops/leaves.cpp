@@ -1,6 +1,4 @@
 // Leaves, constants, and the markers that transforms look for.
-#include <cstring>
-
 #include "graph/ops/rules.h"
 
 namespace reflexarc {
@@ -16,14 +14,9 @@ Types inferExample(const Node& node) {
 }
 
 /// The first row, which is what a demand sees; `batchOver` then checks that the others agree.
-Kernel firstRow(const Node& node) {
-  return {[bytes = node.type().byteCount(), isEmpty = node.inputs[0].dim(0) == 0](void* const* data) {
-    if (isEmpty) {
-      std::memset(data[1], 0, bytes);
-    } else {
-      std::memcpy(data[1], data[0], bytes);
-    }
-  }};
+Values firstRow(const Node& node) {
+  const Value& batch = node.inputs[0];
+  return {batch.dim(0) == 0 ? full(node.type().shape, 0, batch.dtype()) : select(batch, 0, 0)};
 }
 
 }  // namespace
@@ -31,6 +24,7 @@ Kernel firstRow(const Node& node) {
 const Primitive prim::kConstant{.name = "constant"};
 const Primitive prim::kPlaceholder{.name = "placeholder"};
 const Primitive prim::kVariable{.name = "variable"};
+const Primitive prim::kSizes{.name = "sizes"};
 
 const Primitive prim::kIdentity{
     .name = "identity",
@@ -69,7 +63,7 @@ const Primitive prim::kExample{
       return {pad(unsqueeze(b.gradient(), 0), Dims(after.size(), 0), after)};
     },
     .batch = [](const Batched& b) { return rebuild(b.node, {transpose(b.inputs[0], 0, 1)}); },
-    .reference = firstRow,
+    .decompose = firstRow,
     .flags = Primitive::kPinned,
 };
 
@@ -90,6 +84,9 @@ Value fullLike(const Value& x, double value) {
 
 Value arange(int64_t count, Dtype dtype) {
   if (count == kUnknown && scope().stage == Stage::Inferring) return placeholder({dtype, {kUnknown}});
+  // A long range is left for the plan to compute, which it may never need to.
+  constexpr int64_t kLongestConstant = 1 << 16;
+  if (count > kLongestConstant) return cast(cumSum(full({count}, 1, Dtype::Int64), 0) - 1.0, dtype);
   const Tensor numbers(Dtype::Int64, {count});
   for (int64_t i = 0; i < count; ++i) numbers.data<int64_t>()[i] = i;
   return constant(numbers.converted(dtype));

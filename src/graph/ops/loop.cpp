@@ -1,7 +1,5 @@
 // Loops whose count of trips is decided at run time.
 #include "core/limits.h"
-#include "graph/control_kernel.h"
-#include "graph/evaluate.h"
 #include "graph/ops/bodies.h"
 #include "graph/ops/rules.h"
 #include "graph/walk.h"
@@ -13,13 +11,13 @@ using namespace ops;  // NOLINT(google-build-using-namespace)
 
 constexpr int64_t kMostUnrolledTrips = 10'000;
 
-size_t carriedCountOf(const Node& node) { return node.integer(0); }
+size_t carriedCountOf(const Node& node) { return node.as<prim::Looping>().carriedCount; }
 
 Types inferLoop(const Node& node) {
   Types types = typesOf(node.attributes.bodies[0].outputs);
   types[0] = {Dtype::Int64, {}};
   for (size_t i = 1 + carriedCountOf(node); i < types.size(); ++i) {
-    types[i].shape = insertDim(types[i].shape, 0, node.integer(1));
+    types[i].shape = insertDim(types[i].shape, 0, node.as<prim::Looping>().scanRows);
   }
   return types;
 }
@@ -53,9 +51,8 @@ struct LoopParts {
   Values apply(size_t outputCount, int64_t scanRows) const {
     Body part = body;
     part.outputs.resize(outputCount);
-    return applyAll(
-        prim::kLoop, inputs,
-        {.numbers = {static_cast<double>(carriedCount), static_cast<double>(scanRows)}, .bodies = {part}});
+    return applyAll(prim::kLoop, inputs,
+                    {.settings = prim::Looping{carriedCount, scanRows}, .bodies = {part}});
   }
 
   Values inputs;
@@ -129,7 +126,7 @@ Values batchLoop(const Batched& b) {
     }
     return outputs;
   });
-  Values results = subValues(parts.apply(parts.body.outputs.size(), b.node.integer(1)), 2);
+  Values results = subValues(parts.apply(parts.body.outputs.size(), b.node.as<prim::Looping>().scanRows), 2);
   for (size_t i = 1 + carriedCount; i < results.size(); ++i) results[i] = transpose(results[i], 0, 1);
   return results;
 }
@@ -140,7 +137,6 @@ const Primitive prim::kLoop{
     .name = "loop",
     .infer = inferLoop,
     .batch = batchLoop,
-    .reference = [](const Node& node) { return controlKernel(node, interpret); },
     .decompose = unroll,
     .flags = Primitive::kPinned,
 };

@@ -1,10 +1,6 @@
 // Matrix products.
-#include <Eigen/Core>
-
-#include "core/convert.h"
-#include "core/strided.h"
-#include "graph/evaluate.h"
 #include "graph/ops/rules.h"
+#include "kernels/wide_product.h"
 
 namespace reflexarc {
 namespace {
@@ -22,57 +18,25 @@ Types inferMatmul(const Node& node) {
            joinDims(broadcastShapes(batchAxes(a.shape()), batchAxes(b.shape())), {a.dim(-2), b.dim(-1)})}};
 }
 
-struct ProductSize {
-  Eigen::Index rows;
-  Eigen::Index depth;
-  Eigen::Index columns;
-};
-
-/// One row at a time: unlike Eigen's blocked product it needs no memory, and sums alike in every batch.
-template <class T>
-void multiply(ProductSize size, const void* left, const void* right, void* result) {
-  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  const Eigen::Map<const Matrix> a(static_cast<const T*>(left), size.rows, size.depth);
-  const Eigen::Map<const Matrix> b(static_cast<const T*>(right), size.depth, size.columns);
-  Eigen::Map<Matrix> out(static_cast<T*>(result), size.rows, size.columns);
-  out.setZero();
-  for (Eigen::Index row = 0; row < size.rows; ++row) {
-    for (Eigen::Index k = 0; k < size.depth; ++k) out.row(row) += a(row, k) * b.row(k);
-  }
-}
-
-/// Floats multiply as float64, and integers as 64 bits that wrap.
 Kernel matmulKernel(const Node& node) {
   const Value& a = node.inputs[0];
   const Value& b = node.inputs[1];
-  const Dtype dtype = a.dtype();
-  const Dtype wide = isFloat(dtype) ? Dtype::Float64 : Dtype::Int64;
-  const ProductSize size{static_cast<Eigen::Index>(a.dim(-2)), static_cast<Eigen::Index>(a.dim(-1)),
-                         static_cast<Eigen::Index>(b.dim(-1))};
   const Shape batch = batchAxes(node.type().shape);
-  const StridedLoop loop(
-      batch, {broadcastStrides(batchAxes(a.shape()), batch), broadcastStrides(batchAxes(b.shape()), batch)});
-  const Dims counts{a.dim(-2) * a.dim(-1), b.dim(-2) * b.dim(-1), a.dim(-2) * b.dim(-1)};
-  std::array<size_t, 3> offsets{};
-  size_t scratchBytes = 0;
-  for (size_t i = 0; i < 3 && dtype != wide; ++i)
-    offsets[i] = reserveBytes(scratchBytes, byteCount(wide, {counts[i]}));
-  return {[=](void* const* data) {
-            for (StridedCursor at(loop, 1); at.next();) {
-              std::array<uint8_t*, 3> stored{};
-              std::array<uint8_t*, 3> widened{};
-              for (size_t i = 0; i < 3; ++i) {
-                stored[i] = static_cast<uint8_t*>(data[i]) +
-                            (i < 2 ? at.offset(i) : at.flat()) * counts[i] * itemSize(dtype);
-                widened[i] = dtype == wide ? stored[i] : static_cast<uint8_t*>(data[3]) + offsets[i];
-                if (dtype != wide && i < 2) convertElements(dtype, stored[i], counts[i], wide, widened[i]);
-              }
-              (isFloat(dtype) ? multiply<double> : multiply<uint64_t>)(size, widened[0], widened[1],
-                                                                       widened[2]);
-              if (dtype != wide) convertElements(wide, widened[2], counts[2], dtype, stored[2]);
-            }
-          },
-          scratchBytes};
+  Layout matrices[] = {{batch, broadcastStrides(batchAxes(a.shape()), batch)},
+                       {batch, broadcastStrides(batchAxes(b.shape()), batch)}};
+  mergeAxes(matrices);
+  const int64_t counts[] = {a.dim(-2) * a.dim(-1), b.dim(-2) * b.dim(-1), a.dim(-2) * b.dim(-1)};
+  const size_t bytes = itemSize(a.dtype());
+  for (size_t i = 0; i < 2; ++i) {
+    for (int64_t& stride : matrices[i].strides) stride *= counts[i];
+  }
+  Kernel kernel{kernels::Routine::WideProduct};
+  if (bytes < sizeof(kernels::Wide))
+    kernel.scratchBytes = (counts[0] + counts[1] + counts[2]) * int64_t{sizeof(kernels::Wide)};
+  kernel.add(kernels::WideProductOf<int64_t>{gridOf(matrices[0].shape), stridedOf(matrices[0], 0, bytes),
+                                             stridedOf(matrices[1], 1, bytes), a.dtype(), elementCount(batch),
+                                             a.dim(-2), a.dim(-1), b.dim(-1)});
+  return kernel;
 }
 
 Values matmulGradient(const Backward& b) {

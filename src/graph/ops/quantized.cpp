@@ -63,8 +63,7 @@ Value centred(const Value& levels, const Value& zero) {
 }
 
 Value integerConv(const Value& x, const Value& weight, const Window& window, int64_t groups) {
-  return applyOne(prim::kConv, {x, weight},
-                  {.lists = window.lists(), .numbers = {static_cast<double>(groups)}});
+  return applyOne(prim::kConv, {x, weight}, {prim::Sliding{window, groups}});
 }
 
 }  // namespace ops

@@ -1,7 +1,6 @@
 // Random numbers as functions of a key, so that gradients and branches that recompute them see the same ones.
-#include "core/random.h"
-
 #include "graph/ops/rules.h"
+#include "kernels/general.h"
 
 namespace reflexarc {
 namespace {
@@ -9,39 +8,16 @@ namespace {
 using namespace ops;  // NOLINT(google-build-using-namespace)
 
 Kernel randomKernel(const Node& node) {
-  const Dtype dtype = node.type().dtype;
-  const size_t keyCount = elementCount(node.inputs[0].shape());
-  const size_t count = elementCount(node.list());
-  return {[=, isNormal = node.number(1) != 0](void* const* data) {
-    for (size_t key = 0; key < keyCount; ++key) {
-      Random random(static_cast<const uint64_t*>(data[0])[key]);
-      for (size_t i = 0; i < count; ++i) {
-        Wide drawn{};
-        if (isNormal) {
-          drawn.real = random.normal();
-        } else {
-          // Rounding 53 bits to float32 could give 1.
-          drawn.real =
-              dtype == Dtype::Float32 ? static_cast<double>(random.bits() >> 40) * 0x1p-24 : random.uniform();
-        }
-        storeWide(&drawn, true, 1, dtype, data[1], key * count + i);
-      }
-    }
-  }};
-}
-
-Kernel mixKeyKernel(const Node& node) {
-  return elementwiseKernel(
-      node, {nullptr, [](int64_t key, int64_t salt) {
-               return static_cast<int64_t>(mixInto(static_cast<uint64_t>(key), static_cast<uint64_t>(salt)));
-             }});
+  const auto& [shape, dtype, isNormal] = node.as<prim::Drawing>();
+  Kernel kernel{kernels::Routine::Draw, elementCount(node.inputs[0].shape())};
+  kernel.add(kernels::DrawOf<int64_t>{dtype, isNormal, elementCount(shape)});
+  return kernel;
 }
 
 Value draw(const Value& key, const Shape& shape, Dtype dtype, bool isNormal) {
   if (dtype != Dtype::Float32 && dtype != Dtype::Float64)
     fail(ErrorCode::Dtype, "cannot draw {} numbers", dtype);
-  return applyOne(prim::kRandom, {key},
-                  {.lists = {shape}, .numbers = {static_cast<double>(dtype), isNormal ? 1.0 : 0.0}});
+  return applyOne(prim::kRandom, {key}, {prim::Drawing{shape, dtype, isNormal}});
 }
 
 Value drawLike(const Value& key, const Value& like, bool isNormal) {
@@ -54,18 +30,11 @@ Value drawLike(const Value& key, const Value& like, bool isNormal) {
 const Primitive prim::kRandom{
     .name = "random",
     .infer = [](const Node& node) -> Types {
-      return {{static_cast<Dtype>(node.integer()), joinDims(node.inputs[0].shape(), node.list())}};
+      const auto& drawing = node.as<Drawing>();
+      return {{drawing.dtype, joinDims(node.inputs[0].shape(), drawing.shape)}};
     },
     .batch = [](const Batched& b) { return rebuild(b.node, b.inputs); },
     .reference = randomKernel,
-    .flags = Primitive::kPiecewiseConstant,
-};
-
-const Primitive prim::kMixKey{
-    .name = "mixKey",
-    .infer = broadcastInputs,
-    .batch = batchElementwise,
-    .reference = mixKeyKernel,
     .flags = Primitive::kPiecewiseConstant,
 };
 

@@ -1,82 +1,54 @@
 // Sums, extrema and orderings along axes.
 #include <algorithm>
-#include <cmath>
 
-#include "core/strided.h"
 #include "graph/ops/rules.h"
+#include "kernels/general.h"
 
 namespace reflexarc {
 namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
 
+using kernels::LineWork;
+using prim::Ranking;
+
+const Dims& axesOf(const Node& node) { return node.as<prim::Reduced>().axes; }
+
 Types inferReduction(const Node& node) {
   TensorType type = node.inputs[0].type();
-  for (const int64_t axis : node.list()) type.shape[axis] = 1;
+  for (const int64_t axis : axesOf(node)) type.shape[axis] = 1;
   return {type};
 }
 
 Values batchReduction(const Batched& b) {
-  Dims axes = b.node.list();
+  Dims axes = axesOf(b.node);
   for (int64_t& axis : axes) ++axis;
-  return applyAll(*b.node.primitive, b.inputs, {.lists = {axes}});
+  return applyAll(*b.node.primitive, b.inputs, {prim::Reduced{axes}});
 }
 
-Values batchAlongAxis(const Batched& b) {
-  Attributes attributes = b.node.attributes;
-  ++attributes.numbers[0];
-  return applyAll(*b.node.primitive, b.inputs, attributes);
-}
-
-Wide emptyResult(Combine combine, Dtype dtype) {
-  const bool isMax = combine == Combine::Max;
-  if (!isMax && combine != Combine::Min) {
-    const int64_t neutral = combine == Combine::Add ? 0 : 1;
-    return isFloat(dtype) ? Wide{.real = static_cast<double>(neutral)} : Wide{.integer = neutral};
-  }
-  if (isFloat(dtype)) return {.real = isMax ? -INFINITY : INFINITY};
-  if (dtype == Dtype::Bool || dtype == Dtype::Uint8) return {.integer = isMax ? 0 : UINT8_MAX};
-  const int64_t largest = INT64_MAX >> (64 - 8 * itemSize(dtype));
-  return {.integer = isMax ? -largest - 1 : largest};
-}
-
-Kernel reductionKernel(const Node& node, Combine combine) {
-  const Value& x = node.inputs[0];
-  const Dtype dtype = x.dtype();
-  const size_t count = elementCount(node.type().shape);
-  const StridedLoop loop(x.shape(), {broadcastStrides(node.type().shape, x.shape())});
-  return {[=, start = emptyResult(combine, dtype), arithmetic = arithmeticOf(combine)](void* const* data) {
-            auto* totals = static_cast<Wide*>(data[2]);
-            std::fill_n(totals, count, start);
-            std::array<Wide, 64> block;
-            for (StridedCursor at(loop, block.size()); at.next();) {
-              loadWide(dtype, data[0], static_cast<ptrdiff_t>(at.flat()), 1, at.count(), block.data());
-              for (size_t i = 0; i < at.count(); ++i) {
-                Wide& total = totals[at.offset(0) + i * at.stride(0)];
-                total = arithmetic.apply(isFloat(dtype), total, block[i]);
-              }
-            }
-            storeWide(totals, isFloat(dtype), count, dtype, data[1], 0);
-          },
-          byteCount(Dtype::Float64, node.type().shape)};
+Values batchRanking(const Batched& b) {
+  const auto& [axis, largestFirst] = b.node.as<Ranking>();
+  return applyAll(*b.node.primitive, b.inputs, {Ranking{axis + 1, largestFirst}});
 }
 
 template <Combine kCombine>
 Kernel reduction(const Node& node) {
-  return reductionKernel(node, kCombine);
+  const Shape& shape = node.inputs[0].shape();
+  return accumulateKernel(node, kCombine, Layout::rowMajor(shape),
+                          {shape, broadcastStrides(node.type().shape, shape)});
 }
 
 /// Ties share the gradient evenly.
 Values extremumGradient(const Backward& b) {
   const Value chosen = cast(eq(b.input(), b.output()), b.input().dtype());
-  return {b.gradient() / sum(chosen, b.node.list(), true) * chosen};
+  return {b.gradient() / sum(chosen, axesOf(b.node), true) * chosen};
 }
 
 /// By halves, so that its gradients need no division and hold at zeros.
 Values decomposeProd(const Node& node) {
   Value x = node.inputs[0];
   if (elementCount(x.shape()) == 0) return {full(node.type().shape, 1, x.dtype())};
-  for (const int64_t axis : node.list()) {
+  for (const int64_t axis : axesOf(node)) {
     while (x.dim(axis) > 1) {
       const int64_t half = x.dim(axis) / 2;
       const Values parts = split(x, {half, half, x.dim(axis) % 2}, axis);
@@ -86,84 +58,34 @@ Values decomposeProd(const Node& node) {
   return {x};
 }
 
-/// Calls `visit(line, out)` for each line along an axis, with the line widened into the scratch space, and
-/// writes the `outSize` values that it leaves in `out`.
-Kernel alongAxis(const Node& node, size_t axis, std::function<void(const Wide*, size_t, Wide*)> visit) {
-  const AroundAxis around(node.inputs[0].shape(), axis);
-  const Dtype from = node.inputs[0].dtype();
-  const Dtype to = node.type().dtype;
-  const size_t outSize = node.type().shape[axis];
-  return {[=, visit = std::move(visit)](void* const* data) {
-            auto* line = static_cast<Wide*>(data[2]);
-            Wide* out = line + around.size;
-            for (size_t outer = 0; outer < around.outer; ++outer) {
-              for (size_t inner = 0; inner < around.inner; ++inner) {
-                loadWide(from, data[0], static_cast<ptrdiff_t>(outer * around.size * around.inner + inner),
-                         static_cast<ptrdiff_t>(around.inner), around.size, line);
-                visit(line, around.size, out);
-                for (size_t i = 0; i < outSize; ++i) {
-                  storeWide(out + i, isFloat(to), 1, to, data[1],
-                            (outer * outSize + i) * around.inner + inner);
-                }
-              }
-            }
-          },
-          byteCount(Dtype::Float64, {2, static_cast<int64_t>(around.size)})};
+Kernel linesKernel(const Node& node, int64_t axis, LineWork work) {
+  const Value& x = node.inputs[0];
+  Kernel kernel{.routine = kernels::Routine::AlongLines,
+                .scratchBytes = 2 * x.dim(axis) * int64_t{sizeof(kernels::Wide)}};
+  if (work == LineWork::CumSum) kernel.onElements(kernels::Operation::Add, x.dtype());
+  kernel.add(kernels::LinesOf<int64_t>{work, x.dtype(), elementCount(x.shape(), 0, axis), x.dim(axis),
+                                       elementCount(x.shape(), axis + 1, x.rank())});
+  return kernel;
 }
 
-/// With NaN above every number.
-bool isAbove(bool isReal, Wide a, Wide b) {
-  return isReal ? a.real > b.real || (std::isnan(a.real) && !std::isnan(b.real)) : a.integer > b.integer;
-}
-
-Kernel argMaxKernel(const Node& node) {
-  const bool isReal = isFloat(node.inputs[0].dtype());
-  return alongAxis(
-      node, node.integer(), [=, smallest = node.number(1) != 0](const Wide* line, size_t size, Wide* out) {
-        size_t best = 0;
-        for (size_t i = 1; i < size && !(isReal && std::isnan(line[best].real)); ++i) {
-          const bool wins =
-              smallest ? isAbove(isReal, line[best], line[i]) : isAbove(isReal, line[i], line[best]);
-          if (wins || (isReal && std::isnan(line[i].real))) best = i;
-        }
-        out->integer = static_cast<int64_t>(best);
-      });
-}
-
-Kernel cumSumKernel(const Node& node) {
-  return alongAxis(node, node.integer(),
-                   [isReal = isFloat(node.type().dtype)](const Wide* line, size_t size, Wide* out) {
-                     out[0] = line[0];
-                     for (size_t i = 1; i < size; ++i)
-                       out[i] = arithmeticOf(Combine::Add).apply(isReal, out[i - 1], line[i]);
-                   });
-}
-
-Kernel argSortKernel(const Node& node) {
-  const bool isReal = isFloat(node.inputs[0].dtype());
-  const bool descending = node.number() != 0;
-  return alongAxis(node, node.inputs[0].rank() - 1, [=](const Wide* line, size_t size, Wide* out) {
-    const auto comesFirst = [&](Wide a, Wide b) {
-      if (isAbove(isReal, line[a.integer], line[b.integer])) return descending;
-      return isAbove(isReal, line[b.integer], line[a.integer]) ? !descending : a.integer < b.integer;
-    };
-    for (size_t i = 0; i < size; ++i) out[i].integer = static_cast<int64_t>(i);
-    // A heap needs no memory, and much less code than std::sort.
-    std::make_heap(out, out + size, comesFirst);
-    std::sort_heap(out, out + size, comesFirst);
-  });
+Kernel rankingKernel(const Node& node) {
+  const auto& [axis, largestFirst] = node.as<Ranking>();
+  if (node.is(prim::kArgMax))
+    return linesKernel(node, axis, largestFirst ? LineWork::ArgMax : LineWork::ArgMin);
+  return linesKernel(node, axis, largestFirst ? LineWork::SortFalling : LineWork::SortRising);
 }
 
 Types inferArgMax(const Node& node) {
   Shape shape = node.inputs[0].shape();
-  if (shape[node.integer()] == 0) fail(ErrorCode::Shape, "axis {} of {} is empty", node.integer(), shape);
-  shape[node.integer()] = 1;
+  const int64_t axis = node.as<Ranking>().axis;
+  if (shape[axis] == 0) fail(ErrorCode::Shape, "axis {} of {} is empty", axis, shape);
+  shape[axis] = 1;
   return {{Dtype::Int64, shape}};
 }
 
 Value reduce(const Primitive& primitive, const Value& x, const Dims& axes, bool keepDims) {
   if (axes.empty()) return x;
-  const Value reduced = applyOne(primitive, {x}, {.lists = {normalizeAxes(axes, x.rank())}});
+  const Value reduced = applyOne(primitive, {x}, {prim::Reduced{normalizeAxes(axes, x.rank())}});
   return keepDims ? reduced : squeeze(reduced, axes);
 }
 
@@ -174,8 +96,7 @@ double countOver(const Value& x, const Dims& axes) {
 }
 
 Value argExtreme(const Value& x, int64_t axis, bool keepDims, bool smallest) {
-  const auto at = static_cast<double>(normalizeAxis(axis, x.rank()));
-  const Value index = applyOne(prim::kArgMax, {x}, {.numbers = {at, smallest ? 1.0 : 0.0}});
+  const Value index = applyOne(prim::kArgMax, {x}, {Ranking{normalizeAxis(axis, x.rank()), !smallest}});
   return keepDims ? index : squeeze(index, {axis});
 }
 
@@ -196,8 +117,8 @@ const Primitive prim::kProd{
 const Primitive prim::kArgMax{
     .name = "argmax",
     .infer = inferArgMax,
-    .batch = batchAlongAxis,
-    .reference = argMaxKernel,
+    .batch = batchRanking,
+    .reference = rankingKernel,
     .flags = Primitive::kPiecewiseConstant,
 };
 
@@ -205,11 +126,11 @@ const Primitive prim::kCumSum{
     .name = "cumsum",
     .infer = sameAsInput,
     .gradient = [](const Backward& b) -> Values {
-      const int64_t axis = b.node.integer();
+      const int64_t axis = b.node.as<Along>().axis;
       return {flip(cumSum(flip(b.gradient(), axis), axis), axis)};
     },
-    .batch = batchAlongAxis,
-    .reference = cumSumKernel,
+    .batch = [](const Batched& b) -> Values { return {cumSum(b.inputs[0], b.node.as<Along>().axis + 1)}; },
+    .reference = [](const Node& node) { return linesKernel(node, node.as<Along>().axis, LineWork::CumSum); },
 };
 
 const Primitive prim::kArgSort{
@@ -217,8 +138,8 @@ const Primitive prim::kArgSort{
     .infer = [](const Node& node) -> Types {
       return {{Dtype::Int64, node.inputs[0].shape()}};
     },
-    .batch = batchElementwise,
-    .reference = argSortKernel,
+    .batch = batchRanking,
+    .reference = rankingKernel,
     .flags = Primitive::kPiecewiseConstant,
 };
 
@@ -247,6 +168,12 @@ Value variance(const Value& x, const Dims& axes, bool keepDims, double correctio
   });
 }
 
+Value deviation(const Value& x, const Dims& axes, bool keepDims, double correction) {
+  const Value squared = variance(x, axes, keepDims, correction);
+  const Value isFlat = eq(squared, 0.0);
+  return where(isFlat, 0.0, sqrt(where(isFlat, 1.0, squared)));
+}
+
 Value logSumExp(const Value& x, const Dims& axes, bool keepDims) {
   const Value largest = stopGradient(max(asFloat(x), axes, true));
   const Value shift = where(isInf(largest), 0.0, largest);
@@ -258,13 +185,11 @@ Value argMax(const Value& x, int64_t axis, bool keepDims) { return argExtreme(x,
 Value argMin(const Value& x, int64_t axis, bool keepDims) { return argExtreme(x, axis, keepDims, true); }
 
 Value cumSum(const Value& x, int64_t axis) {
-  return applyOne(prim::kCumSum, {countable(x)},
-                  {.numbers = {static_cast<double>(normalizeAxis(axis, x.rank()))}});
+  return applyOne(prim::kCumSum, {countable(x)}, {prim::Along{normalizeAxis(axis, x.rank())}});
 }
 
 Value argSort(const Value& x, int64_t axis, bool descending) {
-  return moveAxis(applyOne(prim::kArgSort, {moveAxis(x, axis, -1)}, {.numbers = {descending ? 1.0 : 0.0}}),
-                  -1, axis);
+  return applyOne(prim::kArgSort, {x}, {Ranking{normalizeAxis(axis, x.rank()), descending}});
 }
 
 Values topK(const Value& x, int64_t k, int64_t axis, bool largest) {

@@ -1,7 +1,6 @@
 #include "graph/ops/rules.h"
 
-#include "core/convert.h"
-#include "core/strided.h"
+#include "kernels/general.h"
 
 namespace reflexarc::ops {
 
@@ -70,50 +69,39 @@ Dims normalizeAxes(const Dims& axes, size_t rank) {
   return sorted;
 }
 
-AroundAxis::AroundAxis(const Shape& shape, size_t axis)
-    : outer(elementCount(shape, 0, axis)),
-      size(shape[axis]),
-      inner(elementCount(shape, axis + 1, shape.size())) {}
-
-void loadWide(Dtype dtype, const void* base, ptrdiff_t offset, ptrdiff_t stride, size_t count, Wide* out) {
-  const uint8_t* first = static_cast<const uint8_t*>(base) + offset * static_cast<ptrdiff_t>(itemSize(dtype));
-  if (isFloat(dtype)) {
-    loadReals(dtype, first, stride, count, &out->real);
-  } else {
-    loadIntegers(dtype, first, stride, count, &out->integer);
+kernels::Operation combiningOperation(Combine combine) {
+  using kernels::Operation;
+  switch (combine) {
+    case Combine::Add:
+      return Operation::Add;
+    case Combine::Multiply:
+      return Operation::Mul;
+    case Combine::Max:
+      return Operation::Maximum;
+    case Combine::Min:
+      return Operation::Minimum;
+    default:
+      return Operation::Copy;
   }
 }
 
-void storeWide(const Wide* values, bool areReal, size_t count, Dtype dtype, void* base, size_t offset) {
-  uint8_t* first = static_cast<uint8_t*>(base) + offset * itemSize(dtype);
-  if (areReal) {
-    storeReals(&values->real, 1, count, dtype, first);
-  } else {
-    storeIntegers(&values->integer, 1, count, dtype, first);
-  }
+Kernel accumulateKernel(const Node& node, Combine combine, const Layout& source, const Layout& target) {
+  Layout pair[] = {source, target};
+  mergeAxes(pair);
+  const Dtype dtype = node.type().dtype;
+  const int64_t count = elementCount(node.type().shape);
+  Kernel kernel{.routine = kernels::Routine::Accumulate,
+                .scratchBytes = count * int64_t{sizeof(kernels::Wide)}};
+  kernel.add(kernels::AccumulateOf<int64_t>{
+      gridOf(pair[0].shape), kernel.onElements(combiningOperation(combine), dtype), dtype, count,
+      stridedOf(pair[0], 0, itemSize(dtype)), stridedOf(pair[1], 2, sizeof(kernels::Wide))});
+  return kernel;
 }
 
-Kernel elementwiseKernel(const Node& node, Arithmetic arithmetic) {
-  const Shape& shape = node.type().shape;
-  std::vector<Dims> strides;
-  for (const Value& input : node.inputs) strides.push_back(broadcastStrides(input.shape(), shape));
-  const Dtype from = node.inputs[0].dtype();
-  const Dtype to = node.type().dtype;
-  const size_t arity = node.inputs.size();
-  const Wide parameter{.real = node.attributes.numbers.empty() ? 0 : node.number()};
-  return {[=, loop = StridedLoop(shape, strides)](void* const* data) {
-    constexpr size_t kBlock = 64;
-    std::array<std::array<Wide, kBlock>, 2> blocks;
-    for (StridedCursor at(loop, kBlock); at.next();) {
-      for (size_t i = 0; i < arity; ++i) {
-        loadWide(from, data[i], at.offset(i), at.stride(i), at.count(), blocks[i].data());
-      }
-      for (size_t i = 0; i < at.count(); ++i) {
-        blocks[0][i] = arithmetic.apply(isFloat(from), blocks[0][i], arity == 2 ? blocks[1][i] : parameter);
-      }
-      storeWide(blocks[0].data(), isFloat(from), at.count(), to, data[arity], at.flat());
-    }
-  }};
+Kernel readStrided(const Node& node, const Layout& source) {
+  Kernel kernel = copyKernel(node.type().dtype, node.inputs.size());
+  addCopy(kernel, 0, source, Layout::rowMajor(source.shape));
+  return kernel;
 }
 
 }  // namespace reflexarc::ops

@@ -29,35 +29,13 @@ Value composite1(const char* name, const Value& x, std::function<Value(const Val
 /// Ascending, without repeats.
 Dims normalizeAxes(const Dims& axes, size_t rank);
 
-/// A tensor seen as [outer, size, inner] around one axis.
-struct AroundAxis {
-  AroundAxis(const Shape& shape, size_t axis);
-  size_t outer;
-  size_t size;
-  size_t inner;
-};
+/// The operation with which an update joins what is there; Copy for one that replaces it.
+kernels::Operation combiningOperation(Combine combine);
 
-/// Reads one value of any dtype as a double or an int64, and writes it back.
-union Wide {
-  double real;
-  int64_t integer;
-};
-void loadWide(Dtype dtype, const void* base, ptrdiff_t offset, ptrdiff_t stride, size_t count, Wide* out);
-void storeWide(const Wide* values, bool areReal, size_t count, Dtype dtype, void* base, size_t offset);
-
-/// The arithmetic of a binary primitive, for reductions and scatters. Floats are computed in double, which
-/// rounds to the same float32 for + - * / and is more exact for the rest.
-struct Arithmetic {
-  double (*real)(double, double);
-  int64_t (*integer)(int64_t, int64_t);
-
-  Wide apply(bool isReal, Wide a, Wide b) const {
-    return isReal ? Wide{.real = real(a.real, b.real)} : Wide{.integer = integer(a.integer, b.integer)};
-  }
-};
-const Arithmetic& arithmeticOf(Combine combine);
-
-/// An elementwise kernel for a node of one or two inputs.
-Kernel elementwiseKernel(const Node& node, Arithmetic arithmetic);
+/// Combines each element of the node's input, read as `source`, into the one of its output that `target`
+/// names.
+Kernel accumulateKernel(const Node& node, Combine combine, const Layout& source, const Layout& target);
+/// Fills the node's output from its first input.
+Kernel readStrided(const Node& node, const Layout& source);
 
 }  // namespace reflexarc::ops

@@ -1,6 +1,7 @@
 // Operators that rearrange a tensor, composed from the primitives of layout.cpp.
 #include <algorithm>
 
+#include "graph/any_rows.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc::ops {
@@ -11,11 +12,22 @@ int64_t sumOfSizes(int64_t size, int64_t more) { return size == kUnknown ? kUnkn
 /// `count` may be kUnknown.
 Value sliceAxis(const Value& x, size_t axis, int64_t start, int64_t count, int64_t step) {
   if (count == x.shape()[axis] && (step == 1 || count == 1)) return x;
-  std::vector<Dims> box{Dims(x.rank(), 0), x.shape(), Dims(x.rank(), 1)};
-  box[0][axis] = count == 0 ? 0 : start;
-  box[1][axis] = count;
-  box[2][axis] = count <= 1 ? 1 : step;
-  return applyOne(prim::kSlice, {x}, {.lists = std::move(box)});
+  prim::Box box{Dims(x.rank(), 0), x.shape(), Dims(x.rank(), 1)};
+  box.starts[axis] = count == 0 ? 0 : start;
+  box.sizes[axis] = count;
+  box.steps[axis] = count <= 1 ? 1 : step;
+  return applyOne(prim::kSlice, {x}, {std::move(box)});
+}
+
+/// While lowering for any rows: a bound of a slice that lies in the same place in every batch.
+int64_t boundForAnyRows(int64_t index, int64_t size) {
+  // Exporters write such numbers for "to the end".
+  constexpr int64_t kPastEverything = 1'000'000'000;
+  const bool isSize = followsRows(index) && index % kAnyRows == 0;
+  if (isSize != followsRows(size) &&
+      (isSize || (index != 0 && index < kPastEverything && index > -kPastEverything)))
+    throw RowsMatter();
+  return isSize || index == 0 || !followsRows(size) ? index : index > 0 ? size : -size - 1;
 }
 
 int64_t sourceIndex(int64_t index, int64_t size, PadMode mode) {
@@ -65,14 +77,14 @@ Value padNow(Value x, Dims before, Dims after, PadMode mode, const Value& fill) 
   }
   if (mode != PadMode::Constant || (padded == x.shape() && isKnown(padded))) return x;
   return applyOne(prim::kPad, {x, reshape(cast(fill, x.dtype()), {})},
-                  {.lists = {before, padded, Dims(x.rank(), 1)}});
+                  {prim::Box{before, padded, Dims(x.rank(), 1)}});
 }
 
 }  // namespace
 
 Value reshape(const Value& x, const Shape& shape) {
   if (isLowering() && x.shape() == shape) return x;
-  return applyOne(prim::kReshape, {x}, {.lists = {shape}});
+  return applyOne(prim::kReshape, {x}, {prim::Target{shape}});
 }
 
 Value flatten(const Value& x, int64_t first, int64_t last) {
@@ -112,7 +124,7 @@ Value broadcastTo(const Value& x, const Shape& shape) {
     if (size < 0 && (size != kUnknown || isLowering())) fail(ErrorCode::Shape, "{} is not a shape", shape);
   }
   if (isLowering() && x.shape() == shape) return x;
-  return applyOne(prim::kBroadcast, {x}, {.lists = {shape}});
+  return applyOne(prim::kBroadcast, {x}, {prim::Target{shape}});
 }
 
 Value broadcastLike(const Value& x, const Value& like) {
@@ -139,7 +151,7 @@ Value permute(const Value& x, const Dims& order) {
   }
   Dims positive;
   for (const int64_t axis : order) positive.push_back(normalizeAxis(axis, x.rank()));
-  return positive == allAxes(x) ? x : applyOne(prim::kTranspose, {x}, {.lists = {positive}});
+  return positive == allAxes(x) ? x : applyOne(prim::kTranspose, {x}, {prim::Permutation{positive}});
 }
 
 Value transpose(const Value& x, int64_t a, int64_t b) {
@@ -161,6 +173,7 @@ Value slice(const Value& x, int64_t axis, int64_t start, int64_t end, int64_t st
     if (size == kUnknown) return v;
     const int64_t stride = std::clamp(step, -size - 1, size + 1);
     const auto bound = [&](int64_t index) {
+      if (scope().anyRows != nullptr) index = boundForAnyRows(index, size);
       return std::clamp<int64_t>(index < 0 ? index + size : index, step > 0 ? 0 : -1,
                                  step > 0 ? size : size - 1);
     };
@@ -213,8 +226,8 @@ Values chunk(const Value& x, int64_t count, int64_t axis) {
 
 Value concat(const Values& parts, int64_t axis) {
   if (parts.empty()) fail(ErrorCode::Structure, "there is nothing to join");
-  const auto at = static_cast<double>(normalizeAxis(axis, parts[0].rank()));
-  return parts.size() == 1 ? parts[0] : applyOne(prim::kConcat, promoted(parts), {.numbers = {at}});
+  const int64_t at = normalizeAxis(axis, parts[0].rank());
+  return parts.size() == 1 ? parts[0] : applyOne(prim::kConcat, promoted(parts), {prim::Along{at}});
 }
 
 Value stack(const Values& parts, int64_t axis) {
@@ -229,16 +242,18 @@ Value tile(const Value& x, const Dims& repeats) {
   return composite1("tile", x, [=](const Value& v) {
     if (repeats.size() != v.rank())
       fail(ErrorCode::Shape, "{} repeats for rank {}", repeats.size(), v.rank());
-    Shape spread;
-    Shape repeated;
-    Shape merged;
+    Value tiled = v;
     for (const int64_t axis : allAxes(v)) {
       if (repeats[axis] < 0) fail(ErrorCode::Shape, "cannot repeat {} times", repeats[axis]);
-      spread = joinDims(spread, {1, v.dim(axis)});
-      repeated = joinDims(repeated, {repeats[axis], v.dim(axis)});
-      merged.push_back(elementCount({repeats[axis], v.dim(axis)}));
+      if (repeats[axis] == 1) continue;
+      // One axis at a time, since all at once would double the rank.
+      Shape shape = tiled.shape();
+      const int64_t outer = elementCount(shape, 0, axis);
+      const int64_t inner = elementCount(shape, axis, shape.size());
+      shape[axis] = elementCount({repeats[axis], shape[axis]});
+      tiled = reshape(broadcastTo(reshape(tiled, {outer, 1, inner}), {outer, repeats[axis], inner}), shape);
     }
-    return reshape(broadcastTo(reshape(v, spread), repeated), merged);
+    return tiled;
   });
 }
 

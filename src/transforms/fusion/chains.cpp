@@ -18,27 +18,24 @@ View readable(const View& view) {
 class ChainBuilder {
  public:
   ChainBuilder() = default;
-  explicit ChainBuilder(const Node& chain) : views_(viewsOf(chain)), numbers_(chain.attributes.numbers) {}
+  explicit ChainBuilder(const Node& chain) : views_(viewsOf(chain)), links_(chain.as<Fused>().links) {}
 
   /// The operands are (a), (a, b) or (condition, value, otherwise). That at index `carried`, if any, is the
   /// result so far.
   void add(Operation operation, const Views& operands, size_t carried) {
-    numbers_.push_back(asNumber(operation));
-    for (size_t i = 0; i < 2; ++i) {
-      if (i == operands.size() || i == carried) {
-        numbers_.push_back(kCarried);
-      } else {
-        numbers_.push_back(static_cast<double>(views_.size()));
-        views_.push_back(readable(operands[i]));
-      }
-    }
+    const auto operand = [&](size_t i) {
+      if (i == operands.size() || i == carried) return kCarried;
+      views_.push_back(readable(operands[i]));
+      return static_cast<int>(views_.size()) - 1;
+    };
+    links_.push_back({operation, operand(0), operand(1)});
   }
 
-  Value build() const { return applyFused(kChain, views_, views_[0].shape, numbers_); }
+  Value build() const { return applyFused(kChain, views_, views_[0].shape, {.links = links_}); }
 
  private:
   Views views_;
-  std::vector<double> numbers_;
+  std::vector<Link> links_;
 };
 
 /// Moves the operation into the product or chain that gives the operand at index `carried`.
@@ -46,7 +43,7 @@ std::optional<View> absorbed(Operation operation, const Views& operands, size_t 
                              const Sharing& sharing) {
   View result = operands[carried];
   const Node& producer = result.source.node();
-  const bool isChain = producer.is(kChain) && producer.attributes.numbers.size() < 3 * kMaxLinks;
+  const bool isChain = producer.is(kChain) && producer.as<Fused>().links.size() < kMaxLinks;
   if ((!isChain && !producer.is(kProduct)) || producer.type().dtype != Dtype::Float32) return std::nullopt;
   Views mapped;
   for (const View& operand : operands) {
@@ -74,7 +71,7 @@ std::optional<Operation> linkFor(const Node& node) {
   if (node.is(prim::kCast) && givesFloats && (from == Dtype::Uint8 || from == Dtype::Bool)) {
     return Operation::FromBytes;
   }
-  return operationOf(node);
+  return laneOperationOf(node);
 }
 
 }  // namespace
@@ -85,10 +82,9 @@ std::optional<View> lowerElementwise(const Node& node, const Values& inputs, con
   const Shape& shape = node.type().shape;
   Views operands;
   for (const Value& input : inputs) operands.push_back(View::of(input).broadcast(shape));
-  if (node.is(prim::kElu)) operands.push_back(View::of(ops::scalar(node.number())).broadcast(shape));
 
   // A comparison writes bytes, so it cannot work in place on a chain's floats.
-  if (*operation < Operation::Equal) {
+  if (!givesBools(*operation)) {
     for (size_t i = *operation == Operation::Overwrite ? 2 : 0; i < operands.size(); ++i) {
       if (auto result = absorbed(*operation, operands, i, sharing)) return result;
     }

@@ -14,7 +14,7 @@ bool isEmpty(const Value& value) { return elementCount(value.shape()) == 0; }
 /// Reduces the middle axis of three, and keeps the others as they lie in memory. The reduced axes keep their
 /// own order, so that the order of a sum does not depend on the layout.
 View lowerReduction(const Node& node, const View& x) {
-  const Dims& axes = node.list();
+  const Dims& axes = node.as<prim::Reduced>().axes;
   Dims outer;
   Dims inner;
   for (const int64_t axis : x.memoryOrder()) {
@@ -29,7 +29,7 @@ View lowerReduction(const Node& node, const View& x) {
   const Dims order = joinDims(joinDims(outer, axes), inner);
   const Value input =
       x.permuted(order).compacted().reshaped({count(outer), count(axes), count(inner)}).value();
-  return storedInOrder(applyOne(*node.primitive, {input}, {.lists = {{1}}}), node.type().shape, order);
+  return storedInOrder(applyOne(*node.primitive, {input}, {prim::Reduced{{1}}}), node.type().shape, order);
 }
 
 std::optional<View> lowerNode(const Node& node, const Values& inputs, const Sharing& sharing) {

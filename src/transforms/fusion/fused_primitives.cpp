@@ -7,47 +7,11 @@
 namespace reflexarc::fusion {
 namespace {
 
-struct Correspondence {
-  const Primitive* primitive;
-  Operation operation;
-};
-
-constexpr Correspondence kElementwise[] = {
-    {&prim::kNeg, Operation::Neg},
-    {&prim::kAbs, Operation::Abs},
-    {&prim::kSign, Operation::Sign},
-    {&prim::kFloor, Operation::Floor},
-    {&prim::kCeil, Operation::Ceil},
-    {&prim::kRound, Operation::Round},
-    {&prim::kSqrt, Operation::Sqrt},
-    {&prim::kExp, Operation::Exp},
-    {&prim::kExpm1, Operation::Expm1},
-    {&prim::kLog, Operation::Log},
-    {&prim::kLog1p, Operation::Log1p},
-    {&prim::kSin, Operation::Sin},
-    {&prim::kCos, Operation::Cos},
-    {&prim::kErf, Operation::Erf},
-    {&prim::kTanh, Operation::Tanh},
-    {&prim::kSigmoid, Operation::Sigmoid},
-    {&prim::kRelu, Operation::Relu},
-    {&prim::kSoftplus, Operation::Softplus},
-    {&prim::kElu, Operation::Elu},
-    {&prim::kAdd, Operation::Add},
-    {&prim::kSub, Operation::Sub},
-    {&prim::kMul, Operation::Mul},
-    {&prim::kDiv, Operation::Div},
-    {&prim::kPow, Operation::Pow},
-    {&prim::kMaximum, Operation::Maximum},
-    {&prim::kMinimum, Operation::Minimum},
-    {&prim::kEqual, Operation::Equal},
-    {&prim::kLess, Operation::Less},
-    {&prim::kLessEqual, Operation::LessEqual},
-};
-
 Types inferFused(const Node& node) {
+  const auto& settings = node.as<Fused>();
   Dtype dtype = node.inputs[0].dtype();
-  if (node.is(kChain)) dtype = operationAt(node, 0) >= Operation::Equal ? Dtype::Bool : Dtype::Float32;
-  return {{dtype, node.attributes.lists.back()}};
+  if (node.is(kChain)) dtype = givesBools(settings.links[0].operation) ? Dtype::Bool : Dtype::Float32;
+  return {{dtype, settings.shape}};
 }
 
 /// Where each element of a view lies in its source, as a flat list.
@@ -70,26 +34,9 @@ Value gathered(const View& view, const Shape& shape) {
 Value gathered(const View& view) { return gathered(view, view.shape); }
 
 Value spelledOut(Operation operation, const Value& a, const Value& b, const Value& carried) {
-  switch (operation) {
-    case Operation::Copy:
-      return a;
-    case Operation::FromBytes:
-      return ops::cast(a, Dtype::Float32);
-    case Operation::Silu:
-      return a * ops::sigmoid(a);
-    case Operation::FlushTiny:
-      return ops::where(ops::lt(ops::abs(a), 0x1p-100), 0.0, a);
-    case Operation::Elu:
-      return ops::where(ops::gt(a, 0.0), a, b * ops::expm1(a));
-    case Operation::Prelu:
-      return ops::where(ops::gt(a, 0.0), a, a * b);
-    case Operation::Overwrite:
-      return ops::where(a, b, carried);
-    default:
-      const Correspondence* entry = kElementwise;
-      while (entry->operation != operation) ++entry;
-      return applyOne(*entry->primitive, operation < Operation::Elu ? Values{a} : Values{a, b});
-  }
+  if (operation == Operation::FromBytes) return ops::cast(a, Dtype::Float32);
+  if (operation == Operation::Overwrite) return ops::where(a, b, carried);
+  return applyOne(prim::kElementwise[indexOf(operation)], takesTwo(operation) ? Values{a, b} : Values{a});
 }
 
 Values decomposeAssemble(const Node& node) {
@@ -104,13 +51,11 @@ Values decomposeAssemble(const Node& node) {
 
 Values decomposeChain(const Node& node) {
   Value carried;
-  for (size_t at = 0; at < node.attributes.numbers.size(); at += 3) {
-    const auto operand = [&](size_t which) {
-      const int64_t index = node.integer(at + which);
-      return index == kCarried ? carried : gathered(View::at(node, index));
-    };
-    carried = spelledOut(operationAt(node, at), operand(1), operand(2), carried);
-  }
+  const auto operand = [&](int index) {
+    return index == kCarried ? carried : gathered(View::at(node, index));
+  };
+  for (const auto& [operation, a, b] : node.as<Fused>().links)
+    carried = spelledOut(operation, operand(a), operand(b), carried);
   return {carried};
 }
 
@@ -129,7 +74,7 @@ Values decomposeProduct(const Node& node) {
   Value result =
       ops::reshape(ops::matmul(left, ops::slice(gathered(packed, matrices), -1, 0, shape.back())), shape);
   for (size_t i = 2; i < views.size(); ++i) result = result + gathered(views[i]);
-  return {spelledOut(operationAt(node, 0), result, ops::scalar(node.number(1)), {})};
+  return {spelledOut(node.as<Fused>().activation, result, ops::scalar(node.as<Fused>().parameter), {})};
 }
 
 Values decomposeTaps(const Node& node) {
@@ -137,7 +82,7 @@ Values decomposeTaps(const Node& node) {
   const int64_t channels = shape.back();
   Value taps = gathered(View::at(node, 0), {elementCount(shape) / channels, -1, channels});
   if (node.inputs.size() > 1) taps = taps * gathered(View::at(node, 1), {-1, channels});
-  const bool isSum = node.integer() == static_cast<int>(kernels::Reduction::Sum);
+  const bool isSum = node.as<Fused>().reduction == kernels::Reduction::Sum;
   return {ops::reshape(isSum ? ops::sum(taps, {1}) : ops::max(taps, {1}), shape)};
 }
 
@@ -161,50 +106,42 @@ const Primitive kLayerNorm{
                         node.inputs[2]};
         },
 };
-const Primitive kLink{
-    .name = "link",
-    .infer = [](const Node& node) { return Types{node.inputs[0].type()}; },
-    .decompose =
-        [](const Node& node) {
-          return Values{spelledOut(operationAt(node, 0), node.inputs[0], node.inputs.back(), {})};
-        },
-};
 
-Value applyFused(const Primitive& primitive, const Views& views, const Shape& shape,
-                 std::vector<double> numbers) {
+void Fused::spell(Spelling& spelling) const {
+  spelling.add(layouts.size(), shape, activation, parameter, weightRange, reduction);
+  for (const Layout& layout : layouts) spelling.add(layout.shape, layout.strides, layout.offset);
+  for (const Link& link : links) spelling.add(link.operation, link.a, link.b);
+}
+
+Value applyFused(const Primitive& primitive, const Views& views, const Shape& shape, Fused settings) {
   Values inputs;
-  Attributes attributes{.numbers = std::move(numbers)};
+  inputs.reserve(views.size());
+  settings.layouts.clear();
+  settings.layouts.reserve(views.size());
   for (const View& view : views) {
     if (view.source) inputs.push_back(view.source);
+    Layout& layout = settings.layouts.emplace_back(view.layout());
     // Axes of one element get one stride, so that equal nodes are seen to be equal.
-    Dims strides = view.broadcast(view.shape).strides;
-    strides.push_back(view.offset);
-    attributes.lists.push_back(view.shape);
-    attributes.lists.push_back(std::move(strides));
+    for (size_t axis = 0; axis < view.rank(); ++axis) {
+      if (view.shape[axis] <= 1) layout.strides[axis] = 0;
+    }
   }
-  attributes.lists.push_back(shape);
-  return applyOne(primitive, std::move(inputs), std::move(attributes));
+  settings.shape = shape;
+  return applyOne(primitive, std::move(inputs), {std::move(settings)});
 }
 
 Views viewsOf(const Node& node) {
+  const size_t count = node.as<Fused>().layouts.size();
   Views views;
-  for (size_t i = 0; i < node.attributes.lists.size() / 2; ++i) views.push_back(View::at(node, i));
+  views.reserve(count + 2);
+  for (size_t i = 0; i < count; ++i) views.push_back(View::at(node, i));
   return views;
 }
 
-std::optional<Operation> operationOf(const Node& node) {
-  if (node.is(kLink)) return operationAt(node, 0);
-  for (const Correspondence& entry : kElementwise) {
-    if (node.is(*entry.primitive) && node.inputs[0].dtype() == Dtype::Float32) return entry.operation;
-  }
-  return std::nullopt;
-}
-
-int64_t weightRangeOf(const Node& product) {
-  const int64_t size = elementCount(product.inputs[1].shape());
-  const bool hasRange =
-      product.type().shape.back() >= kernels::kFewestSparseColumns && size % kernels::kPanelWidth != 0;
-  return hasRange ? size - 2 : -1;
+std::optional<Operation> laneOperationOf(const Node& node) {
+  const std::optional<Operation> operation = operationOf(*node.primitive);
+  const bool hasLanes = operation && kernels::kPlaneKernels[indexOf(*operation)] != nullptr;
+  return hasLanes && node.inputs[0].dtype() == Dtype::Float32 ? operation : std::nullopt;
 }
 
 bool isBias(const View& addend, const View& weights) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/primitives.h"
-#include "kernels/elementwise.h"
+#include "kernels/reduce.h"
 #include "transforms/fusion/view.h"
 
 // The operators that fusion builds. Each has a decomposition, which debug mode checks its kernel against.
@@ -9,48 +9,61 @@ namespace reflexarc::fusion {
 
 using kernels::Operation;
 
+/// One operation of a chain. An operand is an input's index or kCarried.
+struct Link {
+  Operation operation;
+  int a;
+  int b;
+};
+/// The result of the link before.
+inline constexpr int kCarried = -1;
+
+/// The settings of an operator that reads through views.
+struct Fused {
+  /// One for each input, and then those of the output.
+  std::vector<Layout> layouts{};
+  Shape shape{};
+  /// Of kChain.
+  std::vector<Link> links{};
+  /// Of kProduct; Copy is none. `parameter` is its second operand.
+  Operation activation = Operation::Copy;
+  double parameter = 0;
+  /// Of kProduct: where its packed weights end with their least and greatest, or -1 if they do not.
+  int64_t weightRange = -1;
+  /// Of kTaps.
+  kernels::Reduction reduction = kernels::Reduction::Sum;
+
+  void spell(Spelling& spelling) const;
+};
+
 /// A copy of its one view.
 extern const Primitive kStrided;
 
 /// Copies the views of its inputs, in turn, to as many further views of its output.
 extern const Primitive kAssemble;
 
-/// Elementwise links. numbers: {operation, a, b} for each, where an operand is an input's index or kCarried.
-/// Along the innermost axis, every view has a stride of 0 or 1.
+/// Elementwise links. Along the innermost axis, every view has a stride of 0 or 1.
 extern const Primitive kChain;
-/// The result of the link before.
-inline constexpr int kCarried = -1;
 
 /// From left [axes..., taps..., run] and packed weights [axes..., size] to [axes..., columns]. Up to two more
 /// views are added in turn; with two, the first varies only where the weights do. The last axis of every view
-/// is adjacent. numbers: {activation, its parameter}, where Operation::Copy means none.
+/// is adjacent.
 extern const Primitive kProduct;
 
 /// From [axes..., taps..., channels] to [axes..., channels]: the sum or largest of the taps, or with a
-/// second, dense view [taps..., channels] their weighted sum. numbers: {kernels::Reduction}.
+/// second, dense view [taps..., channels] their weighted sum.
 extern const Primitive kTaps;
 
-/// kNormalize of the first input, times the second, plus the third, which are rows. numbers: {epsilon}.
+/// kNormalize of the first input, times the second, plus the third, which are rows. Its settings are
+/// kNormalize's.
 extern const Primitive kLayerNorm;
 
-/// What a pattern stands for until it joins a chain: one link, with numbers {operation}.
-extern const Primitive kLink;
-
-/// Views without a source go last.
-Value applyFused(const Primitive& primitive, const Views& views, const Shape& shape,
-                 std::vector<double> numbers = {});
+/// Views without a source go last. They and `shape` replace what `settings` has.
+Value applyFused(const Primitive& primitive, const Views& views, const Shape& shape, Fused settings = {});
 Views viewsOf(const Node& node);
 
 /// The link that computes an elementwise primitive on float32, if there is one.
-std::optional<Operation> operationOf(const Node& node);
-
-inline Operation operationAt(const Node& node, size_t index) {
-  return static_cast<Operation>(node.integer(index));
-}
-constexpr double asNumber(Operation operation) { return static_cast<int>(operation); }
-
-/// Where the packed weights of a product end with their least and greatest, or -1 if they do not.
-int64_t weightRangeOf(const Node& product);
+std::optional<Operation> laneOperationOf(const Node& node);
 
 /// Whether a view of a product's output changes only along columns and with the weights, as a bias does.
 bool isBias(const View& addend, const View& weights);

@@ -10,9 +10,9 @@ namespace {
 /// Keeps the work of appending to an assembly bounded.
 constexpr size_t kMaxAppendedParts = 32;
 
-View slicedAll(View view, const Dims& starts, const Shape& sizes, const Dims& steps) {
+View slicedAll(View view, const prim::Box& box, const Shape& sizes) {
   for (size_t axis = 0; axis < view.rank(); ++axis)
-    view = view.sliced(axis, starts[axis], sizes[axis], steps[axis]);
+    view = view.sliced(axis, box.starts[axis], sizes[axis], box.steps[axis]);
   return view;
 }
 
@@ -22,13 +22,13 @@ View lowerPad(const Node& node, const View& x, const View& fill) {
   const View whole = storedInOrder({}, shape, order);
   const Value result =
       assemble({fill.reshaped({}).broadcast(shape), x},
-               {whole, slicedAll(whole, node.list(0), x.shape, node.list(2))}, pickDims(shape, order));
+               {whole, slicedAll(whole, node.as<prim::Box>(), x.shape)}, pickDims(shape, order));
   return storedInOrder(result, shape, order);
 }
 
 View lowerConcat(const Node& node, const Values& inputs) {
   const Shape& shape = node.type().shape;
-  const auto axis = static_cast<size_t>(node.integer());
+  const auto axis = static_cast<size_t>(node.as<prim::Along>().axis);
   Views parts;
   size_t longest = 0;
   for (const Value& input : inputs) {
@@ -48,10 +48,11 @@ View lowerConcat(const Node& node, const Values& inputs) {
 
 /// What a gather or scatter picks from `x`, if its indices are constant, in range and evenly spaced.
 std::optional<View> evenlyPicked(const Node& node, const View& x) {
-  if (node.integer(1) != 0) return std::nullopt;
+  const auto& addressing = node.as<prim::Addressing>();
+  if (addressing.batchRank != 0) return std::nullopt;
   const std::optional<Tensor> indices = tryConstant(node.inputs[1]);
   if (!indices) return std::nullopt;
-  const auto axis = static_cast<size_t>(node.integer(0));
+  const size_t axis = addressing.axis;
   Shape picks = indices->shape();
   const auto width = static_cast<size_t>(picks.back());
   picks.pop_back();
@@ -60,7 +61,7 @@ std::optional<View> evenlyPicked(const Node& node, const View& x) {
   for (size_t i = 0; i < indices->size(); ++i) {
     const size_t along = axis + i % width;
     int64_t index = indices->data<int64_t>()[i];
-    if (index < 0 && node.integer(2) != 0) index += x.shape[along];
+    if (index < 0 && addressing.negatives == ops::Negatives::Wrap) index += x.shape[along];
     if (index < 0 || index >= x.shape[along]) return std::nullopt;
     positions[i / width] += index * x.strides[along];
   }
@@ -90,9 +91,17 @@ bool isDistinct(const View& view) {
   return true;
 }
 
+/// Whether it is a variable that the plan writes, perhaps after scatters.
+bool isWrittenVariable(Value x) {
+  while (x->is(prim::kScatter) || x->is(prim::kReshape)) x = Value(x->inputs[0]);
+  return x->is(prim::kPlaceholder) && x->attributes.variable;
+}
+
 std::optional<View> lowerScatter(const Node& node, const View& x, const View& updates,
                                  const Sharing& sharing) {
-  if (node.integer(3) != static_cast<int>(ops::Combine::Replace)) return std::nullopt;
+  if (node.as<prim::Addressing>().combine != ops::Combine::Replace) return std::nullopt;
+  // A scatter can write into its variable, which an assembly cannot.
+  if (isWrittenVariable(x.source)) return std::nullopt;
   const View whole = View::dense({}, x.shape);
   const std::optional<View> place = evenlyPicked(node, whole);
   if (!place || !isDistinct(*place)) return std::nullopt;
@@ -141,8 +150,8 @@ std::optional<View> lowerMovement(const Node& node, const Values& inputs, const 
   const View x = View::of(inputs[0]);
   if (node.is(prim::kReshape)) return x.reshaped(shape);
   if (node.is(prim::kBroadcast)) return x.broadcast(shape);
-  if (node.is(prim::kTranspose)) return x.permuted(node.list());
-  if (node.is(prim::kSlice)) return slicedAll(x, node.list(0), shape, node.list(2));
+  if (node.is(prim::kTranspose)) return x.permuted(node.as<prim::Permutation>().order);
+  if (node.is(prim::kSlice)) return slicedAll(x, node.as<prim::Box>(), shape);
   if (node.is(prim::kPad)) return lowerPad(node, x, View::of(inputs[1]));
   if (node.is(prim::kConcat)) return lowerConcat(node, inputs);
   if (node.is(prim::kGather)) return evenlyPicked(node, x);

@@ -38,10 +38,15 @@ std::optional<View> lowerElementwise(const Node& node, const Values& inputs, con
 
 // Products.
 View lowerMatmul(const Value& left, const Value& right);
+struct Packed {
+  View view;
+  /// See Fused::weightRange.
+  int64_t range = -1;
+};
 /// From [batch..., depth..., columns] to [batch..., size].
-View packWeights(const View& weights, size_t batchRank);
+Packed packWeights(const View& weights, size_t batchRank);
 /// `left` is [axes..., taps..., run], and `packed` broadcasts over the axes.
-Value product(const View& left, const View& packed, const Shape& shape);
+Value product(const View& left, const Packed& packed, const Shape& shape);
 /// The product that also applies `operation` to its result and `operand`, a view of its output.
 Value withEpilogue(const Node& product, Operation operation, const View& operand);
 

@@ -4,10 +4,6 @@
 namespace reflexarc::fusion {
 namespace {
 
-Value link(Operation operation, Values inputs) {
-  return applyOne(kLink, std::move(inputs), {.numbers = {asNumber(operation)}});
-}
-
 /// If `value` is `primitive` of `known` and something else, in either order: that other operand.
 Value partnerOf(const Value& value, const Primitive& primitive, const Value& known) {
   if (!value->is(primitive)) return {};
@@ -19,7 +15,7 @@ Value partnerOf(const Value& value, const Primitive& primitive, const Value& kno
 Value matchSilu(const Values& factors) {
   for (size_t i = 0; i < 2; ++i) {
     if (factors[i]->is(prim::kSigmoid) && factors[i]->inputs[0] == factors[1 - i]) {
-      return link(Operation::Silu, {factors[1 - i]});
+      return applyOne(prim::kSilu, {factors[1 - i]});
     }
   }
   return {};
@@ -34,7 +30,7 @@ Value matchPrelu(const Node& node, const Values& inputs) {
     const Value slope = partnerOf(inputs[2 - side], prim::kMul, x);
     if (slope && test->inputs[1 - side] == x && scalarOf(test->inputs[side]) == 0.0 &&
         x.type() == node.type()) {
-      return link(Operation::Prelu, {x, slope});
+      return applyOne(prim::kPrelu, {x, slope});
     }
   }
   return {};
@@ -45,7 +41,8 @@ Value averaged(const Value& mean) {
   if (!mean->is(prim::kDiv) || !mean->inputs[0]->is(prim::kSum)) return {};
   const Node& sum = mean->inputs[0].node();
   const Value& x = sum.inputs[0];
-  const bool matches = sum.list() == Dims{static_cast<int64_t>(x.rank()) - 1} && mean.type() == sum.type() &&
+  const bool matches = sum.as<prim::Reduced>().axes == Dims{static_cast<int64_t>(x.rank()) - 1} &&
+                       mean.type() == sum.type() &&
                        scalarOf(mean->inputs[1]) == static_cast<double>(x.shape().back());
   return matches ? x : Value();
 }
@@ -62,7 +59,7 @@ Value matchNormalize(const Value& centred, const Value& deviation) {
   const bool isSquare =
       partnerOf(squares, prim::kMul, centred) == centred ||
       (squares->is(prim::kPow) && squares->inputs[0] == centred && scalarOf(squares->inputs[1]) == 2.0);
-  return isSquare ? applyOne(prim::kNormalize, {x}, {.numbers = {*epsilon}}) : Value();
+  return isSquare ? applyOne(prim::kNormalize, {x}, {prim::Normalizing{*epsilon}}) : Value();
 }
 
 /// normalize(x) * scale + shift, with one scale and one shift for each column.
@@ -96,7 +93,7 @@ bool isPerChannel(const Value& operand, const Value& x) {
 
 Value scaledWeights(const Node& convolution, const Primitive& scaling, const Value& scale) {
   const Value& weights = convolution.inputs[1];
-  const int64_t groups = convolution.integer();
+  const int64_t groups = convolution.as<prim::Sliding>().groups;
   const int64_t channels = convolution.type().shape[1];
   const int64_t before = convolution.is(prim::kConv) ? 1 : weights.dim(0) / groups;
   const Value factors = ops::broadcastTo(ops::reshape(scale, {-1}), {channels});
@@ -139,7 +136,7 @@ Value recognisePattern(const Node& node, const Values& inputs, const Sharing& sh
   if (!isAdd) return {};
   if (Value layer = matchLayerNorm(inputs[0], inputs[1], sharing)) return layer;
   // Spelled-out cells flush their state as the fused ones do.
-  if (isGated(inputs[0]) || isGated(inputs[1])) return link(Operation::FlushTiny, rebuild(node, inputs));
+  if (isGated(inputs[0]) || isGated(inputs[1])) return applyOne(prim::kFlushTiny, rebuild(node, inputs));
   return {};
 }
 

@@ -1,4 +1,6 @@
+#include "graph/any_rows.h"
 #include "graph/ops.h"
+#include "graph/scope.h"
 #include "kernels/product.h"
 #include "transforms/fusion/passes.h"
 
@@ -23,7 +25,7 @@ View multiplied(View left, const View& right, const Shape& batch) {
   const size_t rowAxis = batch.size();
   const Shape axes = joinDims(batch, {left.shape[left.rank() - 2]});
   left = left.broadcast(joinDims(axes, {left.shape.back()}));
-  View packed = packWeights(right.withoutRepeats(right.rank() - 2), right.rank() - 2);
+  auto [packed, range] = packWeights(right.withoutRepeats(right.rank() - 2), right.rank() - 2);
   packed = packed.withAxis(packed.rank() - 1, 1, 0).broadcast(joinDims(axes, {packed.shape.back()}));
 
   // Rows that share their weights end up side by side, as one matrix.
@@ -34,19 +36,20 @@ View multiplied(View left, const View& right, const Shape& batch) {
   }
   order = joinDims(joinDims(order, sharingWeights), {static_cast<int64_t>(rowAxis) + 1});
   const Shape shape = joinDims(axes, {right.shape.back()});
-  return storedInOrder(product(left.permuted(order), packed.permuted(order), pickDims(shape, order)), shape,
-                       order);
+  return storedInOrder(product(left.permuted(order), {packed.permuted(order), range}, pickDims(shape, order)),
+                       shape, order);
 }
 
 }  // namespace
 
-View packWeights(const View& weights, size_t batchRank) {
+Packed packWeights(const View& weights, size_t batchRank) {
   const size_t last = weights.rank() - 1;
   const Shape batch = subDims(weights.shape, 0, batchRank);
   const int64_t columns = weights.shape[last];
   const int64_t depth = elementCount(weights.shape, batchRank, last);
+  if (followsRows(columns) && scope().anyRows != nullptr) throw RowsMatter();
   if (columns <= kernels::kNarrowColumns) {
-    return lastAxisAt(weights, batchRank).compacted().reshaped(joinDims(batch, {columns * depth}));
+    return {lastAxisAt(weights, batchRank).compacted().reshaped(joinDims(batch, {columns * depth}))};
   }
   const int64_t wholePanels = columns / kPanelWidth;
   const int64_t spare = columns % kPanelWidth;
@@ -68,21 +71,23 @@ View packWeights(const View& weights, size_t batchRank) {
     places.push_back(lastPanel.sliced(last + 1, 0, spare));
   }
   int64_t size = elementCount(from.shape);
-  if (weights.source->isStatic && columns >= kernels::kFewestSparseColumns) {
+  const int64_t range =
+      weights.source->isStatic && columns >= kernels::kFewestSparseColumns && !followsRows(size) ? size : -1;
+  if (range >= 0) {
     const Value all = View::of(weights.source).reshaped({1, elementCount(weights.source.shape()), 1}).value();
     for (const Primitive* extreme : {&prim::kMin, &prim::kMax}) {
-      parts.push_back(View::dense(applyOne(*extreme, {all}, {.lists = {{1}}}), {1}));
+      parts.push_back(View::dense(applyOne(*extreme, {all}, {prim::Reduced{{1}}}), {1}));
       places.push_back({{}, {1}, {1}, size++});
     }
   }
   const Value packed = assemble(std::move(parts), places, {size});
-  return View::dense(packed, joinDims(batch, {panels * depth * kPanelWidth}));
+  return {View::dense(packed, joinDims(batch, {panels * depth * kPanelWidth})), range};
 }
 
-Value product(const View& left, const View& packed, const Shape& shape) {
+Value product(const View& left, const Packed& packed, const Shape& shape) {
   Shape weights = shape;
-  weights.back() = packed.shape.back();
-  return applyFused(kProduct, {left, packed.broadcast(weights)}, shape, {asNumber(Operation::Copy), 0});
+  weights.back() = packed.view.shape.back();
+  return applyFused(kProduct, {left, packed.view.broadcast(weights)}, shape, {.weightRange = packed.range});
 }
 
 View lowerMatmul(const Value& left, const Value& right) {
@@ -96,18 +101,21 @@ View lowerMatmul(const Value& left, const Value& right) {
 }
 
 Value withEpilogue(const Node& product, Operation operation, const View& operand) {
-  if (operationAt(product, 0) != Operation::Copy) return {};
+  Fused settings{.weightRange = product.as<Fused>().weightRange};
+  if (product.as<Fused>().activation != Operation::Copy) return {};
   Views views = viewsOf(product);
   const Shape& shape = product.type().shape;
   if (operation == Operation::Add) {
     const bool hasRoom = views.size() == 2 || (views.size() == 3 && isBias(views[2], views[1]));
     if (!hasRoom || !hasAdjacentColumns(operand)) return {};
     views.push_back(operand);
-    return applyFused(kProduct, views, shape, product.attributes.numbers);
+    return applyFused(kProduct, views, shape, settings);
   }
-  std::optional<double> parameter = 0;
-  if (operation >= Operation::Elu) parameter = scalarOf(operand.source);
-  return parameter ? applyFused(kProduct, views, shape, {asNumber(operation), *parameter}) : Value();
+  const std::optional<double> parameter = takesTwo(operation) ? scalarOf(operand.source) : 0;
+  if (!parameter) return {};
+  settings.activation = operation;
+  settings.parameter = *parameter;
+  return applyFused(kProduct, views, shape, settings);
 }
 
 }  // namespace reflexarc::fusion

@@ -8,7 +8,7 @@ namespace reflexarc::fusion {
 namespace {
 
 Value reshapedValue(const Value& x, const Shape& shape) {
-  return x.shape() == shape ? x : applyOne(prim::kReshape, {x}, {.lists = {shape}});
+  return x.shape() == shape ? x : applyOne(prim::kReshape, {x}, {prim::Target{shape}});
 }
 
 }  // namespace
@@ -23,8 +23,8 @@ View View::of(const Value& value) {
   View view = dense(value, value.shape());
   while (true) {
     const Node& node = view.source.node();
-    if (node.is(prim::kSlice) && view.source.rank() == 1 && node.list(2)[0] == 1) {
-      view.offset += node.list(0)[0];
+    if (node.is(prim::kSlice) && view.source.rank() == 1 && node.as<prim::Box>().steps[0] == 1) {
+      view.offset += node.as<prim::Box>().starts[0];
     } else if (!node.is(prim::kReshape)) {
       return view;
     }
@@ -33,11 +33,8 @@ View View::of(const Value& value) {
 }
 
 View View::at(const Node& node, size_t index) {
-  View view{index < node.inputs.size() ? node.inputs[index] : Value(), node.list(2 * index),
-            node.list(2 * index + 1)};
-  view.offset = view.strides.back();
-  view.strides.pop_back();
-  return view;
+  const auto& [shape, strides, offset] = node.as<Fused>().layouts[index];
+  return {index < node.inputs.size() ? node.inputs[index] : Value(), shape, strides, offset};
 }
 
 Value View::value() const {
@@ -46,7 +43,7 @@ Value View::value() const {
   const int64_t available = elementCount(source.shape());
   if (count == available) return reshapedValue(source, shape);
   const Value part =
-      applyOne(prim::kSlice, {reshapedValue(source, {available})}, {.lists = {{offset}, {count}, {1}}});
+      applyOne(prim::kSlice, {reshapedValue(source, {available})}, {prim::Box{{offset}, {count}, {1}}});
   return reshapedValue(part, shape);
 }
 

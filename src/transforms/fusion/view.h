@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "graph/kernel.h"
 #include "graph/node.h"
 
 namespace reflexarc::fusion {
@@ -26,6 +27,7 @@ struct View {
   /// The same elements, adjacent in row-major order.
   View compacted() const;
 
+  Layout layout() const { return {shape, strides, offset}; }
   size_t rank() const { return shape.size(); }
   bool isDense() const;
   /// Whether the axis is longer than 1, with a stride of 0.

@@ -35,8 +35,7 @@ View patchesOf(const View& x, const Window& window, double fill) {
 View reduceTaps(const Views& views, Reduction reduction) {
   const View& patches = views[0];
   const Shape shape = joinDims(subDims(patches.shape, 0, patches.rank() / 2), {patches.shape.back()});
-  return View::dense(applyFused(kTaps, views, shape, {static_cast<double>(static_cast<int>(reduction))}),
-                     shape);
+  return View::dense(applyFused(kTaps, views, shape, {.reduction = reduction}), shape);
 }
 
 /// `weights` is [groups, taps..., C / groups, M / groups].
@@ -103,7 +102,7 @@ View convolveTransposed(const View& x, const View& weights, const Window& window
 }
 
 View lowerConvolution(const Node& node, const View& x, const View& stored, const Window& window) {
-  const int64_t groups = node.integer();
+  const int64_t groups = node.as<prim::Sliding>().groups;
   const int64_t perGroup = stored.shape[0] / groups;
   const View grouped = stored.sliced(0, 0, perGroup).withAxis(0, groups, perGroup * stored.strides[0]);
   const Dims tapsFirst = joinDims({0}, dimRange(3, static_cast<int64_t>(grouped.rank())));
@@ -128,7 +127,7 @@ std::optional<View> lowerWindowed(const Node& node, const Values& inputs) {
   if (!isConvolution && !isMax && !node.is(prim::kSumPool) && !node.is(prim::kUnfold)) return std::nullopt;
   const Dims order = channelsLast(inputs[0].rank());
   const View x = View::of(inputs[0]).permuted(order);
-  const Window window = Window::of(node);
+  const Window& window = node.as<prim::Sliding>().window;
   if (node.is(prim::kUnfold)) return lowerUnfold(node, x, window);
   const double fill = isMax ? -std::numeric_limits<double>::infinity() : 0;
   const View result = isConvolution

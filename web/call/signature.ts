@@ -1,0 +1,114 @@
+import { ARRAY_OF_DTYPE } from '../arrays.js';
+import type { TypedArray } from '../tensor.js';
+import { type Input, writeInput } from './inputs.js';
+import type { Heap } from './outputs.js';
+
+interface Place {
+  dtype: string;
+  shape: number[];
+  offset: number;
+  /** The axis that counts the rows of a call, or -1. */
+  rowAxis: number;
+  /** How data with no shape is read. */
+  flatIs: 'refused' | 'one row' | 'whole';
+}
+
+/** From describeSignature in src/api/callable_reports.h. */
+export interface Accepted {
+  signature: number;
+  base: number;
+  rows: number;
+  capacity: number;
+  inputs: (Place | null)[];
+}
+
+type PlacedInput = Input & Place;
+
+const countOf = (shape: readonly number[]) => shape.reduce((a, b) => a * b, 1);
+
+/** A guess, which writing the input then checks. */
+function rowsIn(input: PlacedInput, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return undefined;
+  if (!Array.isArray(value) && !ArrayBuffer.isView(value))
+    return (value as { shape?: ArrayLike<unknown> | null }).shape?.[input.rowAxis];
+  let rows = value as ArrayLike<unknown> | null | undefined;
+  if (typeof rows?.[0] !== 'object') {
+    if (input.flatIs === 'one row') return 1;
+    return ((rows?.length ?? 0) * (input.shape[input.rowAxis] as number)) / input.count;
+  }
+  for (let axis = 0; axis < input.rowAxis; axis++) rows = rows?.[0] as typeof rows;
+  return rows?.length;
+}
+
+/** Where the inputs of some shapes go, for any count of rows that there is room for. */
+export class Signature {
+  readonly number: number;
+  rows = 0;
+  readonly #capacity: number;
+  readonly #inputs: (PlacedInput | null)[];
+  /** The first input that has rows, or -1. */
+  readonly #leader: number;
+
+  constructor({ signature, base, rows, capacity, inputs }: Accepted, accepts: string[][]) {
+    this.number = signature;
+    this.#capacity = capacity;
+    this.#inputs = inputs.map(
+      (place, i) =>
+        place && {
+          ...place,
+          // The table's own key: comparing it is a pointer check, which comparing a string from wasm is not.
+          dtype: Object.keys(ARRAY_OF_DTYPE).find((key) => key === place.dtype) ?? '',
+          count: 0,
+          start: 0,
+          takesFlat: false,
+          accepts: accepts[i] ?? [],
+        },
+    );
+    this.#leader = inputs.findIndex((place) => place && place.rowAxis >= 0);
+    this.#setRows(rows);
+    this.moveTo(base);
+  }
+
+  moveTo(base: number): void {
+    for (const input of this.#inputs) {
+      if (input) input.start = (base + input.offset) / (ARRAY_OF_DTYPE[input.dtype]?.BYTES_PER_ELEMENT ?? 1);
+    }
+  }
+
+  /** Copies the leaves in, if they have this signature. */
+  write(leaves: unknown[], heap: Heap): boolean {
+    if (this.#writeAll(leaves, heap)) return true;
+    const leader = this.#inputs[this.#leader];
+    const rows = leader && rowsIn(leader, leaves[this.#leader]);
+    if (typeof rows !== 'number' || !Number.isInteger(rows)) return false;
+    if (rows === this.rows || rows < 1 || rows > this.#capacity) return false;
+    this.#setRows(rows);
+    return this.#writeAll(leaves, heap);
+  }
+
+  #setRows(rows: number): void {
+    this.rows = rows;
+    for (const input of this.#inputs) {
+      if (!input) continue;
+      if (input.rowAxis >= 0) input.shape[input.rowAxis] = rows;
+      input.count = countOf(input.shape);
+      input.takesFlat = input.flatIs === 'whole' || (input.flatIs === 'one row' && rows === 1);
+    }
+  }
+
+  #writeAll(leaves: unknown[], heap: Heap): boolean {
+    const inputs = this.#inputs;
+    for (let i = 0; i < inputs.length; i++) {
+      const input = inputs[i];
+      const leaf = leaves[i];
+      if (!input) {
+        if (leaf !== undefined) return false;
+        continue;
+      }
+      const all = (input.dtype === 'float32' ? heap.float32 : heap[input.dtype]) as TypedArray;
+      if (!writeInput(input, all, leaf)) return false;
+    }
+    // A getter that made memory grow has left the writes in a detached view.
+    return (heap.float32 as TypedArray).length > 0;
+  }
+}
