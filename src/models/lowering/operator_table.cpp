@@ -12,6 +12,7 @@ using Type = Attribute::Type;
 constexpr OperatorFamily kFamilies[] = {
     {"Masked recurrent", ownRecurrentOperators, true},
     {"Checks", ownCheckOperators, true},
+    {"Scripts", ownScriptOperators, true},
     {"Elementwise", elementwiseOperators},
     {"Constants and shapes", shapeOperators},
     {"Products", productOperators},

@@ -58,6 +58,7 @@ Operators controlOperators();
 Operators sequenceOperators();
 Operators ownRecurrentOperators();
 Operators ownCheckOperators();
+Operators ownScriptOperators();
 
 struct OperatorFamily {
   const char* name;
