@@ -58,12 +58,20 @@ const WRAPPERS: Wrappers = {
 
 /** Owns a wasm instance, and every variable, network and callable that is made with it. */
 export class Session {
+  #random: Module | undefined;
+
   /** @internal */
   constructor(instance: WasmInstance, options: SessionOptions) {
     attach(this, new Bridge(instance, WRAPPERS, this));
     offerAddOns(bridgeOf(this), options);
     const seed = options.seed ?? Math.floor(Math.random() * 2 ** 53);
     bridgeOf(this).call('open', { ...options, wasm: undefined, formats: undefined, seed });
+  }
+
+  /** Holds the state of the random numbers that callables draw. Put it under a root to save and restore it. */
+  get random(): Module {
+    const counter = bridgeOf(this).call('random');
+    return (this.#random ??= Object.assign(new Module(this), { counter }));
   }
 
   /** An input of callables. A `null` size is decided by each call. */

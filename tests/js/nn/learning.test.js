@@ -1,4 +1,4 @@
-const { nn, ops, optim, spec } = require('reflexarc');
+const { createSession, nn, ops, optim, spec } = require('reflexarc');
 
 const { expectClose, expectError, fixtureCases, numbers, useSession, valuesOf } = require('./support.js');
 
@@ -200,6 +200,18 @@ describe('random numbers', () => {
     for (const { data } of [...drop(), run(ops.dropout(ones, 1, false))])
       expect(new Set(data)).toEqual(new Set([1]));
     expect(layer.namedVariables().size).toBe(0);
+  });
+
+  test.each(['safetensors', 'tensorflow'])('the random state resumes from %s, in a session of another seed', async (format) => {
+    const sessions = [fixture.session, await createSession({ seed: 2 })];
+    const [draw, other] = sessions.map((session) => session.makeCallable({ outputs: ops.randn([3], { session }) }));
+    draw();
+    const saved = await sessions[0].save({ random: sessions[0].random }, { format });
+    const expected = [draw(), draw()];
+    expect(other()).not.toEqual(expected[0]);
+    await sessions[1].restore({ random: sessions[1].random }, saved);
+    expect([other(), other()]).toEqual(expected);
+    sessions[1].close();
   });
 
   test('sizes may be symbolic', () => {
