@@ -61,7 +61,7 @@ function oneTensor(size) {
   return file;
 }
 
-test.each(['torch', 'numpy', 'safetensors', 'tensorflow'])(
+test.each(['torch', 'numpy', 'safetensors', 'tensorflow', 'hdf5', 'flax'])(
   'every %s fixture reads by URL and by path',
   async (folder) => {
     for (const [name, expected] of Object.entries(expectedIn(`formats/${folder}`))) {
