@@ -1,3 +1,4 @@
+#include "api/loops.h"
 #include "api/named/named_ops.h"
 #include "api/operands.h"
 #include "api/recording.h"
@@ -25,6 +26,10 @@ EMSCRIPTEN_BINDINGS(graph) {
   });
   expose("after", [](const Dynamic& args) { return recordAfter(args.at(0), args.at(1)); });
   expose("cond", [](const Dynamic& args) { return recordCond(args.at(0), args.at(1), args.at(2)); });
+  expose("scan", [](const Dynamic& args) { return recordScan(args.at(0), args.at(1), args.at(2)); });
+  expose("whileLoop",
+         [](const Dynamic& args) { return recordWhileLoop(args.at(0), args.at(1), args.at(2)); });
+  expose("vmap", [](const Dynamic& args) { return recordMapped(args.at(0), args.at(1).asList()); });
   expose("gradients",
          [](const Dynamic& args) { return recordGradients(args.at(0), args.at(1), args.at(2)); });
 

@@ -13,7 +13,7 @@ int64_t elementCount(const Shape& shape) { return elementCount(shape, 0, shape.s
 
 int64_t elementCount(const Shape& shape, size_t begin, size_t end) {
   // Zeros stay out of the product, so that the strides of an empty tensor cannot overflow either.
-  constexpr int64_t kMaxCount = int64_t{1} << 56;
+  constexpr int64_t kMaxCount = int64_t{1} << 59;
   int64_t count = 1;
   bool empty = false;
   bool unknown = false;

@@ -15,6 +15,7 @@ Values differentiableSources(const Value& value) {
     return {node.attributes.bodies[0].outputs[value.index()],
             node.attributes.bodies[1].outputs[value.index()]};
   }
+  if (!node.attributes.bodies.empty()) return joinValues(node.inputs, node.attributes.bodies[0].outputs);
   if (node.is(prim::kGradient)) return {node.inputs[0]};
   if (!node.is(prim::kExpansion) || node.attributes.expansion->differentiableInputs.empty())
     return node.inputs;

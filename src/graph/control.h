@@ -22,4 +22,13 @@ using LoopStep = Builder;
 /// demanded. Gradients and batching unroll it.
 Values loop(const Value& maxTrips, const Value& proceed, const Values& carried, const LoopStep& step);
 
+/// Lowering only. `step` takes (carried..., a row of each sequence...), may use outer values, and gives
+/// (carried..., scanned...). Gives (carried..., scanned stacked...).
+Values scan(const Values& initial, const Values& sequences, const Builder& step);
+
+// Recording only. A step may read variables and draw random numbers, but not assign.
+Values recordScan(const Values& initial, const Values& sequences, const Builder& step);
+/// `test` gives one bool. It and `step` take the carried values.
+Values recordWhile(const Values& initial, const Builder& test, const Builder& step);
+
 }  // namespace reflexarc::ops

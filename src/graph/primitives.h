@@ -125,14 +125,24 @@ struct Looping {
   size_t carriedCount;
   /// How many trips' scanned values are kept.
   int64_t scanRows;
-  /// Whether it is known to make just `scanRows` trips.
-  bool isScan = false;
-  void spell(Spelling& spelling) const { spelling.add(carriedCount, scanRows, isScan); }
+  void spell(Spelling& spelling) const { spelling.add(carriedCount, scanRows); }
 };
 /// (maxTrips, proceed, carried..., captures...), with bodies {step}. Its parameters are (trip, proceed,
 /// carried..., captures...) and its outputs (proceed, carried..., scanned...). The node gives (trips,
 /// carried..., scanned stacked...).
 extern const Primitive kLoop;
+
+struct Scanning {
+  size_t carriedCount;
+  size_t sequenceCount;
+  void spell(Spelling& spelling) const { spelling.add(carriedCount, sequenceCount); }
+};
+/// (carried..., sequences..., captures...), with bodies {step}, whose parameters are (carried..., rows...,
+/// captures...). It becomes a kLoop once no transform is left to see it.
+extern const Primitive kScan;
+/// Recorded only: a kScan, and a kLoop that gives just what it carries. Their bodies' parameters are
+/// kParameter leaves, with none for the captures.
+extern const Primitive kRecordedScan, kRecordedWhile, kParameter;
 
 // Fused operators, which have a decomposition.
 /// Along the last axis.

@@ -44,13 +44,10 @@ Values scanRowsUnrolled(const Values& initial, const Values& sequences, bool bac
 }
 
 Values scanRowsInLoop(const Values& initial, const Values& sequences, bool backward, const RowStep& step) {
-  const auto count = static_cast<double>(sequences[0].dim(0));
-  const Value proceed = ops::scalar(1, Dtype::Bool);
-  Values all = ops::loop(ops::scalar(count, Dtype::Int64), proceed, initial, [&](const Values& now) {
-    const Value row = backward ? (count - 1) - now[0] : now[0];
-    Values rows;
-    for (const Value& sequence : sequences) rows.push_back(ops::take(sequence, row, 0));
-    return joinValues({proceed}, step(subValues(now, 2), rows));
+  Values ordered = sequences;
+  for (size_t at = 0; backward && at < ordered.size(); ++at) ordered[at] = ops::flip(ordered[at], 0);
+  Values all = ops::scan(initial, ordered, [&](const Values& now) {
+    return step(subValues(now, 0, initial.size()), subValues(now, initial.size()));
   });
   for (size_t at = initial.size(); backward && at < all.size(); ++at) all[at] = ops::flip(all[at], 0);
   return all;

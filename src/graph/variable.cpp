@@ -143,7 +143,8 @@ Value Variable::reference() {
 
 Value Variable::write(const char* name, Values inputs, std::function<Value(const Values&)> combine) {
   if (!scope().rowNumbers.empty()) {
-    fail(ErrorCode::Unsupported, "{} is assigned inside a batched or parallel network", description());
+    fail(ErrorCode::Unsupported, "{} is assigned inside a loop, a vmap, or a batched or parallel network",
+         description());
   }
   Expansion expansion{
       name, [combine = std::move(combine)](const Values& in) { return Values{combine(in)}; }, {}};

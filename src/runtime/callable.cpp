@@ -114,8 +114,8 @@ void Callable::listResults() {
 
 std::vector<const StepTime*> Callable::stepTimes() const {
   std::vector<const StepTime*> steps;
-  for (size_t i = plans_.size(); i-- > 0;) {
-    if (const StepWatcher* watcher = plans_.at(i).executable().watcher()) watcher->listTimes(steps);
+  for (const Plan* plan : plans_.all()) {
+    if (const StepWatcher* watcher = plan->executable().watcher()) watcher->listTimes(steps);
   }
   return steps;
 }

@@ -12,13 +12,23 @@ void PlanCache::add(std::unique_ptr<Plan> plan) {
   for (size_t i = 0; i < entries_.size(); ++i) {
     if (rowsFor(entries_[i]) && ++rivals == kMostPlansForShapes) dropped = i;
   }
-  Entry entry{std::move(plan), arguments_.isGiven};
+  Entry entry{std::move(plan), arguments_.isGiven, ++added_};
   if (dropped == SIZE_MAX) {
     dropped = entries_.size();
     entries_.emplace_back();
   }
   entries_[dropped] = std::move(entry);
   for (; dropped > 0; --dropped) std::swap(entries_[dropped], entries_[dropped - 1]);
+}
+
+std::vector<const Plan*> PlanCache::all() const {
+  std::vector<const Plan*> plans(entries_.size());
+  for (const Entry& entry : entries_) {
+    size_t older = 0;
+    for (const Entry& other : entries_) older += other.serial < entry.serial ? 1 : 0;
+    plans[older] = entry.plan.get();
+  }
+  return plans;
 }
 
 void PlanCache::releaseAfterFailure() noexcept {

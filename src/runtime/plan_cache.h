@@ -42,13 +42,14 @@ class PlanCache {
   /// Changes whenever the results' addresses or types may have.
   int layout() const { return entries_[0].layout; }
 
-  size_t size() const { return entries_.size(); }
-  const Plan& at(size_t index) const { return *entries_[index].plan; }
+  /// In the order in which they were added.
+  std::vector<const Plan*> all() const;
 
  private:
   struct Entry {
     std::unique_ptr<Plan> plan;
     std::vector<bool> isGiven;
+    uint64_t serial = 0;
     /// That in which it was bound.
     uint64_t generation = 0;
     int64_t rows = 0;
@@ -66,6 +67,7 @@ class PlanCache {
   Tensor arena_;
   /// Rises when the arguments or the arena move.
   uint64_t generation_ = 1;
+  uint64_t added_ = 0;
   int lastLayout_ = 0;
 };
 

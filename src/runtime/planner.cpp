@@ -260,7 +260,10 @@ class Planner {
     for (size_t i = 1; i <= looping.carriedCount; ++i)
       move(operands[1 + i], arguments[1 + i] = outputs[i], bytesOf(body.outputs[i]));
 
-    const size_t top = writer_.addControl(Control::BeginTrip, {trip, arguments[1], operands[0]});
+    // As operands of the first step and the last, all that a later trip needs keeps its room in between.
+    Locations kept{trip, arguments[1], operands[0]};
+    kept.insert(kept.end(), arguments.begin(), arguments.end());
+    const size_t top = writer_.addControl(Control::BeginTrip, kept);
     nameStep(top, node);
     emitBody(body, arguments, [&] {
       Locations next;
@@ -274,9 +277,7 @@ class Planner {
         }
       }
     });
-    // As its operands, all that a later trip needs keeps its room until here.
-    arguments.push_back(operands[0]);
-    writer_.addControl(Control::EndTrip, arguments, 0, static_cast<int64_t>(top));
+    writer_.addControl(Control::EndTrip, kept, 0, static_cast<int64_t>(top));
     writer_.landJump(top);
   }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/random.h"
 #include "graph/ops.h"
 #include "graph/ops/rules.h"
@@ -130,8 +132,39 @@ class SharedNodes {
   Values firsts_;
 };
 
+/// What every trip would compute alike, such as the packing of weights that the call trains, is computed once
+/// before the loop and becomes a capture.
+void hoistInvariants(Body& body, Values& inputs, size_t firstCapture) {
+  ValueMap outside(subValues(body.parameters, firstCapture), subValues(inputs, firstCapture));
+  ValueMap captured;
+  const auto isInvariant = [&](const Value& value) { return value->isStatic || outside.has(value); };
+  body.outputs = rewrite(body.outputs, [&](const Node& node, Values operands) {
+    if (node.inputs.empty() || node.isStatic) return node.outputs();
+    // A step that can fail must wait for its turn, which may never come.
+    if (node.primitive->mayFail == nullptr && node.attributes.bodies.empty() &&
+        std::all_of(operands.begin(), operands.end(), isInvariant)) {
+      outside.set(node.outputs(), rebuild(node, outside.apply(operands)));
+      return node.outputs();
+    }
+    for (Value& operand : operands) {
+      if (operand->inputs.empty() || !outside.has(operand)) continue;
+      if (!captured.has(operand)) {
+        inputs.push_back(outside.find(operand));
+        body.parameters.push_back(placeholder(operand.type()));
+        captured.set(operand, body.parameters.back());
+      }
+      operand = captured.find(operand);
+    }
+    return rebuild(node, operands);
+  });
+}
+
 /// Static captures move inside, where products can pack them; the others become placeholders.
 Values optimiseBodies(const Node& node, const Values& inputs, bool fusing) {
+  if (node.is(prim::kScan)) {
+    const Value loop = node.primitive->decompose(rebuild(node, inputs)[0].node())[0];
+    return subValues(optimiseBodies(loop.node(), loop->inputs, fusing), 1);
+  }
   const size_t firstParameter = node.is(prim::kCond) ? 1 : 0;
   const size_t firstCapture = node.is(prim::kCond) ? 1 : 2 + node.as<prim::Looping>().carriedCount;
   Values kept = subValues(inputs, 0, firstParameter);
@@ -149,6 +182,7 @@ Values optimiseBodies(const Node& node, const Values& inputs, bool fusing) {
   const ScopeChange change;
   scope().regions.push_back(0);
   for (Body& body : attributes.bodies) body = {parameters, optimise(inlineBody(body, arguments), fusing)};
+  if (node.is(prim::kLoop)) hoistInvariants(attributes.bodies[0], kept, firstCapture);
   return applyAll(*node.primitive, kept, std::move(attributes));
 }
 

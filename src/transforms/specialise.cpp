@@ -117,6 +117,7 @@ class Specialiser {
     if (node.is(prim::kVariable)) return {leafOf(variable)};
     if (node.is(prim::kRead)) return {seen ? valueIn(*seen, variable) : leafOf(variable)};
     if (node.is(prim::kCond)) return lowerCond(node, inputs[0], seen);
+    if (node.is(prim::kRecordedScan) || node.is(prim::kRecordedWhile)) return lowerLoop(node, inputs);
     if (node.is(prim::kGradient))
       return backpropagate({inputs[0]}, {ops::fullLike(inputs[0], 1)}, subValues(inputs, 1), false);
     if (node.is(prim::kSessionKey))
@@ -149,6 +150,18 @@ class Specialiser {
     for (const auto& [id, version] : written) write(version.variable, results[next++], seen);
     results.resize(node.types.size());
     return results;
+  }
+
+  Values lowerLoop(const Node& node, const Values& inputs) {
+    const Body& body = node.attributes.bodies[0];
+    const Values own = subValues(inputs, 0, body.parameters.size());
+    const Builder step = [&](const Values& arguments) {
+      for (size_t i = 0; i < arguments.size(); ++i) define(body.parameters[i], arguments[i]);
+      return lower(body);
+    };
+    if (node.is(prim::kRecordedWhile)) return ops::loop(own[0], own[1], subValues(own, 2), step);
+    const size_t carriedCount = node.as<prim::Scanning>().carriedCount;
+    return ops::scan(subValues(own, 0, carriedCount), subValues(own, carriedCount), step);
   }
 
   /// Gradients of later reads go to the variable, and none to what was assigned.

@@ -33,12 +33,15 @@ void Substitution::visit(const Node& node) {
   bool changed = inputs != node.inputs || control != node.control;
   for (Body& body : bodies) {
     const Values before = joinValues(body.effects, body.outputs);
-    body = {{}, apply(body.outputs), apply(body.effects), body.region};
+    body = {node.is(prim::kCond) ? Values() : apply(body.parameters), apply(body.outputs),
+            apply(body.effects), body.region};
     changed |= before != joinValues(body.effects, body.outputs);
   }
   if (changed && node.is(prim::kCond)) {
     bodies[0].parameters = bodies[1].parameters = capturesOf(bodies).values;
     inputs = joinValues({inputs[0]}, bodies[0].parameters);
+  } else if (changed && !bodies.empty()) {
+    inputs = joinValues(subValues(inputs, 0, bodies[0].parameters.size()), capturesOf(bodies).values);
   }
 
   Values outputs = node.outputs();

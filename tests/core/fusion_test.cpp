@@ -18,8 +18,6 @@
 namespace reflexarc {
 namespace {
 
-using Tensors = std::unordered_map<uint64_t, Tensor>;
-
 class Fusion : public testing::Test {
  protected:
   int64_t between(int64_t low, int64_t high) {
@@ -51,7 +49,7 @@ class Fusion : public testing::Test {
   /// Runs the fused graph, and gives the names of the steps that a call would take.
   std::string check(const Value& root) {
     const Value fused = optimise({root}, true)[0];
-    Tensors known = inputs_;
+    KnownTensors known = inputs_;
     std::string steps;
     for (const Node* node : sortedNodes({fused})) {
       if (node->is(prim::kPlaceholder)) continue;
@@ -68,24 +66,28 @@ class Fusion : public testing::Test {
   Value randomStep(const Value& x);
 
  private:
-  static void run(const Node& node, Tensors& known) {
+  static void run(const Node& node, KnownTensors& known) {
     if (node.is(prim::kConstant) || node.is(prim::kReshape)) {
       const Tensor& source = node.inputs.empty() ? node.attributes.tensor : known[node.inputs[0].key()];
       known[Value(node, 0).key()] = source.reshaped(node.type().shape);
       return;
     }
-    std::vector<void*> buffers;
-    for (const Value& value : node.inputs) buffers.push_back(known[value.key()].data());
+    Tensors operands;
+    for (const Value& value : node.inputs) operands.push_back(known[value.key()]);
     for (const Value& value : node.outputs()) {
       const Tensor& output = known[value.key()] = Tensor(value.dtype(), value.shape());
       std::memset(output.data(), kUntouched, output.byteCount() + kStoragePadding);
-      buffers.push_back(output.data());
+      operands.push_back(output);
     }
     Kernel kernel = fastKernel(node);
-    if (!kernel) kernel = referenceKernel(node);
-    const Storage scratch = allocateStorage(kernel.scratchBytes);
-    buffers.push_back(scratch.get());
-    kernel.run(buffers.data());
+    if (!kernel && node.primitive->reference != nullptr) kernel = node.primitive->reference(node);
+    if (!kernel) {
+      operands.resize(node.inputs.size());
+      const Tensors outputs = evaluate(node, operands);
+      for (size_t i = 0; i < outputs.size(); ++i) known[Value(node, i).key()] = outputs[i];
+      return;
+    }
+    if (!allOutputsEmpty(node)) runKernel(node, kernel, operands);
     for (const Value& value : node.outputs()) {
       const uint8_t* end = known[value.key()].data() + value.type().byteCount();
       EXPECT_EQ(std::count(end, end + kStoragePadding, kUntouched), kStoragePadding) << node.description();
@@ -105,7 +107,7 @@ class Fusion : public testing::Test {
   static constexpr uint8_t kUntouched = 0xff;
   ScopeChange lowering_{Stage::Lowering};
   std::mt19937 random_{7};  // NOLINT(bugprone-random-generator-seed)
-  Tensors inputs_;
+  KnownTensors inputs_;
 };
 
 Value Fusion::randomStep(const Value& x) {

@@ -69,7 +69,9 @@ export class Invoker {
         throw new ReflexarcError('structure', `into: expected a nest of typed arrays at ${paths}`);
       }
       unwrapTargets(this.#targets);
-      const layout = this.#layoutAfter(bridge.bound.compute(this.#handle.id, signature.number, signature.rows));
+      const layout = this.#layoutAfter(
+        bridge.bound.compute(this.#handle.id, signature.number, signature.rows),
+      );
       checkTargets(this.#targets, layout, this.#pathOf);
       bridge.bound.commit(this.#handle.id);
       fillTargets(this.#targets, layout, bridge.heap);
@@ -86,7 +88,9 @@ export class Invoker {
     try {
       this.#write(args);
       const signature = this.#write(args);
-      const layout = this.#layoutAfter(bridge.bound.rehearse(this.#handle.id, signature.number, signature.rows));
+      const layout = this.#layoutAfter(
+        bridge.bound.rehearse(this.#handle.id, signature.number, signature.rows),
+      );
       readResults(this.#results, layout, bridge.heap);
     } finally {
       this.#isBusy = false;

@@ -2,7 +2,7 @@
 
 #include "graph/control.h"
 
-// What `cond` and `loop` share.
+// What `cond` and the loops share.
 namespace reflexarc {
 
 /// Builds a body in a region of its own. Its parameters are left for `capturesOf` to find.
@@ -17,5 +17,10 @@ struct Captures {
 
 /// Leaves out the bodies' own parameters.
 Captures capturesOf(const std::vector<Body>& bodies);
+
+/// Throws `dtype` or `shape` unless a carried value could be of both types.
+void checkCarried(const TensorType& before, const TensorType& after);
+/// The shape rule of a scan, recorded or not.
+Types inferScan(const Node& node);
 
 }  // namespace reflexarc

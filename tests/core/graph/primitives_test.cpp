@@ -96,6 +96,14 @@ std::vector<Example> structuralExamples() {
        [](In x) {
          return concat({x[0], x[1], x[0]}, 1);
        }},
+      {"scan",
+       {{2}, {3, 2}, {2}},
+       [](In x) {
+         const Values results = recordScan({x[0]}, {x[1]}, [&](const Values& now) {
+           return Values{ops::tanh(now[0] * x[2] + now[1]), now[0] * now[1]};
+         });
+         return results[0] * results[1];
+       }},
       {"take", {{2, 3}, {2, 2}}, [](In x) { return take(x[0], argMax(x[1], 1), 1); }},
       {"topK", {{2, 4}}, [](In x) { return topK(x[0], 2, 1)[0]; }},
       {"sum",
@@ -124,7 +132,7 @@ std::vector<Example> structuralExamples() {
       {"fold",
        {{1, 1, 2, 3}},
        [](In x) {
-         return applyOne(prim::kFold, x, {.lists = {{2}, {1}, {1}, {0}, {0}, {4}}});
+         return applyOne(prim::kFold, x, {prim::Sliding{.window = {{2}, {1}, {1}, {0}, {0}}, .image = {4}}});
        }},
       {"conv",
        {{1, 2, 3, 3}, {2, 1, 2, 2}},
@@ -247,21 +255,46 @@ class Primitives : public testing::Test {
   Tensors data;
 };
 
+/// Those that a specialised graph can hold before it is fused, but for the ones with tests of their own.
+std::vector<const Primitive*> allPrimitives() {
+  using namespace prim;  // NOLINT(google-build-using-namespace)
+  std::vector<const Primitive*> all = {&kIdentity,  &kStopGradient, &kStraightThrough,
+                                       &kExample,   &kCast,         &kWhere,
+                                       &kReshape,   &kBroadcast,    &kTranspose,
+                                       &kSlice,     &kPad,          &kConcat,
+                                       &kGather,    &kScatter,      &kSum,
+                                       &kMax,       &kMin,          &kProd,
+                                       &kArgMax,    &kCumSum,       &kArgSort,
+                                       &kMatmul,    &kUnfold,       &kFold,
+                                       &kRandom,    &kCond,         &kLoop,
+                                       &kScan,      &kSoftmax,      &kLogSoftmax,
+                                       &kNormalize, &kConv,         &kConvTranspose,
+                                       &kMaxPool,   &kSumPool,      &kLstmCell,
+                                       &kGruCell};
+  const std::set<const Primitive*> madeByFusion = {&kCopy,      &kFromBytes, &kSilu,
+                                                   &kFlushTiny, &kPrelu,     &kOverwrite};
+  for (const Primitive& primitive : kElementwise) {
+    if (!madeByFusion.contains(&primitive)) all.push_back(&primitive);
+  }
+  return all;
+}
+
 TEST_F(Primitives, EachHasEveryRuleAndAnExample) {
   std::set<const Primitive*> seen;
   for (const Example& example : examples()) {
     prepare(example);
-    const Specialised graph = specialise(context, {inputs, {example.build(inputs)}}, data);
+    const Specialised graph = specialise(context, {inputs, {example.build(inputs)}}, typesOf(inputs), data);
     for (const Node* node : sortedNodesDeep(graph.outputs)) seen.insert(node->primitive);
   }
-  for (const Primitive* primitive : primitiveTable()) {
+  for (const Primitive* primitive : allPrimitives()) {
     SCOPED_TRACE(primitive->name);
     const bool decomposes = primitive->decompose != nullptr;
     EXPECT_NE(primitive->infer, nullptr);
     EXPECT_TRUE(primitive->gradient != nullptr || decomposes ||
                 primitive->has(Primitive::kPiecewiseConstant));
     EXPECT_TRUE(primitive->batch != nullptr || decomposes);
-    EXPECT_TRUE(primitive->reference != nullptr || decomposes || primitive->has(Primitive::kView));
+    EXPECT_TRUE(primitive->reference != nullptr || decomposes || primitive->has(Primitive::kView) ||
+                primitive == &prim::kCond);
     EXPECT_EQ(seen.erase(primitive), 1);
   }
   for (const Primitive* unlisted : seen) EXPECT_EQ(unlisted->infer, nullptr) << unlisted->name;

@@ -7,10 +7,12 @@
 #include "api/operands.h"
 #include "graph/control.h"
 #include "graph/ops.h"
+#include "graph/scope.h"
 #include "graph/stages.h"
 #include "runtime/arena.h"
 #include "runtime/callable.h"
-#include "runtime/step_checks.h"
+#include "runtime/derived.h"
+#include "runtime/step_watcher.h"
 #include "transforms/batching.h"
 #include "transforms/gradients.h"
 
@@ -136,19 +138,25 @@ TEST_F(Runtime, StateIsSizedByTheFirstBatchAndResetByRow) {
 TEST_F(Runtime, DebugModeCatchesAKernelThatIsWrong) {
   const Value y = -input({2});
   const auto run = [&](float error) {
-    const Kernel kernel = checkedAgainstReference(y.node(), {[=](void* const* data) {
-                                                    for (const int i : {0, 1}) {
-                                                      static_cast<float*>(data[1])[i] =
-                                                          error - static_cast<float*>(data[0])[i];
-                                                    }
-                                                  }});
     const Tensor x = Tensor::fromReals(Dtype::Float32, {2}, {1, 2});
-    const Tensor out = x.clone();
-    const Storage scratch = allocateStorage(kernel.scratchBytes);
-    kernel.run(std::vector<void*>{x.data(), out.data(), scratch.get()}.data());
+    const Tensor out = Tensor::fromReals(Dtype::Float32, {2}, {error - 1, error - 2});
+    checkAgainstReference(y.node(), std::vector<void*>{x.data(), out.data()}.data());
   };
   EXPECT_EQ(codeOf([&] { run(1e-6F); }), "none");
   EXPECT_EQ(codeOf([&] { run(0.1F); }), "mismatch");
+}
+
+TEST_F(Runtime, StaticValuesWithOneHashStayApart) {
+  const ScopeChange change(Stage::Lowering);
+  const auto negated = [](double fill) { return -constant(Tensor::full(Dtype::Float32, {2000}, fill)); };
+  const auto first = Derived::share(context, negated(1), Mode::FastRun);
+  EXPECT_EQ(Derived::share(context, negated(1), Mode::FastRun), first);
+  auto second = Derived::share(context, negated(2), Mode::FastRun);
+  uint64_t key = 0;
+  for (const auto& [held, derived] : context.derived) key = derived.lock() == second ? held : key;
+  second = nullptr;
+  context.derived[key] = first;
+  EXPECT_EQ(Derived::share(context, negated(2), Mode::FastRun)->value().real(0), -2);
 }
 
 TEST_F(Runtime, ContextsDoNotMix) {
