@@ -1,31 +1,22 @@
-// Builds the benchmark's models, so that it needs no Python and no stored weights.
-import { onnxFile } from '../js/support/onnx-writer.js';
+// What the benchmark's models are written with, so that it needs no Python and no stored weights. A subclass
+// turns the layers into one format, and each format gets the same numbers.
+export const countOf = (shape) => shape.reduce((a, b) => a * b, 1);
 
+/** A value is `{ id, shape }`, and an array `{ shape, data }`. */
 export class Graph {
-  #model = { opset: 17, inputs: {}, outputs: {}, weights: {}, nodes: [] };
   #seed = 1;
-  #names = 0;
   weightBytes = 0;
-  /** Two for each multiply-add of the products, for one row of the batch. */
+  /** Two for each multiply-add of the products. */
   flops = 0;
 
-  /** A null size is the batch. */
-  input(name, shape) {
-    this.#model.inputs[name] = ['float32', ...shape.map((size) => size ?? 'batch')];
-    return name;
-  }
-
-  output(name, value) {
-    this.#model.nodes.push(`${name} = Identity(${value})`);
-    this.#model.outputs[name] = null;
+  /** With `quantised`, products take int8 weights, and quantise their inputs at each call. */
+  constructor({ batch = 1, quantised = false }) {
+    Object.assign(this, { batch, quantised });
   }
 
   floats(shape, valueAt) {
-    const data = Float32Array.from({ length: shape.reduce((a, b) => a * b, 1) }, (_, index) =>
-      valueAt(index),
-    );
-    this.weightBytes += data.byteLength;
-    return this.#initializer({ shape, data });
+    this.weightBytes += 4 * countOf(shape);
+    return { shape, data: Float32Array.from({ length: countOf(shape) }, (_, index) => valueAt(index)) };
   }
 
   /** Seeded and uniform, at the scale that keeps activations near 1. */
@@ -36,31 +27,27 @@ export class Graph {
     });
   }
 
-  integers(data) {
-    return this.#initializer({ dtype: 'int64', data });
+  /** The weights of a product with this many results, as [outputs, ...]. Quantised ones have a `scale`. */
+  kernel(shape, results) {
+    const fanIn = countOf(shape.slice(1));
+    this.flops += 2 * results * fanIn;
+    const floats = this.weights(shape, fanIn);
+    if (!this.quantised) return floats;
+    this.weightBytes -= 3 * countOf(shape);
+    const scale = Math.sqrt(3 / fanIn) / 127;
+    return { shape, scale, data: Int8Array.from(floats.data, (weight) => Math.round(weight / scale)) };
   }
+}
 
-  op(type, inputs, attributes = {}) {
-    return this.multiple(type, inputs, 1, attributes)[0];
-  }
-
-  multiple(type, inputs, count, attributes = {}) {
-    const outputs = Array.from({ length: count }, () => this.#name());
-    this.#model.nodes.push([`${outputs.join()} = ${type}(${inputs.join()})`, attributes]);
-    return outputs;
-  }
-
-  bytes() {
-    return onnxFile(this.#model);
-  }
-
-  #name() {
-    return `v${this.#names++}`;
-  }
-
-  #initializer(tensor) {
-    const name = this.#name();
-    this.#model.weights[name] = tensor;
-    return name;
-  }
+/** The array with its axes in another order. */
+export function permuted({ shape, data, ...rest }, order) {
+  const sizes = order.map((axis) => shape[axis]);
+  const strides = order.map((axis) => countOf(shape.slice(axis + 1)));
+  const sourceOf = (index) => {
+    let source = 0;
+    for (let axis = sizes.length - 1; axis >= 0; index = Math.floor(index / sizes[axis--]))
+      source += (index % sizes[axis]) * strides[axis];
+    return source;
+  };
+  return { ...rest, shape: sizes, data: data.map((_, index) => data[sourceOf(index)]) };
 }

@@ -1,11 +1,15 @@
-// Runs in Chromium. A model is { url, state?, batch?, shapes?, values?, externalData? }.
+// Runs in Chromium. A model is { url, tflite?, state?, batch?, threads?, shapes?, values?, externalData? }.
+import { permuted } from './graph.mjs';
 import { timeTogether } from './timing.mjs';
 
 export { measureCeiling } from './timing.mjs';
 
 const PACKAGE = '/dist/index.js';
-const PEER = '/peer/ort.wasm.min.mjs';
+const ONNX_RUNTIME = '/peers/onnxruntime-web/dist/ort.wasm.min.mjs';
+const LITERT = '/peers/@litertjs/core';
 const TOLERANCE = 1e-4;
+/** Of the largest output. A last bit can move a value to the next level, and each runtime has its own levels. */
+const QUANTISED_TOLERANCE = 0.06;
 const ARRAYS = {
   float32: Float32Array,
   float64: Float64Array,
@@ -37,7 +41,9 @@ function makeInputs(specs, { state = {}, batch = 1, shapes = {}, values = {} }) 
 }
 
 async function enterReflexarc(model, inputs, deterministic = false) {
-  const session = await (await import(PACKAGE)).createSession({ deterministic });
+  const session = await (
+    await import(PACKAGE)
+  ).createSession({ deterministic, ...(model.threads > 1 && { threads: model.threads }) });
   const emptyBytes = session.memory().usedBytes;
   const act = session.makeCallable(await session.load(model.url, { state: model.state }));
   const given = Object.fromEntries(Object.entries(inputs).filter(([name]) => !model.state?.[name]));
@@ -45,9 +51,9 @@ async function enterReflexarc(model, inputs, deterministic = false) {
   return { step: () => act(given), memory, close: () => session.close() };
 }
 
-async function enterPeer(model, inputs) {
-  const ort = await import(PEER);
-  ort.env.wasm.numThreads = 1;
+async function enterOnnxRuntime(model, inputs) {
+  const ort = await import(ONNX_RUNTIME);
+  ort.env.wasm.numThreads = model.threads;
   const session = await ort.InferenceSession.create(model.url, {
     externalData: model.externalData,
     logSeverityLevel: 3,
@@ -63,28 +69,58 @@ async function enterPeer(model, inputs) {
   return { step, isAsync: true, close: () => session.release() };
 }
 
+let liteRtLoaded;
+
+/** Its files take images channels last, and give the next state and then the action. */
+async function enterLiteRt({ tflite, threads }, { obs, ...initial }) {
+  const { loadLiteRt, loadAndCompile, Tensor } = await import(`${LITERT}/dist/index.js`);
+  await (liteRtLoaded ??= loadLiteRt(`${LITERT}/wasm/`, { threads: threads > 1 }));
+  const compiled = await loadAndCompile(tflite, { accelerator: 'wasm', cpuOptions: { numThreads: threads } });
+  const given = obs.shape.length === 4 ? permuted(obs, [0, 2, 3, 1]) : obs;
+  let state = Object.values(initial).map(({ data, shape }) => new Tensor(data, shape));
+  const step = async () => {
+    const inputs = [new Tensor(given.data, given.shape), ...state];
+    state = await compiled.run(inputs);
+    const action = state.pop();
+    const data = action.toTypedArray();
+    for (const used of [...inputs, action]) used.delete();
+    return { action: { data } };
+  };
+  return { step, isAsync: true, close: () => compiled.delete() };
+}
+
+const RUNTIMES = {
+  ours: enterReflexarc,
+  plain: (model, inputs) => enterReflexarc(model, inputs, true),
+  onnx: enterOnnxRuntime,
+  litert: enterLiteRt,
+};
+
 const numbersOf = (result) => Array.from(result.data ?? [result], Number);
 
-/** Throws if an output differs. Gives the names of those that are sampled, and so cannot agree. */
-async function checkAnswers(model, inputs, deterministic) {
-  const [ours, peer] = [await enterReflexarc(model, inputs, deterministic), await enterPeer(model, inputs)];
+function agree(got, wanted, { quantised }) {
+  const largest = wanted.reduce((most, x) => Math.max(most, Math.abs(x)), 0);
+  const slack = (x) => (quantised ? QUANTISED_TOLERANCE * largest : TOLERANCE * (1 + Math.abs(x)));
+  const isClose = (x, i) => Object.is(x, wanted[i]) || Math.abs(x - wanted[i]) <= slack(wanted[i]);
+  return got.length === wanted.length && got.every(isClose);
+}
+
+/** Throws if an output differs from onnxruntime-web's. Gives those that are sampled, and so cannot agree. */
+async function checkAnswers(model, { onnx, ...others }) {
   const sampled = new Set();
   for (let step = 0; step < 3; step++) {
-    const expected = await peer.step();
-    const again = model.state ? expected : await peer.step();
-    for (const [name, result] of Object.entries(ours.step())) {
-      const [got, wanted] = [numbersOf(result), numbersOf(expected[name])];
-      if (numbersOf(again[name]).some((x, i) => !Object.is(x, wanted[i]))) sampled.add(name);
-      if (model.unchecked?.includes(name) || sampled.has(name)) continue;
-      const agrees = (x, i) =>
-        Object.is(x, wanted[i]) || Math.abs(x - wanted[i]) <= TOLERANCE * (1 + Math.abs(wanted[i]));
-      if (got.length !== wanted.length || !got.every(agrees)) {
-        throw new Error(`${model.url}: the output "${name}" differs from onnxruntime-web's`);
+    const expected = await onnx.step();
+    const again = model.state ? expected : await onnx.step();
+    for (const [runtime, entrant] of Object.entries(others)) {
+      for (const [name, result] of Object.entries(await entrant.step())) {
+        const wanted = numbersOf(expected[name]);
+        if (numbersOf(again[name]).some((x, i) => !Object.is(x, wanted[i]))) sampled.add(name);
+        if (model.unchecked?.includes(name) || sampled.has(name) || agree(numbersOf(result), wanted, model))
+          continue;
+        throw new Error(`${model.url}: the output "${name}" of ${runtime} differs from onnxruntime-web's`);
       }
     }
   }
-  ours.close();
-  await peer.close();
   return [...sampled];
 }
 
@@ -97,29 +133,27 @@ export async function readInputSpecs({ url }) {
 
 export async function race(model, specs, withPlain) {
   const inputs = makeInputs(specs, model);
-  const sampled = await checkAnswers(model, inputs, false);
-  const entrants = { ours: await enterReflexarc(model, inputs), peer: await enterPeer(model, inputs) };
-  if (withPlain) {
-    await checkAnswers(model, inputs, true);
-    entrants.plain = await enterReflexarc(model, inputs, true);
-  }
-  const result = { ...(await timeTogether(entrants)), sampled };
+  const entrants = {};
+  for (const runtime of ['ours', 'onnx', model.tflite && 'litert', withPlain && 'plain'].filter(Boolean))
+    entrants[runtime] = await RUNTIMES[runtime](model, inputs);
+  const sampled = await checkAnswers(model, entrants);
+  const result = { ...(await timeTogether(entrants, model.threads > 1)), sampled };
   for (const entrant of Object.values(entrants)) await entrant.close();
   return result;
 }
 
 /** From the import to the first action. It needs a page that has loaded nothing yet. */
-export async function start(model, specs, isPeer) {
+export async function start(model, specs, runtime) {
   const inputs = makeInputs(specs, model);
   let peerMemory;
   WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
     construct: (Memory, args) => (peerMemory = new Memory(...args)),
   });
   const begin = performance.now();
-  const entrant = await (isPeer ? enterPeer : enterReflexarc)(model, inputs);
+  const entrant = await RUNTIMES[runtime](model, inputs);
   await entrant.step();
   const milliseconds = performance.now() - begin;
-  return { milliseconds, ...(isPeer ? { heapBytes: peerMemory?.buffer.byteLength } : entrant.memory()) };
+  return { milliseconds, ...(entrant.memory?.() ?? { heapBytes: peerMemory?.buffer.byteLength }) };
 }
 
 async function compareEnsemble({ nn, ops, spec }, session, batch) {

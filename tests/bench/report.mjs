@@ -2,7 +2,8 @@ const figure = (number) =>
   Number(number.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 3 });
 const ratio = (number) => `${number.toFixed(number < 10 ? 2 : 1)}×`;
 const megabytes = (bytes) => (bytes === undefined ? '' : (bytes / 1e6).toFixed(bytes < 1e7 ? 2 : 1));
-const lead = ({ ours, peer }) => peer.median / ours.median;
+const fastestPeer = ({ onnx, litert }) => Math.min(onnx.median, litert?.median ?? Infinity);
+const lead = (times) => fastestPeer(times) / times.ours.median;
 
 /** The first `textColumns` columns are aligned left. */
 function table(headings, rows, textColumns = 1) {
@@ -11,14 +12,15 @@ function table(headings, rows, textColumns = 1) {
 }
 
 function speedTable(results) {
-  const spread = ({ median, p99 }) => `${figure(median)} (${figure(p99)})`;
+  const spread = (time) => (time ? `${figure(time.median)} (${figure(time.p99)})` : '');
   return table(
-    ['model', 'what it is', 'reflexarc', 'onnxruntime-web', 'lead', 'plain build'],
+    ['model', 'what it is', 'reflexarc', 'onnxruntime-web', 'LiteRT.js', 'lead', 'plain build'],
     results.map(({ name, about, times }) => [
       name,
       about,
       spread(times.ours),
-      spread(times.peer),
+      spread(times.onnx),
+      spread(times.litert),
       ratio(lead(times)),
       spread(times.plain),
     ]),
@@ -27,8 +29,8 @@ function speedTable(results) {
 }
 
 function batchTable(results, ceiling) {
-  const cells = ({ flops, batch = 1 }, times, factor) => {
-    const rate = (flops * batch * factor) / times.ours.median / 1000;
+  const cells = ({ flops }, times, factor) => {
+    const rate = (flops * factor) / times.ours.median / 1000;
     const share = flops ? `${rate.toFixed(0)} (${((100 * rate) / ceiling).toFixed(0)}%)` : '';
     return factor === 1 ? [share] : [figure(times.ours.median), ratio(lead(times)), share];
   };
@@ -44,11 +46,20 @@ function batchTable(results, ceiling) {
 
 function startTable(results) {
   return table(
-    ['model', 'start, ms', 'onnxruntime-web', 'weights, MB', 'held, MB', 'heap, MB', 'onnxruntime-web'],
-    results.map(({ name, weightBytes, starts: { ours, peer } }) => [
+    [
+      'model',
+      'start, ms',
+      'onnxruntime-web',
+      'LiteRT.js',
+      'weights, MB',
+      'held, MB',
+      'heap, MB',
+      'onnxruntime-web',
+    ],
+    results.map(({ name, weightBytes, starts: { ours, onnx, litert } }) => [
       name,
-      ...[ours, peer].map(({ milliseconds }) => milliseconds.toFixed(0)),
-      ...[weightBytes, ours.modelBytes, ours.heapBytes, peer.heapBytes].map(megabytes),
+      ...[ours, onnx, litert].map((start) => start?.milliseconds.toFixed(0) ?? ''),
+      ...[weightBytes, ours.modelBytes, ours.heapBytes, onnx.heapBytes].map(megabytes),
     ]),
   );
 }
@@ -77,9 +88,9 @@ export function markdown({ machine, ceiling, results, comparisons }) {
   return [
     `Measured on ${machine}.`,
     '### One call',
-    'Microseconds: the median, and in brackets the 99th percentile.',
+    'Microseconds: the median, and in brackets the 99th percentile. The lead is over the faster peer.',
     speedTable(results),
-    `Cases that onnxruntime-web wins, here or at a larger batch: ${losses.join(', ') || 'none'}.`,
+    `Cases that a peer wins, here or at a larger batch: ${losses.join(', ') || 'none'}.`,
     scalable.length > 0 && [
       '### Throughput, and 10 and 100 times the batch',
       `Percentages are of this machine's ceiling, ${ceiling.toFixed(0)} GFLOP/s.`,
@@ -94,9 +105,9 @@ export function markdown({ machine, ceiling, results, comparisons }) {
     .join('\n\n');
 }
 
-/** Bars of the time that a call takes, as a share of onnxruntime-web's. */
+/** Bars of the time that a call takes, as a share of the faster peer's. */
 export function chart({ results }) {
-  const [left, span, top, pitch] = [100, 480, 56, 44];
+  const [left, span, top, pitch] = [110, 420, 56, 44];
   const height = top + pitch * results.length;
   const bar = (y, colour, share, microseconds, suffix = '') =>
     `<rect x="${left}" y="${y}" width="${(span * share).toFixed(1)}" height="15" fill="${colour}"/>` +
@@ -104,21 +115,22 @@ export function chart({ results }) {
   const [OURS, PEER] = ['#0b6bcb', '#b4bac2'];
   const rows = results.map(({ name, times }, index) => {
     const y = top + pitch * index;
-    const slower = Math.max(times.ours.median, times.peer.median);
+    const peer = fastestPeer(times) === times.onnx.median ? 'onnxruntime-web' : 'LiteRT.js';
+    const slower = Math.max(times.ours.median, fastestPeer(times));
     return [
       `<text x="${left - 10}" y="${y + 20}" text-anchor="end" font-weight="600">${name}</text>`,
       bar(y, OURS, times.ours.median / slower, times.ours.median, `, ${ratio(lead(times))} as fast`),
-      bar(y + 17, PEER, times.peer.median / slower, times.peer.median),
+      bar(y + 17, PEER, fastestPeer(times) / slower, fastestPeer(times), `, ${peer}`),
     ].join('');
   });
   const key = (x, colour, label) =>
     `<rect x="${x}" y="32" width="12" height="12" fill="${colour}"/><text x="${x + 17}" y="43">${label}</text>`;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 ${height}" width="720" role="img" font-family="sans-serif" font-size="13" fill="#1f2328">`,
-    '<title>The time of one call in reflexarc and in onnxruntime-web</title>',
+    '<title>The time of one call in reflexarc and in the faster peer</title>',
     `<rect width="720" height="${height}" fill="#fff"/>`,
     `<text x="${left}" y="20" font-weight="600">Median time of one call; each model has its own scale</text>`,
-    key(left, OURS, 'reflexarc') + key(left + 100, PEER, 'onnxruntime-web'),
+    key(left, OURS, 'reflexarc') + key(left + 100, PEER, 'the faster peer'),
     ...rows,
     '</svg>\n',
   ].join('\n');

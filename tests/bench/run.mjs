@@ -1,4 +1,5 @@
-// npm run bench: times the package beside onnxruntime-web in Chromium. docs/performance.md gives the method.
+// npm run bench: times the package beside onnxruntime-web and LiteRT.js in Chromium.
+// docs/performance.md gives the method.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
@@ -11,12 +12,13 @@ import { launchChromium, root, serve } from '../browser/support.js';
 import { EXTRAS, makeModel, WORKLOADS } from './models.mjs';
 import { chart, markdown } from './report.mjs';
 
-const PEER_VERSION = '1.31.1';
+const PEERS = { 'onnxruntime-web': '1.31.1', '@litertjs/core': '2.5.3' };
 const STARTS = 5;
 const USAGE = `npm run bench -- [options] [WORKLOAD | FILE.onnx]...
   --shape NAME=1,512  the shape of a file's input; unknown sizes are otherwise 1
   --value NAME=16000  fill an input with one number; otherwise floats get noise and the rest zeros
   --unchecked NAME    do not compare this output, because it is sampled
+  --threads N         give each runtime this many threads
   --write             run everything, and rewrite the figures in docs/performance.md and its chart
   --no-build          time dist/ as it is
 Workloads: ${Object.keys(WORKLOADS).join(', ')}`;
@@ -29,7 +31,8 @@ function stop(message) {
 function readArguments() {
   const list = { type: 'string', multiple: true, default: [] };
   const flag = { type: 'boolean' };
-  const options = { shape: list, value: list, unchecked: list, write: flag, 'no-build': flag };
+  const threads = { type: 'string', default: '1' };
+  const options = { shape: list, value: list, unchecked: list, threads, write: flag, 'no-build': flag };
   try {
     return parseArgs({ allowPositionals: true, options });
   } catch (error) {
@@ -37,31 +40,44 @@ function readArguments() {
   }
 }
 
-/** onnxruntime-web is over 100 MB, so only those who run the benchmark install it. */
-function installPeer() {
-  const folder = path.join(root, 'build', `onnxruntime-web-${PEER_VERSION}`);
-  const files = path.join(folder, 'node_modules/onnxruntime-web/dist');
-  if (!fs.existsSync(files)) {
+/** The peers are over 100 MB, so only those who run the benchmark install them. */
+function installPeers() {
+  const folder = path.join(root, 'build', `peers-${Object.values(PEERS).join('-')}`);
+  const modules = path.join(folder, 'node_modules');
+  if (!Object.keys(PEERS).every((name) => fs.existsSync(path.join(modules, name)))) {
     fs.mkdirSync(folder, { recursive: true });
-    fs.writeFileSync(path.join(folder, 'package.json'), '{}');
-    execFileSync('npm', ['install', '--silent', '--ignore-scripts', `onnxruntime-web@${PEER_VERSION}`], {
+    fs.writeFileSync(path.join(folder, 'package.json'), JSON.stringify({ dependencies: PEERS }));
+    execFileSync('npm', ['install', '--silent', '--ignore-scripts'], {
       cwd: folder,
       stdio: 'inherit',
       shell: process.platform === 'win32',
     });
   }
-  return files;
+  return modules;
 }
 
 const { values: flags, positionals: chosen } = readArguments();
-const routes = {};
+const threads = Number(flags.threads);
+const imports = { '@litertjs/wasm-utils': '/peers/@litertjs/wasm-utils/dist/index.js' };
+const routes = {
+  '/blank.html': `<!doctype html><script type="importmap">${JSON.stringify({ imports })}</script>`,
+};
 const mounts = { '/dist/': path.join(root, 'dist'), '/bench/': path.join(root, 'tests/bench') };
 
-function builtInModel(name, { build, ...workload }) {
-  const { bytes, ...measures } = makeModel({ build });
+function builtInModel(name, workload) {
+  const { bytes, ...measures } = makeModel(workload, 'onnx');
   const url = `/models/${name}.onnx`;
   routes[url] = bytes;
-  return { name, url, ...workload, ...measures };
+  return { name, url, ...workload, build: undefined, ...measures };
+}
+
+/** A TFLite file has one batch size. */
+function withBatchTimes(model, factor) {
+  const batch = factor * (model.batch ?? 1);
+  if (!Object.hasOwn(WORKLOADS, model.name)) return { ...model, batch, threads };
+  const tflite = `/models/${model.name}-${batch}.tflite`;
+  routes[tflite] ??= makeModel({ ...WORKLOADS[model.name], batch }, 'tflite').bytes;
+  return { ...model, batch, threads, tflite };
 }
 
 function fileModel(name, index) {
@@ -108,14 +124,13 @@ async function measure(browser, server, models, extras) {
     }
   }
 
-  async function medianStarts(model, specs) {
-    const [ours, peer] = [[], []];
+  async function medianStarts(model, specs, runtimes) {
+    const starts = Object.fromEntries(runtimes.map((runtime) => [runtime, []]));
     for (let i = 0; i < STARTS; i++) {
-      ours.push(await inPage('start', model, specs, false));
-      peer.push(await inPage('start', model, specs, true));
+      for (const runtime of runtimes) starts[runtime].push(await inPage('start', model, specs, runtime));
     }
-    const median = (starts) => starts.sort((a, b) => a.milliseconds - b.milliseconds)[STARTS >> 1];
-    return { ours: median(ours), peer: median(peer) };
+    const median = (all) => all.sort((a, b) => a.milliseconds - b.milliseconds)[STARTS >> 1];
+    return Object.fromEntries(runtimes.map((runtime) => [runtime, median(starts[runtime])]));
   }
 
   const ceilings = [await inPage('measureCeiling')];
@@ -123,23 +138,24 @@ async function measure(browser, server, models, extras) {
   for (const model of models) {
     console.error(`timing ${model.name}`);
     const specs = await inPage('readInputSpecs', model);
-    const times = await inPage('race', model, specs, true);
+    const times = await inPage('race', withBatchTimes(model, 1), specs, true);
     if (times.sampled.length > 0)
       console.error(`  not compared, because sampled: ${times.sampled.join(', ')}`);
     const hasBatch = Object.values(specs).some(({ shape }) => shape.includes(null));
     const larger = [];
     for (const factor of hasBatch && Object.keys(model.shapes ?? {}).length === 0 ? [10, 100] : []) {
-      larger.push({
-        factor,
-        times: await inPage('race', { ...model, batch: factor * (model.batch ?? 1) }, specs, false),
-      });
+      larger.push({ factor, times: await inPage('race', withBatchTimes(model, factor), specs, false) });
     }
-    const starts = await medianStarts(model, specs);
+    const runtimes = ['ours', 'onnx', 'litert'].filter((runtime) => runtime in times);
+    const starts = await medianStarts(withBatchTimes(model, 1), specs, runtimes);
     results.push({ ...model, times, larger, starts });
   }
   const comparisons = extras && (await inPage('compare', extras));
   ceilings.push(await inPage('measureCeiling'));
-  const machine = `one thread of ${os.cpus()[0].model.trim()}, in Chromium ${browser.version()}, beside onnxruntime-web ${PEER_VERSION}`;
+  const [onnxVersion, litertVersion] = Object.values(PEERS);
+  const machine =
+    `${threads === 1 ? 'one thread' : `${threads} threads`} of ${os.cpus()[0].model.trim()}, in Chromium ` +
+    `${browser.version()}, beside onnxruntime-web ${onnxVersion} and LiteRT.js ${litertVersion}`;
   return { machine, ceiling: Math.max(...ceilings), results, comparisons };
 }
 
@@ -152,6 +168,7 @@ function writeDocs(report) {
 }
 
 if (flags.write && chosen.length > 0) stop(`--write runs every workload, and takes no names\n${USAGE}`);
+if (!Number.isInteger(threads) || threads < 1) stop(`--threads takes a count\n${USAGE}`);
 if (!chromiumPath) stop('The benchmark needs Chromium or Chrome: put it on PATH, or set CHROMIUM_PATH.');
 const models = (chosen.length > 0 ? chosen : Object.keys(WORKLOADS)).map((name, index) =>
   Object.hasOwn(WORKLOADS, name) ? builtInModel(name, WORKLOADS[name]) : fileModel(name, index),
@@ -160,9 +177,9 @@ const extras =
   chosen.length === 0 &&
   Object.fromEntries(Object.entries(EXTRAS).map(([name, extra]) => [name, builtInModel(name, extra)]));
 if (!flags['no-build']) await buildPackage();
-mounts['/peer/'] = installPeer();
+mounts['/peers/'] = installPeers();
 
-// An isolated page has a finer clock.
+// An isolated page has a finer clock, and threads.
 const headers = {
   'cross-origin-opener-policy': 'same-origin',
   'cross-origin-embedder-policy': 'require-corp',

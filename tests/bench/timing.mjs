@@ -3,6 +3,8 @@
 const ROUNDS = 10;
 const ROUND_MS = 30;
 const WARM_UP_MS = 150;
+/** Until the idle workers of the entrant before have stopped spinning. */
+const REST_MS = 150;
 /** Quicker calls are timed in groups that last this long. */
 const SAMPLE_MS = 0.1;
 
@@ -16,7 +18,7 @@ async function sample({ step, isAsync }, calls) {
 }
 
 /** Times each `{ step, isAsync }` in alternating rounds, so that all meet the same machine. Gives microseconds. */
-export async function timeTogether(entrants) {
+export async function timeTogether(entrants, haveThreads = false) {
   const runs = Object.entries(entrants).map(([name, entrant]) => ({ name, entrant, calls: 1, samples: [] }));
   for (const run of runs) {
     for (const end = performance.now() + WARM_UP_MS; performance.now() < end;) {
@@ -26,6 +28,7 @@ export async function timeTogether(entrants) {
   }
   for (let round = 0; round < ROUNDS; round++) {
     for (const { entrant, calls, samples } of runs) {
+      if (haveThreads) await new Promise((rested) => setTimeout(rested, REST_MS));
       // The first calls bring the weights back into cache.
       await sample(entrant, calls);
       const end = performance.now() + ROUND_MS;
