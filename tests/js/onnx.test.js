@@ -246,7 +246,7 @@ describe('a file that cannot be run', () => {
       weights: { tiny: { dtype: 'float8', data: [1] } },
       functions: { F: ['y = Det(x)'] },
       nodes: [
-        'a = QuantizeLinear(x, x)',
+        'a = RoiAlign(x, x, x)',
         'b = com.microsoft.FusedConv(a, nowhere)',
         ['d = Relu(b)', { leak: 1 }],
         [
@@ -258,7 +258,7 @@ describe('a file that cannot be run', () => {
     }).catch((thrown) => thrown);
     expect(error.code).toBe('unsupported');
     const parts = [
-      'QuantizeLinear',
+      'RoiAlign',
       'com.microsoft.FusedConv',
       'leak of Relu',
       'GridSample',

@@ -22,6 +22,8 @@ constexpr OperatorFamily kFamilies[] = {
     {"Convolution and pooling", windowOperators},
     {"Resizing", resizeOperators},
     {"Recurrent", recurrentOperators},
+    {"Quantised", quantizedOperators},
+    {"Fourier transforms", signalOperators},
     {"Random", randomOperators},
     {"Control flow", controlOperators},
     {"Sequences", sequenceOperators},
@@ -71,10 +73,12 @@ struct AttributeKind {
 };
 
 constexpr AttributeKind kPlainKinds[] = {
-    {"i", Type::Integer, "an integer"},   {"p", Type::Integer, "an integer", 1}, {"d", Type::Integer, "an integer"},
-    {"f", Type::Real, "a float"},         {"s", Type::String, "a string"},       {"t", Type::Tensor, "a tensor"},
-    {"g", Type::Graph, "a graph"},        {"I", Type::Integers, "integers"},     {"P", Type::Integers, "integers", 1},
-    {"N", Type::Integers, "integers", 0}, {"F", Type::Reals, "floats"},          {"S", Type::Strings, "strings"},
+    {"i", Type::Integer, "an integer"},   {"p", Type::Integer, "an integer", 1},
+    {"d", Type::Integer, "an integer"},   {"f", Type::Real, "a float"},
+    {"s", Type::String, "a string"},      {"t", Type::Tensor, "a tensor"},
+    {"g", Type::Graph, "a graph"},        {"I", Type::Integers, "integers"},
+    {"P", Type::Integers, "integers", 1}, {"N", Type::Integers, "integers", 0},
+    {"F", Type::Reals, "floats"},         {"S", Type::Strings, "strings"},
 };
 constexpr AttributeKind kChoice{"a|b", Type::String, "a string"};
 constexpr AttributeKind kChoices{"*a|b", Type::Strings, "strings"};

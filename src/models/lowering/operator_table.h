@@ -32,7 +32,8 @@ struct Operator {
   uint8_t maxInputs = 1;
   /// Every attribute that `lower` honours, as `name:kind`, with `!` after a required one. The kinds:
   /// `i` integer, `p` positive integer, `d` dtype, `f` float, `s` string, `t` tensor, `g` graph;
-  /// `I`, `P`, `F`, `S` lists of those, and `N` of sizes; `a|b|c` a choice of strings, `*a|b|c` a list of them.
+  /// `I`, `P`, `F`, `S` lists of those, and `N` of sizes; `a|b|c` a choice of strings, `*a|b|c` a list of
+  /// them.
   const char* attributes = "";
   uint8_t maxOutputs = 1;
   uint8_t flags = 0;
@@ -53,6 +54,8 @@ Operators normalizationOperators();
 Operators windowOperators();
 Operators resizeOperators();
 Operators recurrentOperators();
+Operators quantizedOperators();
+Operators signalOperators();
 Operators randomOperators();
 Operators controlOperators();
 Operators sequenceOperators();
@@ -63,7 +66,8 @@ Operators ownScriptOperators();
 struct OperatorFamily {
   const char* name;
   Operators (*operators)();
-  /// Whether these are not ONNX's, but only for the nodes that importers build. They hide a standard operator.
+  /// Whether these are not ONNX's, but only for the nodes that importers build. They hide a standard
+  /// operator.
   bool isOwn = false;
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/quantized.h"
 #include "models/lowering/lowering.h"
 
 namespace reflexarc::models {
@@ -70,6 +71,13 @@ Window roundedUp(const Call& call, Window window) {
 
 Value conv(Call& call) {
   return ops::conv(call[0], call[1], call[2], windowOf(call), call.integer("group", 1));
+}
+
+Value convInteger(Call& call) {
+  const Window window = windowOf(call).completed(call[0].rank() - 2);
+  const Value x = ops::centred(call[0], call.has(2) ? call.scalar(2) : Value());
+  const Value weight = ops::centred(call[1], call.has(3) ? alongAxis(call[3], 0, call[1].rank()) : Value());
+  return ops::integerConv(x, weight, window, call.integer("group", 1));
 }
 
 Value convTranspose(Call& call) {
@@ -143,6 +151,7 @@ Value lpPool(Call& call) {
 constexpr Operator kOperators[] = {
     {"AveragePool", averagePool, 1, 1, REFLEXARC_WINDOW "! ceil_mode:i count_include_pad:i"},
     {"Conv", conv, 2, 3, REFLEXARC_WINDOW " group:p"},
+    {"ConvInteger", convInteger, 2, 4, REFLEXARC_WINDOW " group:p", 1, Operator::kNoGradient},
     {"ConvTranspose", convTranspose, 2, 3, REFLEXARC_WINDOW " group:p output_padding:N output_shape:N"},
     {"GlobalAveragePool", [](Call& call) { return ops::mean(call[0], spatialAxes(call), true); }},
     {"GlobalLpPool", lpPool, 1, 1, "p:p"},
