@@ -4,6 +4,7 @@
 #include "graph/any_rows.h"
 #include "graph/evaluate.h"
 #include "graph/primitives.h"
+#include "graph/quantized.h"
 #include "graph/scope.h"
 #include "graph/variable.h"
 
@@ -66,6 +67,8 @@ void placeInScope(Node& node) {
 
 bool folds(const Node& node) {
   if (!isLowering() || node.inputs.empty() || node.primitive->has(Primitive::kPinned)) return false;
+  // An integer product needs its operand's bytes.
+  if (node.is(prim::kDequantize) && node.type().dtype == Dtype::Int32) return false;
   for (const Value& input : node.inputs) {
     if (!input->is(prim::kConstant)) return false;
   }

@@ -28,6 +28,14 @@ kernels::Operation Kernel::onElements(kernels::Operation operation, Dtype dtype)
 
 Layout Layout::rowMajor(const Shape& shape) { return {shape, stridesOf(shape)}; }
 
+Layout Layout::along(const Dims& axes, int64_t start) const {
+  return {pickDims(shape, axes), pickDims(strides, axes), start};
+}
+
+Layout Layout::between(size_t firstAxis, size_t endAxis, int64_t start) const {
+  return {subDims(shape, firstAxis, endAxis), subDims(strides, firstAxis, endAxis), start};
+}
+
 void mergeAxes(std::span<Layout> layouts) {
   const Shape& shape = layouts[0].shape;
   size_t kept = 0;

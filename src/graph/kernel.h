@@ -51,6 +51,9 @@ struct Layout {
   int64_t offset = 0;
 
   static Layout rowMajor(const Shape& shape);
+  /// Some of the axes, with `start` as their offset.
+  Layout along(const Dims& axes, int64_t start = 0) const;
+  Layout between(size_t firstAxis, size_t endAxis, int64_t start = 0) const;
 };
 
 /// Drops the axes of one element from layouts of one shape, and merges neighbours that all of them can.

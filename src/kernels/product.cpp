@@ -9,13 +9,11 @@ namespace {
 
 using namespace simd;
 
-constexpr int kTileRows = 4;
 constexpr int kUnroll = 2;
 // In floats: half of a small first-level cache, and half of a small second-level one.
 constexpr int kWeightBlock = 4096;
 constexpr int kRowBlock = 32768;
 constexpr int kFewestBlockRows = 64;
-constexpr int kMostBlockRows = 512;
 
 /// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
 /// gathering the loads of all unrolled steps at the top, which would spill them.
@@ -45,33 +43,27 @@ REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][kPanelVectors * Panels], c
   } while ((count -= kUnroll) != 0);
 }
 
-/// The tiles of `Rows` rows from `firstRow`, over columns `begin` up to `end`. Rows past `lastRow` repeat it.
-/// A tile takes a panel from each of `Panels` parts, so the weights arrive in long streams that prefetch
-/// well.
+/// The tiles of `Rows` rows from `firstRow`, over columns `begin` up to `end`. A tile takes a panel from each
+/// of `Panels` parts, so the weights arrive in long streams that prefetch well.
 template <int Rows, int Panels>
 __attribute__((noinline)) void multiplyTiles(const Product& product, const Matrices& operands, int firstRow,
-                                             int lastRow, int begin, int end) {
-  constexpr int kVectors = kPanelVectors * Panels;
-  const Patches& patches = product.patches;
-  const ptrdiff_t depth = patches.depth();
-  int rows[Rows];
-  for (int row = 0; row < Rows; ++row) rows[row] = std::min(firstRow + row, lastRow);
-
-  const int gap = (end - begin) / Panels;
+                                             int begin, int end) {
+  const Patches patches = product.patches;
+  const TileRows<Rows> rows(product, operands, firstRow);
+  const int gap = static_cast<int>(static_cast<unsigned>(end - begin) / Panels);
+  const float* packed = operands.packed + begin * patches.depth();
   for (int column = begin; column < begin + gap; column += kPanelWidth) {
-    Floats sums[Rows][kVectors] = {};
-    const float* packed = operands.packed + column * depth;
-    int tap = 0;
+    Floats sums[Rows][kPanelVectors * Panels] = {};
+    const int32_t* tap = patches.tapOffsets;
     do {
-      const float* start = operands.left + patches.tapOffsets[tap];
       const float* left[Rows];
-      for (int row = 0; row < Rows; ++row) left[row] = start + patches.rowOffsets[rows[row]];
+      for (int row = 0; row < Rows; ++row) left[row] = rows.left[row] + *tap;
       const float* weights[Panels];
-      for (int panel = 0; panel < Panels; ++panel) weights[panel] = packed + panel * gap * depth;
+      for (int panel = 0; panel < Panels; ++panel) weights[panel] = packed + panel * gap * patches.depth();
       accumulate<Rows, Panels>(sums, left, weights, patches.run);
       packed += patches.run * kPanelWidth;
-    } while (++tap < patches.taps);
-    finishTile<Rows, Panels>(product, operands, rows, column, gap, sums);
+    } while (++tap != patches.tapOffsets + patches.taps);
+    rows.finish(column, gap, sums);
   }
 }
 
@@ -136,56 +128,18 @@ __attribute__((noinline)) void multiplyNarrow(const Product& product, const Matr
 }
 
 /// One or two rows take wider tiles, to keep eight sums in flight. `begin` is a multiple of the widest.
-void multiplyFewRows(const Product& product, const Matrices& operands, int first, int last, int begin) {
+void multiplyFewRows(const Product& product, const Matrices& operands, int first, int begin) {
   const int columns = (product.columns + kPanelWidth - 1) & -kPanelWidth;
-  const int pairs = columns & -(2 * kPanelWidth);
-  if (first == last) {
-    const int quads = columns & -(4 * kPanelWidth);
-    if (quads > begin) multiplyTiles<1, 4>(product, operands, first, last, begin, quads);
-    if (pairs > quads) multiplyTiles<1, 2>(product, operands, first, last, quads, pairs);
-    if (columns > pairs) multiplyTiles<1, 1>(product, operands, first, last, pairs, columns);
+  const int pairs = product.columns & -(2 * kPanelWidth);
+  if (first + 1 == product.patches.rows) {
+    const int quads = product.columns & -(4 * kPanelWidth);
+    if (quads > begin) multiplyTiles<1, 4>(product, operands, first, begin, quads);
+    if (pairs > quads) multiplyTiles<1, 2>(product, operands, first, quads, pairs);
+    if (columns > pairs) multiplyTiles<1, 1>(product, operands, first, pairs, columns);
   } else {
-    if (pairs > begin) multiplyTiles<2, 2>(product, operands, first, last, begin, pairs);
-    if (columns > pairs) multiplyTiles<kTileRows, 1>(product, operands, first, last, pairs, columns);
+    if (pairs > begin) multiplyTiles<2, 2>(product, operands, first, begin, pairs);
+    if (columns > pairs) multiplyTiles<kTileRows, 1>(product, operands, first, pairs, columns);
   }
-}
-
-void multiplyRows(const Product& product, const Matrices& operands, int begin, int end) {
-  if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands, begin, end);
-  const int done = operands.canSkipZeros ? multiplySparseRows(product, operands, begin, end) : 0;
-  const int spare = (end - begin) % kTileRows;
-  const int tiled = spare <= 2 ? end - spare : end;
-  if (tiled > begin) {
-    const int depth = product.patches.depth();
-    const int block = std::max(kWeightBlock / depth & -kPanelWidth, kPanelWidth);
-    for (int column = done; column < product.columns; column += block) {
-      const int stop = std::min(column + block, product.columns);
-      for (int row = begin; row < tiled; row += kTileRows) {
-        multiplyTiles<kTileRows, 1>(product, operands, row, tiled - 1, column, stop);
-      }
-    }
-  }
-  if (tiled < end) multiplyFewRows(product, operands, tiled, end - 1, done);
-}
-
-/// How many rows stay in cache while the weights pass, and until their activation.
-int rowsPerBlock(const ProductOf<int32_t>& product) {
-  if (product.rowCount <= kFewestBlockRows) return kFewestBlockRows;
-  const int floatsPerRow = product.taps * product.run + product.columns;
-  return std::clamp(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows, kMostBlockRows);
-}
-
-void activate(const ProductOf<int32_t>& product, const Product& block, float* start) {
-  const int32_t* offsets = block.outputOffsets;
-  const int count = block.patches.rows;
-  // Only the rows of a grouped convolution have gaps between them.
-  const int stride = count > 1 ? offsets[1] - offsets[0] : block.columns;
-  const bool adjacent = stride == block.columns;
-  const Plane output{reinterpret_cast<uint8_t*>(start + offsets[0]), stride * kFloatBytes, kFloatBytes};
-  float second = product.parameter;
-  kPlaneKernels[indexOf(product.activation)](adjacent ? 1 : count,
-                                             adjacent ? count * block.columns : block.columns, output, output,
-                                             {reinterpret_cast<uint8_t*>(&second), 0, 0});
 }
 
 /// Zero times any other weight is NaN, which skipping the zero would lose.
@@ -196,45 +150,52 @@ bool hasFiniteWeights(const ProductOf<int32_t>& product, const float* packed) {
 
 }  // namespace
 
-void multiply(const ProductOf<int32_t>& product, Operands operands, Items items) {
-  int32_t leftOffsets[kMostBlockRows];
-  int32_t residualOffsets[kMostBlockRows];
-  int32_t outputOffsets[kMostBlockRows];
-  const Operation activation = product.activation;
-  Product block{product.columns,
-                {0, product.taps, product.run, leftOffsets, listAfter<int32_t>(product)},
-                residualOffsets,
-                outputOffsets,
-                activation == Operation::Relu};
-  const bool canSkipZeros = hasFiniteWeights(product, floatsAt(operands, product.packed.operand));
-  const int blockRows = rowsPerBlock(product);
-  int matrix = items.begin == 0 ? 0 : items.begin / product.rowCount;
-  int first = items.begin - matrix * product.rowCount;
-  int listed = -1;
-  for (int left = items.count(); left > 0; left -= block.patches.rows) {
-    const int count = std::min({blockRows, product.rowCount - first, left});
-    const auto start = [&](const Strided& factor) {
-      return factor.operand < 0
-                 ? nullptr
-                 : floatsAt(operands, factor.operand) + factor.offsetAt(product.matrices, matrix, 0);
-    };
-    const Matrices starts{
-        start(product.left.matrices),     start(product.packed),          start(product.bias),
-        start(product.residual.matrices), start(product.output.matrices), canSkipZeros};
-    // Small matrices all share one list.
-    if (first != listed || count != block.patches.rows) {
-      listOffsets(product.rows, product.left.rows, first, count, leftOffsets);
-      listOffsets(product.rows, product.output.rows, first, count, outputOffsets);
-      if (starts.residual) listOffsets(product.rows, product.residual.rows, first, count, residualOffsets);
-      listed = first;
-      block.patches.rows = count;
-    }
-    multiplyRows(block, starts, 0, count);
-    if (!block.relu && activation != Operation::Copy) activate(product, block, starts.output);
-    if ((first += count) < product.rowCount) continue;
-    first = 0;
-    ++matrix;
+__attribute__((noinline)) void storePanelPart(float* const* outputs, const Floats* sums, int rows, int column,
+                                              int count) {
+#pragma GCC unroll 1
+  for (int v = 0; v < rows * kPanelVectors; ++v) {
+    const int at = v % kPanelVectors * kLanes;
+    storeUpTo(outputs[v / kPanelVectors] + column + at, sums[v], count - at);
   }
+}
+
+void multiplyRows(const Product& product, const Matrices& operands) {
+  const int rows = product.patches.rows;
+  if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands, 0, rows);
+  const int done = operands.canSkipZeros && rows > 1 ? multiplySparseRows(product, operands, 0, rows) : 0;
+  const int spare = rows % kTileRows;
+  const int tiled = spare <= 2 ? rows - spare : rows;
+  if (tiled > 0) {
+    const int block = std::max(kWeightBlock / product.patches.depth() & -kPanelWidth, kPanelWidth);
+    for (int column = done; column < product.columns; column += block) {
+      const int stop = std::min(column + block, product.columns);
+      for (int row = 0; row < tiled; row += kTileRows) {
+        multiplyTiles<kTileRows, 1>(product, operands, row, column, stop);
+      }
+    }
+  }
+  if (tiled < rows) multiplyFewRows(product, operands, tiled, done);
+}
+
+int rowsPerBlock(const ProductOf<int32_t>& product) {
+  if (product.rowCount <= kFewestBlockRows) return kFewestBlockRows;
+  const int floatsPerRow = product.taps * product.run + product.columns;
+  return std::clamp(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows, kMostBlockRows);
+}
+
+void activate(Operation activation, float parameter, float* start, int rows, int columns, int stride) {
+  const bool adjacent = stride == columns;
+  const Plane output{reinterpret_cast<uint8_t*>(start), stride * kFloatBytes, kFloatBytes};
+  kPlaneKernels[indexOf(activation)](adjacent ? 1 : rows, adjacent ? rows * columns : columns, output, output,
+                                     {reinterpret_cast<uint8_t*>(&parameter), 0, 0});
+}
+
+void multiply(const ProductOf<int32_t>& product, Operands operands, Items items) {
+  const bool canSkipZeros = hasFiniteWeights(product, floatsAt(operands, product.packed.operand));
+  eachBlock(product, operands, items, [&](const Product& block, Matrices& starts, int /*matrix*/) {
+    starts.canSkipZeros = canSkipZeros;
+    multiplyRows(block, starts);
+  });
 }
 
 }  // namespace reflexarc::kernels

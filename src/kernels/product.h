@@ -42,6 +42,7 @@ struct ProductOf {
 
 /// Packed weights are [panels, depth, kPanelWidth], with zeros after the last column.
 inline constexpr int kPanelWidth = 8;
+inline constexpr int kTileRows = 4;
 /// With up to this many columns they are [columns, depth] instead, and the lanes run along the depth.
 inline constexpr int kNarrowColumns = 4;
 
@@ -51,5 +52,9 @@ inline constexpr int kFewestSparseColumns = 64;
 /// The items are the rows of all matrices. No size may be zero. Every tile adds in the same order, so a row's
 /// bits do not depend on the rows beside it.
 void multiply(const ProductOf<int32_t>& product, Operands operands, Items items);
+
+/// A depthwise convolution: each column takes only its own column of every tap, and the weights are
+/// [taps, columns].
+void multiplyDepthwise(const ProductOf<int32_t>& product, Operands operands, Items items);
 
 }  // namespace reflexarc::kernels

@@ -55,7 +55,15 @@ struct Strip {
 template <Reduction Kind>
 float reduceRow(const float* x, int length) {
   Floats total = neutral<Kind>();
-  for (int at = 0; at < length;) {
+  int at = 0;
+  // An extreme is the same in any order.
+  if (Kind != Reduction::Sum && length >= 2 * kStrip) {
+    Strip<Kind> strip;
+#pragma GCC unroll 1
+    for (; at + kStrip <= length; at += kStrip) strip.add(x + at);
+    for (const Floats& part : strip.vectors) total = combine<Kind>(total, part);
+  }
+  while (at < length) {
     const int end = std::min(at + kPartLength, length);
     Floats part = neutral<Kind>();
 #pragma GCC unroll 1
@@ -100,25 +108,14 @@ void reduceAxis(const float* x, int outer, int length, int inner, float* output)
   }
 }
 
-template <Reduction Kind, bool IsWeighted>
-void reducePatches(Patches patches, const float* x, const float* weights, float* output) {
+template <Reduction Kind>
+void reducePatches(Patches patches, const float* x, float* output) {
   for (int row = 0; row < patches.rows; ++row, output += patches.run) {
     for (int column = 0; column < patches.run; column += kStrip) {
       const float* start = x + patches.rowOffsets[row] + column;
       Strip<Kind> strip;
 #pragma GCC unroll 1
-      for (int tap = 0; tap < patches.taps; ++tap) {
-        const float* run = start + patches.tapOffsets[tap];
-        if constexpr (IsWeighted) {
-          const float* weight = weights + static_cast<ptrdiff_t>(tap) * patches.run + column;
-          for (int v = 0; v < kStripVectors; ++v) {
-            strip.vectors[v] =
-                multiplyAdd(load(run + v * kLanes), load(weight + v * kLanes), strip.vectors[v]);
-          }
-        } else {
-          strip.add(run);
-        }
-      }
+      for (int tap = 0; tap < patches.taps; ++tap) strip.add(start + patches.tapOffsets[tap]);
       strip.write(output + column, patches.run - column);
     }
   }
@@ -157,18 +154,15 @@ void reduceTaps(const TapsOf<int32_t>& parameters, Operands operands, Items item
   constexpr int kBlockRows = 256;
   int32_t rowOffsets[kBlockRows];
   Patches patches{0, parameters.taps, parameters.channels, rowOffsets, listAfter<int32_t>(parameters)};
-  const bool isWeighted = parameters.weights >= 0;
   const float* x = floatsAt(operands, 0);
   for (int first = items.begin; first < items.end; first += kBlockRows) {
     patches.rows = std::min(kBlockRows, items.end - first);
     listOffsets(parameters.grid, parameters.rows, first, patches.rows, rowOffsets);
-    float* output = floatsAt(operands, isWeighted ? 2 : 1) + first * patches.run;
-    if (isWeighted) {
-      reducePatches<Reduction::Sum, true>(patches, x, floatsAt(operands, 1) + parameters.weights, output);
-    } else if (parameters.reduction == Reduction::Sum) {
-      reducePatches<Reduction::Sum, false>(patches, x, nullptr, output);
+    float* output = floatsAt(operands, 1) + first * patches.run;
+    if (parameters.reduction == Reduction::Sum) {
+      reducePatches<Reduction::Sum>(patches, x, output);
     } else {
-      reducePatches<Reduction::Max, false>(patches, x, nullptr, output);
+      reducePatches<Reduction::Max>(patches, x, output);
     }
   }
 }

@@ -28,12 +28,9 @@ struct TapsOf {
   Word taps;
   Word channels;
   Coded<Word, Reduction> reduction;
-  /// Where the weights [taps, channels] start in a second input, or -1 if there is none.
-  Word weights;
 };
 
-/// The Sum or Max of each row's taps, to [items, channels]: channels-last pooling, or with weights a
-/// depthwise convolution.
+/// The Sum or Max of each row's taps, to [items, channels]: channels-last pooling.
 void reduceTaps(const TapsOf<int32_t>& parameters, Operands operands, Items items);
 
 }  // namespace reflexarc::kernels

@@ -1,13 +1,18 @@
 #include "kernels/routines.h"
 
+#include "kernels/attention.h"
 #include "kernels/copy.h"
 #include "kernels/elementwise.h"
+#include "kernels/fourier.h"
 #include "kernels/general.h"
 #include "kernels/indexing.h"
 #include "kernels/product.h"
+#include "kernels/quantized.h"
+#include "kernels/recurrence.h"
 #include "kernels/reduce.h"
 #include "kernels/rows.h"
 #include "kernels/wide_product.h"
+#include "kernels/winograd.h"
 
 namespace reflexarc::kernels {
 namespace {

@@ -15,26 +15,34 @@
 namespace reflexarc::kernels {
 
 /// Each kernel's name in a plan, and its function.
-#define REFLEXARC_ROUTINES(ROUTINE)    \
-  ROUTINE(Move, move)                  \
-  ROUTINE(MoveFlushing, moveFlushing)  \
-  ROUTINE(Copy, copy)                  \
-  ROUTINE(Chain, chain)                \
-  ROUTINE(Product, multiply)           \
-  ROUTINE(Taps, reduceTaps)            \
-  ROUTINE(Reduce, reduce)              \
-  ROUTINE(ArgBest, argBest)            \
-  ROUTINE(Softmax, softmax)            \
-  ROUTINE(Normalize, normalize)        \
-  ROUTINE(LstmCell, lstmCell)          \
-  ROUTINE(GruCell, gruCell)            \
-  ROUTINE(Gather, gather)              \
-  ROUTINE(Scatter, scatter)            \
-  ROUTINE(Map, map)                    \
-  ROUTINE(Choose, choose)              \
-  ROUTINE(Accumulate, accumulate)      \
-  ROUTINE(AlongLines, alongLines)      \
-  ROUTINE(WideProduct, multiplyWidely) \
+#define REFLEXARC_ROUTINES(ROUTINE)     \
+  ROUTINE(Move, move)                   \
+  ROUTINE(MoveFlushing, moveFlushing)   \
+  ROUTINE(Copy, copy)                   \
+  ROUTINE(Chain, chain)                 \
+  ROUTINE(Product, multiply)            \
+  ROUTINE(Depthwise, multiplyDepthwise) \
+  ROUTINE(ByteProduct, multiplyBytes)   \
+  ROUTINE(Quantize, quantize)           \
+  ROUTINE(Dequantize, dequantize)       \
+  ROUTINE(Winograd, convolveInTiles)    \
+  ROUTINE(Recurrence, recur)            \
+  ROUTINE(Attention, attend)            \
+  ROUTINE(Fourier, fourier)             \
+  ROUTINE(Taps, reduceTaps)             \
+  ROUTINE(Reduce, reduce)               \
+  ROUTINE(ArgBest, argBest)             \
+  ROUTINE(Softmax, softmax)             \
+  ROUTINE(Normalize, normalize)         \
+  ROUTINE(LstmCell, lstmCell)           \
+  ROUTINE(GruCell, gruCell)             \
+  ROUTINE(Gather, gather)               \
+  ROUTINE(Scatter, scatter)             \
+  ROUTINE(Map, map)                     \
+  ROUTINE(Choose, choose)               \
+  ROUTINE(Accumulate, accumulate)       \
+  ROUTINE(AlongLines, alongLines)       \
+  ROUTINE(WideProduct, multiplyWidely)  \
   ROUTINE(Draw, draw)
 
 enum class Routine : int32_t {

@@ -71,6 +71,12 @@ REFLEXARC_INLINE void eachRow(int rows, ptrdiff_t length, const float* x, float*
   for (int row = 0; row < rows; ++row) pass(row, x + row * length, output + row * length);
 }
 
+/// The sigmoid, to an absolute error of 2e-7. Through tanh, a cell's constants all fit in registers.
+REFLEXARC_INLINE Floats gate(Floats x) {
+  const Floats half = constant<0.5F>();
+  return multiplyAdd(tanh(x * half), half, half);
+}
+
 }  // namespace
 
 void softmax(const SoftmaxOf<int32_t>& parameters, Operands operands, Items items) {
@@ -151,12 +157,12 @@ void lstmCell(const CellOf<int32_t>& cell, Operands operands, Items items) {
     float* nextC = floatsAt(operands, 3) + row * size;
     // Two short loops overlap their iterations better than one long one.
     eachVector(length, [&](int at, int left) {
-      const Floats written = sigmoid(load(gates + at)) * tanh(load(gates + 2 * size + at));
-      storeUpTo(nextC + at, flushTiny(multiplyAdd(sigmoid(load(gates + size + at)), load(c + at), written)),
+      const Floats written = gate(load(gates + at)) * tanh(load(gates + 2 * size + at));
+      storeUpTo(nextC + at, flushTiny(multiplyAdd(gate(load(gates + size + at)), load(c + at), written)),
                 left);
     });
     eachVector(length, [&](int at, int left) {
-      storeUpTo(nextH + at, flushTiny(sigmoid(load(gates + 3 * size + at)) * tanh(load(nextC + at))), left);
+      storeUpTo(nextH + at, flushTiny(gate(load(gates + 3 * size + at)) * tanh(load(nextC + at))), left);
     });
   }
 }
@@ -170,8 +176,8 @@ void gruCell(const CellOf<int32_t>& cell, Operands operands, Items items) {
     const float* h = floatsAt(operands, 2) + row * size;
     float* nextH = floatsAt(operands, 3) + row * size;
     eachVector(length, [&](int at, int left) {
-      const Floats reset = sigmoid(load(fromInput + at) + load(fromState + at));
-      const Floats update = sigmoid(load(fromInput + size + at) + load(fromState + size + at));
+      const Floats reset = gate(load(fromInput + at) + load(fromState + at));
+      const Floats update = gate(load(fromInput + size + at) + load(fromState + size + at));
       const Floats fresh =
           tanh(multiplyAdd(reset, load(fromState + 2 * size + at), load(fromInput + 2 * size + at)));
       storeUpTo(nextH + at, flushTiny(multiplyAdd(update, load(h + at) - fresh, fresh)), left);

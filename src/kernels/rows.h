@@ -11,6 +11,7 @@ struct SoftmaxOf {
   Coded<Word, bool> logarithm;
 };
 
+/// Unless it takes the logarithm, the output may be the input.
 void softmax(const SoftmaxOf<int32_t>& parameters, Operands operands, Items items);
 
 template <class Word>

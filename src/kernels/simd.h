@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #ifdef __wasm_simd128__
 #include <wasm_simd128.h>
@@ -19,6 +20,7 @@ using Floats = float __attribute__((vector_size(16)));
 /// Also the result of a comparison, with all bits of a lane set where it holds.
 using Ints = int32_t __attribute__((vector_size(16)));
 using Bits = uint32_t __attribute__((vector_size(16)));
+using Shorts = int16_t __attribute__((vector_size(16)));
 
 inline constexpr int kLanes = 4;
 inline constexpr float kInfinity = __builtin_inff();
@@ -112,6 +114,19 @@ REFLEXARC_INLINE Ints loadBytes(const uint8_t* source) {
   return wasm_u32x4_extend_low_u16x8(wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(source)));
 }
 
+/// Eight int8 or uint8.
+template <class Byte>
+REFLEXARC_INLINE Shorts loadWidened(const Byte* source) {
+  return __builtin_bit_cast(Shorts,
+                            std::is_signed_v<Byte> ? wasm_i16x8_load8x8(source) : wasm_u16x8_load8x8(source));
+}
+
+/// The products of each two neighbours, added up.
+REFLEXARC_INLINE Bits dotPairs(Shorts a, Shorts b) {
+  return __builtin_bit_cast(
+      Bits, wasm_i32x4_dot_i16x8(__builtin_bit_cast(v128_t, a), __builtin_bit_cast(v128_t, b)));
+}
+
 #else
 
 template <class Function>
@@ -144,6 +159,18 @@ REFLEXARC_INLINE uint32_t laneBits(Ints mask) {
 }
 REFLEXARC_INLINE Ints loadBytes(const uint8_t* source) {
   return Ints{source[0], source[1], source[2], source[3]};
+}
+template <class Byte>
+REFLEXARC_INLINE Shorts loadWidened(const Byte* source) {
+  Shorts wide{};
+  for (int lane = 0; lane < 2 * kLanes; ++lane)
+    wide[lane] = source[lane];  // NOLINT(bugprone-signed-char-misuse)
+  return wide;
+}
+REFLEXARC_INLINE Bits dotPairs(Shorts a, Shorts b) {
+  Bits sums{};
+  for (int lane = 0; lane < 2 * kLanes; ++lane) sums[lane / 2] += a[lane] * b[lane];
+  return sums;
 }
 
 #endif

@@ -115,7 +115,7 @@ __attribute__((noinline)) void multiplyBlock(const Product& product, const Matri
     accumulate(sums[0], block.nonzeros[row - block.firstRow], block.left + product.patches.rowOffsets[row],
                panels);
     if (block.isLast) {
-      finishTile<1, kPanels>(product, operands, {row}, column, kPanelWidth, sums);
+      TileRows<1>(product, operands, row).finish(column, kPanelWidth, sums);
     } else {
       for (int v = 0; v < kPanelVectors * kPanels; ++v) store(waiting + v * kLanes, sums[0][v]);
     }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/product.h"
 #include "kernels/simd.h"
 
-// What the dense and the sparse product share. A tile is `Rows` rows by `Panels` panels, held in registers.
+// What the kinds of product share. A tile is `Rows` rows by `Panels` panels, held in registers.
 namespace reflexarc::kernels {
 
 /// A block of a product's rows.
@@ -26,10 +28,12 @@ struct Matrices {
 };
 
 inline constexpr int kPanelVectors = kPanelWidth / simd::kLanes;
+inline constexpr int kMostBlockRows = 512;
 
 /// Hides a pointer's history, so that the compiler folds constant offsets into its loads.
-REFLEXARC_INLINE void advance(const float*& pointer, int floats) {
-  pointer += floats;
+template <class Element>
+REFLEXARC_INLINE void advance(Element*& pointer, int elements) {
+  pointer += elements;
   __asm__("" : "+r"(pointer));
 }
 
@@ -46,42 +50,128 @@ REFLEXARC_INLINE bool splitsStep([[maybe_unused]] simd::Floats (&sums)[4 * kPane
   return count == 0;
 }
 
-/// Adds the bias and the residual to a tile, applies ReLU, and stores it. Its panels are `gap` columns apart.
-template <int Rows, int Panels>
-REFLEXARC_INLINE void finishTile(const Product& product, const Matrices& operands, const int (&rows)[Rows],
-                                 int column, int gap, simd::Floats (&sums)[Rows][kPanelVectors * Panels]) {
-  using namespace simd;
-  constexpr int kVectors = kPanelVectors * Panels;
-  const auto columnOf = [&](int v) { return column + v / kPanelVectors * gap + v % kPanelVectors * kLanes; };
-  if (operands.bias) {
-    for (int v = 0; v < kVectors; ++v) {
-      const Floats bias = load(operands.bias + columnOf(v));
-      for (auto& sum : sums) sum[v] += bias;
+/// Stores the first `count` columns of each row of a panel.
+void storePanelPart(float* const* outputs, const simd::Floats* sums, int rows, int column, int count);
+
+/// The rows of some tiles: where they start, and what becomes of their sums. Rows past the block's last
+/// repeat it.
+template <int Rows>
+struct TileRows {
+  const float* left[Rows];
+  const float* residuals[Rows];
+  float* outputs[Rows];
+  const float* bias;
+  bool hasResidual;
+  bool relu;
+  int columns;
+
+  REFLEXARC_INLINE TileRows(const Product& product, const Matrices& operands, int first)
+      : bias(operands.bias),
+        hasResidual(operands.residual != nullptr),
+        relu(product.relu),
+        columns(product.columns) {
+    for (int i = 0; i < Rows; ++i) {
+      const int row = i == 0 ? first : std::min(first + i, product.patches.rows - 1);
+      left[i] = operands.left + product.patches.rowOffsets[row];
+      residuals[i] = hasResidual ? operands.residual + product.residualOffsets[row] : nullptr;
+      outputs[i] = operands.output + product.outputOffsets[row];
     }
   }
-  if (operands.residual) {
-    for (int row = 0; row < Rows; ++row) {
-      const float* residual = operands.residual + product.residualOffsets[rows[row]];
-      for (int v = 0; v < kVectors; ++v) sums[row][v] += load(residual + columnOf(v));
-    }
-  }
-  if (product.relu) {
-    for (auto& row : sums) {
-      for (Floats& sum : row) sum = atLeast(sum, Floats{});
-    }
-  }
-  const bool whole = columnOf(kVectors - 1) + kLanes <= product.columns;
+
+  /// Adds the bias and the residual to a tile, applies ReLU, and stores it. Its panels are `gap` columns
+  /// apart.
+  template <int Vectors>
+  REFLEXARC_INLINE void finish(int column, int gap, simd::Floats (&sums)[Rows][Vectors]) const {
+    using namespace simd;
+    // The engine adds a constant offset for nothing, but each other one costs an instruction.
+    const auto eachVector = [&](auto* row, auto body) {
 #pragma GCC unroll 4
-  for (int row = 0; row < Rows; ++row) {
-    float* output = operands.output + product.outputOffsets[rows[row]];
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) {
-      if (v < kVectors - kPanelVectors || whole) {
-        store(output + columnOf(v), sums[row][v]);
-      } else {
-        storeUpTo(output + columnOf(v), sums[row][v], product.columns - columnOf(v));
+      for (int v = 0; v < Vectors; v += kPanelVectors) {
+        advance(row, v == 0 ? column : gap);
+        body(row, v);
+        body(row + kLanes, v + 1);
+      }
+    };
+    if (bias) {
+      eachVector(bias, [&](const float* at, int v) {
+        for (auto& sum : sums) sum[v] += load(at);
+      });
+    }
+    for (int row = 0; hasResidual && row < Rows; ++row)
+      eachVector(residuals[row], [&](const float* at, int v) { sums[row][v] += load(at); });
+    if (relu) {
+      for (auto& row : sums) {
+        for (Floats& sum : row) sum = atLeast(sum, Floats{});
       }
     }
+    // Only a tile of one panel can hold the end of a row.
+    if (Vectors == kPanelVectors && columns - column < kPanelWidth) [[unlikely]] {
+      float* rows[Rows];
+      Floats spilled[Rows * Vectors];
+      std::memcpy(rows, outputs, sizeof rows);
+      std::memcpy(spilled, sums, sizeof spilled);
+      return storePanelPart(rows, spilled, Rows, column, columns - column);
+    }
+#pragma GCC unroll 4
+    for (int row = 0; row < Rows; ++row)
+      eachVector(outputs[row], [&](float* at, int v) { store(at, sums[row][v]); });
+  }
+};
+
+/// All the rows of a block.
+void multiplyRows(const Product& product, const Matrices& operands);
+
+/// How many rows stay in cache while the weights pass, and until their activation.
+int rowsPerBlock(const ProductOf<int32_t>& product);
+
+/// In place, on rows that are `stride` floats apart.
+void activate(Operation activation, float parameter, float* start, int rows, int columns, int stride);
+
+/// Calls `body(block, starts, matrix)` for each block of the items, and then applies the activation.
+template <class Body>
+REFLEXARC_INLINE void eachBlock(const ProductOf<int32_t>& product, Operands operands, Items items,
+                                Body body) {
+  int32_t leftOffsets[kMostBlockRows];
+  int32_t residualOffsets[kMostBlockRows];
+  int32_t outputOffsets[kMostBlockRows];
+  const Operation activation = product.activation;
+  Product block{product.columns,
+                {0, product.taps, product.run, leftOffsets, listAfter<int32_t>(product)},
+                residualOffsets,
+                outputOffsets,
+                activation == Operation::Relu};
+  const int blockRows = rowsPerBlock(product);
+  int matrix = items.begin == 0 ? 0 : items.begin / product.rowCount;
+  int first = items.begin - matrix * product.rowCount;
+  int listed = -1;
+  for (int left = items.count(); left > 0; left -= block.patches.rows) {
+    const int count = std::min({blockRows, product.rowCount - first, left});
+    const auto start = [&](const Strided& factor) {
+      return factor.operand < 0
+                 ? nullptr
+                 : floatsAt(operands, factor.operand) + factor.offsetAt(product.matrices, matrix, 0);
+    };
+    Matrices starts{start(product.left.matrices),     start(product.packed),          start(product.bias),
+                    start(product.residual.matrices), start(product.output.matrices), false};
+    if (product.rowCount == 1) {
+      leftOffsets[0] = residualOffsets[0] = outputOffsets[0] = 0;
+    } else if (first != listed || count != block.patches.rows) {
+      // Small matrices all share one list.
+      listOffsets(product.rows, product.left.rows, first, count, leftOffsets);
+      listOffsets(product.rows, product.output.rows, first, count, outputOffsets);
+      if (starts.residual) listOffsets(product.rows, product.residual.rows, first, count, residualOffsets);
+      listed = first;
+    }
+    block.patches.rows = count;
+    body(block, starts, matrix);
+    if (!block.relu && activation != Operation::Copy) {
+      // Only the rows of a grouped convolution have gaps between them.
+      const int stride = count > 1 ? outputOffsets[1] - outputOffsets[0] : block.columns;
+      activate(activation, product.parameter, starts.output + outputOffsets[0], count, block.columns, stride);
+    }
+    if ((first += count) < product.rowCount) continue;
+    first = 0;
+    ++matrix;
   }
 }
 

@@ -1,8 +1,12 @@
 #include "runtime/fast_kernels.h"
 
-#include "kernels/product.h"
+#include "graph/fourier.h"
+#include "graph/quantized.h"
+#include "kernels/fourier.h"
+#include "kernels/quantized.h"
 #include "kernels/reduce.h"
 #include "kernels/rows.h"
+#include "runtime/product_kernels.h"
 #include "transforms/fusion/fused_primitives.h"
 
 // Turns nodes into the plain descriptions that src/kernels runs.
@@ -18,14 +22,7 @@ using Layouts = std::vector<Layout>;
 // In multiply-adds.
 constexpr int64_t kLinkCost = 4;
 constexpr int64_t kExponentialCost = 16;
-
-Layout along(const Layout& layout, const Dims& axes, int64_t offset = 0) {
-  return {pickDims(layout.shape, axes), pickDims(layout.strides, axes), offset};
-}
-
-Dims axesBetween(size_t first, size_t end) {
-  return dimRange(static_cast<int64_t>(first), static_cast<int64_t>(end));
-}
+constexpr int64_t kFourierCost = 64;
 
 Kernel assemblyKernel(const Node& node) {
   const size_t count = node.inputs.size();
@@ -35,7 +32,7 @@ Kernel assemblyKernel(const Node& node) {
                                                          : fusion::View::at(node, count + i);
     const Dims order = place.memoryOrder();
     const Layout& part = node.as<Fused>().layouts[i];
-    addCopy(kernel, i, along(part, order, part.offset), along(place.layout(), order, place.offset));
+    addCopy(kernel, i, part.along(order, part.offset), place.layout().along(order, place.offset));
   }
   return kernel;
 }
@@ -59,29 +56,17 @@ Kernel chainKernel(const Node& node) {
   return kernel;
 }
 
-/// The first axis, from `lowest`, from which the rest of the layout is adjacent.
-size_t runStart(const Layout& layout, size_t lowest) {
-  const size_t rank = layout.shape.size();
-  size_t axis = rank - 1;
-  while (axis > lowest && (layout.shape[axis - 1] == 1 ||
-                           layout.strides[axis - 1] == elementCount(layout.shape, axis, rank))) {
-    --axis;
-  }
-  return axis;
-}
-
 Kernel tapsKernel(const Node& node) {
   const auto& settings = node.as<Fused>();
   const Layout& patches = settings.layouts[0];
   const size_t axes = settings.shape.size() - 1;
-  const Layout taps = along(patches, axesBetween(axes, patches.shape.size() - 1), patches.offset);
-  Layout rows[] = {along(patches, axesBetween(0, axes))};
+  const Layout taps = patches.between(axes, patches.shape.size() - 1, patches.offset);
+  Layout rows[] = {patches.between(0, axes)};
   mergeAxes(rows);
   const int64_t channels = settings.shape.back();
   Kernel kernel{Routine::Taps, elementCount(rows[0].shape), elementCount(taps.shape) * channels};
   kernel.add(kernels::TapsOf<int64_t>{gridOf(rows[0].shape), stridedOf(rows[0], 0, 1),
-                                      elementCount(taps.shape), channels, settings.reduction,
-                                      node.inputs.size() > 1 ? settings.layouts[1].offset : -1});
+                                      elementCount(taps.shape), channels, settings.reduction});
   addOffsets(kernel, taps);
   return kernel;
 }
@@ -115,58 +100,26 @@ Kernel rowKernel(const Node& node) {
   return kernel;
 }
 
-Kernel productKernel(const Node& node) {
-  const auto& settings = node.as<Fused>();
-  Layouts operands = settings.layouts;
-  operands.push_back(Layout::rowMajor(settings.shape));
-  const size_t output = operands.size() - 1;
-  const size_t axes = settings.shape.size() - 1;
-  Dims rowAxes;
-  Dims matrixAxes;
-  for (const int64_t axis : axesBetween(0, axes))
-    (operands[1].strides[axis] == 0 ? rowAxes : matrixAxes).push_back(axis);
-  Layouts matrices;
-  Layouts rows;
-  for (const Layout& operand : operands) {
-    matrices.push_back(along(operand, matrixAxes, operand.offset));
-    rows.push_back(along(operand, rowAxes));
-  }
-  mergeAxes(matrices);
-  mergeAxes(rows);
-  const auto factor = [&](size_t operand) {
-    return kernels::FactorOf<int64_t>{stridedOf(matrices[operand], operand, 1),
-                                      stridedOf(rows[operand], operand, 1)};
-  };
+Kernel fourierKernel(const Node& node) {
+  const Value& signal = node.inputs[0];
+  const auto& [points, parts, isInverse] = node.as<prim::Spectrum>();
+  const int64_t length = node.inputs[1].dim(0);
+  Kernel kernel{Routine::Fourier, elementCount(signal.shape(), 0, signal.rank() - 2), length * kFourierCost,
+                length * kernels::kFourierScratchPerPoint};
+  return kernel.add(
+      kernels::FourierOf<int64_t>{length, {signal.dim(-2), signal.dim(-1)}, {points, parts}, isInverse});
+}
 
-  const Layout& left = operands[0];
-  const size_t firstOfRun = runStart(left, axes);
-  const Layout taps = along(left, axesBetween(axes, firstOfRun));
-  Kernel kernel{Routine::Product, elementCount(settings.shape, 0, axes),
-                elementCount(left.shape, axes, left.shape.size()) * settings.shape.back()};
-  const bool activatesInRegisters =
-      settings.activation == Operation::Copy || settings.activation == Operation::Relu;
-  kernels::ProductOf<int64_t> product{
-      .matrices = gridOf(matrices[0].shape),
-      .rows = gridOf(rows[0].shape),
-      .rowCount = elementCount(rows[0].shape),
-      .taps = elementCount(taps.shape),
-      .run = elementCount(left.shape, firstOfRun, left.shape.size()),
-      .columns = settings.shape.back(),
-      .activation = activatesInRegisters ? settings.activation : kernel.onLanes(settings.activation),
-      .parameter = static_cast<float>(settings.parameter),
-      .weightRange = settings.weightRange,
-      .left = factor(0),
-      .packed = factor(1).matrices,
-      .output = factor(output)};
-  for (size_t i = 2; i < output; ++i) {
-    if (i == 2 && fusion::isBias(fusion::View::at(node, i), fusion::View::at(node, 1))) {
-      product.bias = factor(i).matrices;
-    } else {
-      product.residual = factor(i);
-    }
-  }
-  addOffsets(kernel.add(product), taps);
-  return kernel;
+/// Between float32 and levels with one scale and one zero point.
+Kernel levelsKernel(const Node& node) {
+  const bool quantizes = node.is(prim::kQuantize);
+  const Dtype levels = node.inputs[quantizes ? 2 : 0].dtype();
+  if (itemSize(levels) != 1 || node.inputs[quantizes ? 1 : 2].dtype() != Dtype::Float32 ||
+      node.inputs[1].rank() > 0 || node.inputs[2].rank() > 0)
+    return {};
+  Kernel kernel{quantizes ? Routine::Quantize : Routine::Dequantize, elementCount(node.type().shape),
+                2 * kLinkCost};
+  return kernel.add(kernels::LevelsOf<int64_t>{levels == Dtype::Int8});
 }
 
 }  // namespace
@@ -174,10 +127,12 @@ Kernel productKernel(const Node& node) {
 Kernel fastKernel(const Node& node) {
   if (node.is(fusion::kStrided) || node.is(fusion::kAssemble)) return assemblyKernel(node);
   if (node.is(fusion::kChain)) return chainKernel(node);
-  if (node.is(fusion::kProduct)) return productKernel(node);
+  if (Kernel kernel = productKernel(node)) return kernel;
+  if (node.is(prim::kQuantize) || node.is(prim::kDequantize)) return levelsKernel(node);
   if (node.is(fusion::kTaps)) return tapsKernel(node);
   const Value& x = node.inputs[0];
   if (x.dtype() != Dtype::Float32 || x.rank() == 0 || elementCount(x.shape()) == 0) return {};
+  if (node.is(prim::kFourier)) return fourierKernel(node);
   if (node.is(prim::kArgMax)) {
     const auto& [axis, largestFirst] = node.as<prim::Ranking>();
     return reductionKernel(node, Routine::ArgBest, largestFirst ? Reduction::Max : Reduction::Min, axis);

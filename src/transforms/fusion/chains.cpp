@@ -44,7 +44,8 @@ std::optional<View> absorbed(Operation operation, const Views& operands, size_t 
   View result = operands[carried];
   const Node& producer = result.source.node();
   const bool isChain = producer.is(kChain) && producer.as<Fused>().links.size() < kMaxLinks;
-  if ((!isChain && !producer.is(kProduct)) || producer.type().dtype != Dtype::Float32) return std::nullopt;
+  if ((!isChain && firstAddendOf(producer) == 0) || producer.type().dtype != Dtype::Float32)
+    return std::nullopt;
   Views mapped;
   for (const View& operand : operands) {
     const std::optional<View> view = inSourceAxes(result, operand);
@@ -56,7 +57,7 @@ std::optional<View> absorbed(Operation operation, const Views& operands, size_t 
     ChainBuilder chain(producer);
     chain.add(operation, mapped, carried);
     fused = chain.build();
-  } else if (carried == 0 || operation == Operation::Add) {
+  } else if (carried == 0 || operation == Operation::Add || operation == Operation::Mul) {
     fused = withEpilogue(producer, operation, mapped[mapped.size() - 1 - carried]);
   }
   if (!fused) return std::nullopt;

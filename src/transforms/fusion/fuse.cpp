@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/limits.h"
+#include "graph/recurrence.h"
 #include "graph/stages.h"
 #include "transforms/fusion/passes.h"
 #include "transforms/optimise.h"
@@ -11,20 +12,22 @@ namespace {
 
 bool isEmpty(const Value& value) { return elementCount(value.shape()) == 0; }
 
-/// Reduces the middle axis of three, and keeps the others as they lie in memory. The reduced axes keep their
-/// own order, so that the order of a sum does not depend on the layout.
+/// Reduces the middle axis of three, and keeps the others as they lie in memory. The axes of a sum keep
+/// their own order, so that its rounding does not depend on the layout.
 View lowerReduction(const Node& node, const View& x) {
-  const Dims& axes = node.as<prim::Reduced>().axes;
+  const Dims& given = node.as<prim::Reduced>().axes;
+  Dims inMemory;
   Dims outer;
   Dims inner;
   for (const int64_t axis : x.memoryOrder()) {
-    if (!containsDim(axes, axis)) {
-      inner.push_back(axis);
-    } else if (x.shape[axis] > 1) {
+    const bool isReduced = containsDim(given, axis);
+    (isReduced ? inMemory : inner).push_back(axis);
+    if (isReduced && x.shape[axis] > 1) {
       outer = joinDims(outer, inner);
       inner.clear();
     }
   }
+  const Dims& axes = node.is(prim::kSum) ? given : inMemory;
   const auto count = [&](const Dims& which) { return elementCount(pickDims(x.shape, which)); };
   const Dims order = joinDims(joinDims(outer, axes), inner);
   const Value input =
@@ -32,15 +35,22 @@ View lowerReduction(const Node& node, const View& x) {
   return storedInOrder(applyOne(*node.primitive, {input}, {prim::Reduced{{1}}}), node.type().shape, order);
 }
 
+View lowerRecurrence(Values inputs) {
+  inputs[1] = packWeights(View::of(inputs[1]).permuted({1, 0}), 0).view.value();
+  return View::of(applyOne(kPackedRecurrence, inputs));
+}
+
 std::optional<View> lowerNode(const Node& node, const Values& inputs, const Sharing& sharing) {
   if (auto moved = lowerMovement(node, inputs, sharing)) return moved;
   if (auto mapped = lowerElementwise(node, inputs, sharing)) return mapped;
+  if (auto quantised = lowerLevels(node, inputs, sharing)) return quantised;
   if (node.type().dtype != Dtype::Float32) return std::nullopt;
+  if (node.is(kAttentionPattern)) return lowerAttention(node, inputs);
+  if (node.is(prim::kRecurrence)) return lowerRecurrence(inputs);
   if (node.is(prim::kSum) || node.is(prim::kMax) || node.is(prim::kMin)) {
     return lowerReduction(node, View::of(inputs[0]));
   }
-  // Decompositions need one more axis than a product has, and patches have two for each of an image's.
-  if (node.is(prim::kMatmul) && node.type().shape.size() < kMaxRank) return lowerMatmul(inputs[0], inputs[1]);
+  if (node.is(prim::kMatmul) && isLowerableProduct(node)) return lowerMatmul(inputs[0], inputs[1]);
   if (2 * inputs[0].rank() > kMaxRank + 2) return std::nullopt;
   return lowerWindowed(node, inputs);
 }

@@ -1,7 +1,9 @@
 #include "transforms/fusion/fused_primitives.h"
 
 #include "graph/ops.h"
-#include "kernels/product.h"
+#include "graph/recurrence.h"
+#include "kernels/attention.h"
+#include "kernels/quantized.h"
 #include "kernels/reduce.h"
 
 namespace reflexarc::fusion {
@@ -11,6 +13,7 @@ Types inferFused(const Node& node) {
   const auto& settings = node.as<Fused>();
   Dtype dtype = node.inputs[0].dtype();
   if (node.is(kChain)) dtype = givesBools(settings.links[0].operation) ? Dtype::Bool : Dtype::Float32;
+  if (node.is(kByteProduct)) dtype = settings.givesSums ? Dtype::Int32 : Dtype::Float32;
   return {{dtype, settings.shape}};
 }
 
@@ -59,31 +62,91 @@ Values decomposeChain(const Node& node) {
   return {carried};
 }
 
-Values decomposeProduct(const Node& node) {
-  const Views views = viewsOf(node);
-  const Shape& shape = node.type().shape;
-  const size_t axes = shape.size() - 1;
-  const int64_t depth = elementCount(views[0].shape, axes, views[0].rank());
-  View packed = views[1].withoutRepeats(axes);
-  const Shape matrices = joinDims(subDims(packed.shape, 0, axes), {depth, -1});
-  const int64_t width = shape.back() <= kernels::kNarrowColumns ? 1 : kernels::kPanelWidth;
-  const int64_t panels = packed.shape[axes] / (depth * width);
-  packed = packed.sliced(axes, 0, width).withAxis(axes, panels, depth * width).withAxis(axes, depth, width);
+/// From packed [axes..., size] to [axes..., depth, columns]. Levels lie in pairs along the depth.
+Value unpacked(const View& packed, int64_t depth, int64_t columns) {
+  const size_t axes = packed.rank() - 1;
+  const int64_t pair = packed.source.dtype() == Dtype::Float32 ? 1 : 2;
+  const int64_t width = pair == 1 && columns <= kernels::kNarrowColumns ? 1 : kernels::kPanelWidth;
+  const int64_t steps = (depth + pair - 1) / pair;
+  const int64_t panelSize = steps * pair * width;
+  const View all = packed.withoutRepeats(axes)
+                       .sliced(axes, 0, width, pair)
+                       .withAxis(axes, packed.shape[axes] / panelSize, panelSize)
+                       .withAxis(axes, pair, 1)
+                       .withAxis(axes, steps, pair * width);
+  const Value matrices = gathered(all, joinDims(subDims(all.shape, 0, axes), {steps * pair, -1}));
+  return ops::slice(ops::slice(matrices, -1, 0, columns), -2, 0, depth);
+}
 
-  const Value left = gathered(views[0], joinDims(subDims(shape, 0, axes), {1, depth}));
-  Value result =
-      ops::reshape(ops::matmul(left, ops::slice(gathered(packed, matrices), -1, 0, shape.back())), shape);
-  for (size_t i = 2; i < views.size(); ++i) result = result + gathered(views[i]);
-  return {spelledOut(node.as<Fused>().activation, result, ops::scalar(node.as<Fused>().parameter), {})};
+Values withAddendsAndActivation(const Node& node, Value result) {
+  const auto& settings = node.as<Fused>();
+  result = ops::reshape(result, settings.shape);
+  for (size_t i = firstAddendOf(node); i < node.inputs.size(); ++i)
+    result = result + gathered(View::at(node, i));
+  if (settings.activation == Operation::Copy) return {result};
+  return {spelledOut(settings.activation, result, ops::scalar(settings.parameter), {})};
+}
+
+Values decomposeProduct(const Node& node) {
+  const Shape& shape = node.type().shape;
+  const Shape axes = subDims(shape, 0, shape.size() - 1);
+  const Value left = gathered(View::at(node, 0), joinDims(axes, {1, -1}));
+  const Value weights = unpacked(View::at(node, 1), left.dim(-1), shape.back());
+  if (node.is(kProduct)) return withAddendsAndActivation(node, ops::matmul(left, weights));
+  const Value centred = ops::cast(left, Dtype::Int32) - node.inputs[kernels::kLeftZero];
+  const Value sums = ops::reshape(ops::matmul(centred, weights), shape) -
+                     gathered(View::at(node, kernels::kWeightZeros)) *
+                         ops::reshape(ops::sum(centred, {-1}), joinDims(axes, {1}));
+  return withAddendsAndActivation(
+      node, node.as<Fused>().givesSums ? sums : sums * gathered(View::at(node, kernels::kScales)));
+}
+
+/// As [rows, taps, channels].
+Value gatheredTaps(const Node& node, size_t input) {
+  const Shape& shape = node.type().shape;
+  return gathered(View::at(node, input), {elementCount(shape) / shape.back(), -1, shape.back()});
+}
+
+Values decomposeDepthwise(const Node& node) {
+  return withAddendsAndActivation(node, ops::sum(gatheredTaps(node, 0) * gatheredTaps(node, 1), {1}));
+}
+
+Values decomposeWinograd(const Node& node) {
+  const auto& settings = node.as<Fused>();
+  const Value images = gathered(View::at(node, 0).permuted({0, 3, 1, 2}));
+  const Value weights = gathered(View::at(node, 2).permuted({3, 2, 0, 1}));
+  Dims after;
+  for (const int64_t axis : {0, 1})
+    after.push_back(settings.shape[1 + axis] + weights.dim(2) - 1 - images.dim(2 + axis) -
+                    settings.padBefore[axis]);
+  const Value whole = ops::pad(images, joinDims({0, 0}, settings.padBefore), joinDims({0, 0}, after));
+  return withAddendsAndActivation(node, ops::moveAxis(ops::conv(whole, weights, {}, {}), 1, 3));
+}
+
+Values decomposeAttention(const Node& node) {
+  const Shape& shape = node.type().shape;
+  const int64_t keys = node.as<Fused>().keys;
+  const Shape rows = joinDims(subDims(shape, 0, shape.size() - 1), {1, -1});
+  const Value queries = gathered(View::at(node, kernels::kQueries), rows);
+  Value scores = ops::matmul(queries, unpacked(View::at(node, kernels::kPackedKeys), queries.dim(-1), keys)) *
+                 node.inputs[kernels::kScale];
+  if (node.inputs.size() > kernels::kAttentionInputs)
+    scores = scores + gathered(View::at(node, kernels::kAttentionInputs), rows);
+  return {ops::reshape(
+      ops::matmul(ops::softmax(scores), unpacked(View::at(node, kernels::kPackedValues), keys, shape.back())),
+      shape)};
+}
+
+Values decomposePackedRecurrence(const Node& node) {
+  Values inputs = node.inputs;
+  inputs[1] = ops::transpose(unpacked(View::of(inputs[1]), node.type().shape[2], inputs[0].dim(2)));
+  return {applyOne(prim::kRecurrence, inputs)};
 }
 
 Values decomposeTaps(const Node& node) {
-  const Shape& shape = node.type().shape;
-  const int64_t channels = shape.back();
-  Value taps = gathered(View::at(node, 0), {elementCount(shape) / channels, -1, channels});
-  if (node.inputs.size() > 1) taps = taps * gathered(View::at(node, 1), {-1, channels});
+  const Value taps = gatheredTaps(node, 0);
   const bool isSum = node.as<Fused>().reduction == kernels::Reduction::Sum;
-  return {ops::reshape(isSum ? ops::sum(taps, {1}) : ops::max(taps, {1}), shape)};
+  return {ops::reshape(isSum ? ops::sum(taps, {1}) : ops::max(taps, {1}), node.type().shape)};
 }
 
 }  // namespace
@@ -96,6 +159,16 @@ const Primitive kStrided{
 const Primitive kAssemble{.name = "assemble", .infer = inferFused, .decompose = decomposeAssemble};
 const Primitive kChain{.name = "elementwise", .infer = inferFused, .decompose = decomposeChain};
 const Primitive kProduct{.name = "product", .infer = inferFused, .decompose = decomposeProduct};
+const Primitive kDepthwise{.name = "depthwise", .infer = inferFused, .decompose = decomposeDepthwise};
+const Primitive kByteProduct{.name = "integer product", .infer = inferFused, .decompose = decomposeProduct};
+const Primitive kWinograd{.name = "winograd", .infer = inferFused, .decompose = decomposeWinograd};
+const Primitive kAttention{.name = "attention", .infer = inferFused, .decompose = decomposeAttention};
+const Primitive kAttentionPattern{.name = "attention"};
+const Primitive kPackedRecurrence{
+    .name = "recurrence",
+    .infer = [](const Node& node) { return prim::kRecurrence.infer(node); },
+    .decompose = decomposePackedRecurrence,
+};
 const Primitive kTaps{.name = "taps", .infer = inferFused, .decompose = decomposeTaps};
 const Primitive kLayerNorm{
     .name = "layerNorm",
@@ -108,7 +181,8 @@ const Primitive kLayerNorm{
 };
 
 void Fused::spell(Spelling& spelling) const {
-  spelling.add(layouts.size(), shape, activation, parameter, weightRange, reduction);
+  spelling.add(layouts.size(), shape, activation, parameter, weightRange, reduction, givesSums, tile,
+               padBefore, keys);
   for (const Layout& layout : layouts) spelling.add(layout.shape, layout.strides, layout.offset);
   for (const Link& link : links) spelling.add(link.operation, link.a, link.b);
 }
@@ -142,6 +216,11 @@ std::optional<Operation> laneOperationOf(const Node& node) {
   const std::optional<Operation> operation = operationOf(*node.primitive);
   const bool hasLanes = operation && kernels::kPlaneKernels[indexOf(*operation)] != nullptr;
   return hasLanes && node.inputs[0].dtype() == Dtype::Float32 ? operation : std::nullopt;
+}
+
+size_t firstAddendOf(const Node& node) {
+  if (node.is(kByteProduct)) return kernels::kByteProductInputs;
+  return node.is(kWinograd) ? 3 : node.is(kProduct) || node.is(kDepthwise) ? 2 : 0;
 }
 
 bool isBias(const View& addend, const View& weights) {

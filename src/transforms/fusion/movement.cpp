@@ -128,21 +128,33 @@ Value assemble(Views parts, const Views& places, const Shape& shape) {
   return applyFused(kAssemble, parts, shape);
 }
 
-View padded(View x, const Dims& before, const Dims& after, double fill) {
+View padded(View x, const Dims& before, const Dims& after, const Value& fill) {
   Shape shape = x.shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) shape[axis] += before[axis] + after[axis];
   const View whole = View::dense({}, shape);
-  const View filler = View::of(ops::scalar(fill)).broadcast(shape);
+  const View filler = View::of(fill).broadcast(shape);
+  // The border is filled in slabs, and `inside` is what they leave.
   View inside = whole;
+  Views parts;
+  Views places;
+  const auto fillSlab = [&](size_t axis, int64_t start, int64_t size) {
+    if (size <= 0) return;
+    places.push_back(inside.sliced(axis, start, size));
+    parts.push_back(View::of(fill).broadcast(places.back().shape));
+  };
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     const int64_t cropped = std::max<int64_t>(-before[axis], 0);
     const int64_t kept = x.shape[axis] - cropped + std::min<int64_t>(after[axis], 0);
     if (kept <= 0) return filler.compacted();
     x = x.sliced(axis, cropped, kept);
+    fillSlab(axis, 0, before[axis]);
+    fillSlab(axis, shape[axis] - after[axis], after[axis]);
     inside = inside.sliced(axis, before[axis] + cropped, kept);
   }
-  if (x.shape == shape) return x.compacted();
-  return View::dense(assemble({filler, x}, {whole, inside}, shape), shape);
+  if (parts.empty()) return x.compacted();
+  parts.push_back(x);
+  places.push_back(inside);
+  return View::dense(assemble(std::move(parts), places, shape), shape);
 }
 
 std::optional<View> lowerMovement(const Node& node, const Values& inputs, const Sharing& sharing) {

@@ -126,6 +126,7 @@ Value foldIntoConvolution(const Primitive& step, const Value& x, const Value& op
 
 Value recognisePattern(const Node& node, const Values& inputs, const Sharing& sharing) {
   if (node.type().dtype != Dtype::Float32) return {};
+  if (node.is(prim::kMatmul)) return matchAttention(node, inputs, sharing);
   if (node.is(prim::kWhere)) return matchPrelu(node, inputs);
   const bool isAdd = node.is(prim::kAdd);
   const bool isMul = node.is(prim::kMul);

@@ -1,3 +1,4 @@
+#include "core/limits.h"
 #include "graph/any_rows.h"
 #include "graph/ops.h"
 #include "graph/scope.h"
@@ -19,9 +20,26 @@ View transposed(const View& view) { return lastAxisAt(view, view.rank() - 2); }
 
 bool hasAdjacentColumns(const View& view) { return view.shape.back() == 1 || view.strides.back() == 1; }
 
-View multiplied(View left, const View& right, const Shape& batch) {
-  if (!hasAdjacentColumns(left))
-    left = left.withoutRepeats(left.rank() - 1).compacted().broadcast(left.shape);
+/// Whether it is the constant that stands in until a product of levels is given its scales.
+bool isUnscaled(const View& scales) { return scalarOf(scales.source) == 1.0; }
+
+}  // namespace
+
+bool isLowerableProduct(const Node& node) {
+  // Decompositions need one more axis than a product has, and patches have two for each of an image's.
+  const size_t rank = node.type().shape.size();
+  return node.is(prim::kMatmul) ? rank < kMaxRank : node.is(prim::kConv) && 2 * rank <= kMaxRank + 2;
+}
+
+View withAdjacentColumns(const View& view) {
+  return hasAdjacentColumns(view) ? view
+                                  : view.withoutRepeats(view.rank() - 1).compacted().broadcast(view.shape);
+}
+
+View multiplied(View left, const View& right, const Quantisation& quantisation) {
+  const Shape batch =
+      broadcastShapes(subDims(left.shape, 0, left.rank() - 2), subDims(right.shape, 0, right.rank() - 2));
+  left = withAdjacentColumns(left);
   const size_t rowAxis = batch.size();
   const Shape axes = joinDims(batch, {left.shape[left.rank() - 2]});
   left = left.broadcast(joinDims(axes, {left.shape.back()}));
@@ -36,11 +54,10 @@ View multiplied(View left, const View& right, const Shape& batch) {
   }
   order = joinDims(joinDims(order, sharingWeights), {static_cast<int64_t>(rowAxis) + 1});
   const Shape shape = joinDims(axes, {right.shape.back()});
-  return storedInOrder(product(left.permuted(order), {packed.permuted(order), range}, pickDims(shape, order)),
-                       shape, order);
+  return storedInOrder(
+      product(left.permuted(order), {packed.permuted(order), range}, pickDims(shape, order), quantisation),
+      shape, order);
 }
-
-}  // namespace
 
 Packed packWeights(const View& weights, size_t batchRank) {
   const size_t last = weights.rank() - 1;
@@ -48,6 +65,7 @@ Packed packWeights(const View& weights, size_t batchRank) {
   const int64_t columns = weights.shape[last];
   const int64_t depth = elementCount(weights.shape, batchRank, last);
   if (followsRows(columns) && scope().anyRows != nullptr) throw RowsMatter();
+  if (weights.source.dtype() != Dtype::Float32) return {packLevels(weights, batchRank)};
   if (columns <= kernels::kNarrowColumns) {
     return {lastAxisAt(weights, batchRank).compacted().reshaped(joinDims(batch, {columns * depth}))};
   }
@@ -84,38 +102,45 @@ Packed packWeights(const View& weights, size_t batchRank) {
   return {View::dense(packed, joinDims(batch, {panels * depth * kPanelWidth})), range};
 }
 
-Value product(const View& left, const Packed& packed, const Shape& shape) {
+Value product(const View& left, const Packed& packed, const Shape& shape, const Quantisation& quantisation) {
   Shape weights = shape;
   weights.back() = packed.view.shape.back();
-  return applyFused(kProduct, {left, packed.view.broadcast(weights)}, shape, {.weightRange = packed.range});
+  Views views{left, packed.view.broadcast(weights)};
+  const auto& [leftZero, weightZeros, scales] = quantisation;
+  if (!leftZero) return applyFused(kProduct, views, shape, {.weightRange = packed.range});
+  for (const Value& operand : {leftZero, weightZeros, scales ? scales : ops::scalar(1)})
+    views.push_back(View::dense(operand, operand.shape()).broadcast(shape));
+  return applyFused(kByteProduct, views, shape, {.givesSums = !scales});
 }
 
 View lowerMatmul(const Value& left, const Value& right) {
-  const Shape batch =
-      broadcastShapes(subDims(left.shape(), 0, left.rank() - 2), subDims(right.shape(), 0, right.rank() - 2));
   const View a = View::of(left);
   const View b = View::of(right);
   // Weights on the left are packed once too: ab is the transpose of b'a'.
-  if (left->isStatic && !right->isStatic) return transposed(multiplied(transposed(b), transposed(a), batch));
-  return multiplied(a, b, batch);
+  if (left->isStatic && !right->isStatic) return transposed(multiplied(transposed(b), transposed(a), {}));
+  return multiplied(a, b, {});
 }
 
 Value withEpilogue(const Node& product, Operation operation, const View& operand) {
-  Fused settings{.weightRange = product.as<Fused>().weightRange};
-  if (product.as<Fused>().activation != Operation::Copy) return {};
+  Fused settings = product.as<Fused>();
+  if (settings.activation != Operation::Copy) return {};
   Views views = viewsOf(product);
-  const Shape& shape = product.type().shape;
+  const size_t addends = views.size() - firstAddendOf(product);
   if (operation == Operation::Add) {
-    const bool hasRoom = views.size() == 2 || (views.size() == 3 && isBias(views[2], views[1]));
+    const bool hasRoom = addends == 0 || (addends == 1 && isBias(views.back(), views[1]));
     if (!hasRoom || !hasAdjacentColumns(operand)) return {};
     views.push_back(operand);
-    return applyFused(kProduct, views, shape, settings);
+  } else if (operation == Operation::Mul && product.is(kByteProduct) && addends == 0 &&
+             isUnscaled(views.back()) && isBias(operand, views[1]) &&
+             (hasAdjacentColumns(operand) || operand.strides.back() == 0)) {
+    views.back() = operand;
+  } else {
+    const std::optional<double> parameter = takesTwo(operation) ? scalarOf(operand.source) : 0;
+    if (!parameter) return {};
+    settings.activation = operation;
+    settings.parameter = *parameter;
   }
-  const std::optional<double> parameter = takesTwo(operation) ? scalarOf(operand.source) : 0;
-  if (!parameter) return {};
-  settings.activation = operation;
-  settings.parameter = *parameter;
-  return applyFused(kProduct, views, shape, settings);
+  return applyFused(*product.primitive, views, product.type().shape, settings);
 }
 
 }  // namespace reflexarc::fusion

@@ -18,7 +18,7 @@ Dims channelsLast(size_t rank) {
 }
 
 /// [N, out..., taps..., C].
-View patchesOf(const View& x, const Window& window, double fill) {
+View patchesOf(const View& x, const Window& window, const Value& fill) {
   const size_t spatial = window.size.size();
   const auto around = [](const Dims& amounts) { return joinDims(joinDims({0}, amounts), {0}); };
   View patches = padded(x, around(window.padBefore), around(window.padAfter), fill);
@@ -32,30 +32,47 @@ View patchesOf(const View& x, const Window& window, double fill) {
   return patches;
 }
 
-View reduceTaps(const Views& views, Reduction reduction) {
-  const View& patches = views[0];
-  const Shape shape = joinDims(subDims(patches.shape, 0, patches.rank() / 2), {patches.shape.back()});
-  return View::dense(applyFused(kTaps, views, shape, {.reduction = reduction}), shape);
+/// The shape of what is left of patches when their taps are reduced.
+Shape withoutTaps(const View& patches) {
+  return joinDims(subDims(patches.shape, 0, patches.rank() / 2), {patches.shape.back()});
+}
+
+View pool(const View& x, const Window& window, Reduction reduction) {
+  const double fill = reduction == Reduction::Max ? -std::numeric_limits<double>::infinity() : 0;
+  const View patches = patchesOf(x, window, ops::scalar(fill));
+  const Shape shape = withoutTaps(patches);
+  return View::dense(applyFused(kTaps, {patches}, shape, {.reduction = reduction}), shape);
 }
 
 /// `weights` is [groups, taps..., C / groups, M / groups].
-View convolve(const View& x, const View& weights, const Window& window) {
+View convolve(const View& x, const View& weights, const Window& window, const Quantisation& quantisation) {
   const size_t spatial = window.size.size();
   const int64_t groups = weights.shape[0];
   const int64_t depth = weights.shape[spatial + 1];
   const int64_t columns = weights.shape[spatial + 2];
-  if (groups > 1 && depth == 1) {
+  const bool areFloats = !quantisation.leftZero;
+  const Value fill = areFloats ? ops::scalar(0) : quantisation.leftZero;
+  if (areFloats && groups > 1 && depth == 1) {
     Shape shape = x.shape;
     shape.back() *= columns;
     const View repeated = x.withAxis(x.rank(), columns, 0).reshaped(shape);
     const View perTap =
         weights.permuted(insertDim(dimRange(1, static_cast<int64_t>(spatial) + 3), spatial, 0));
-    return reduceTaps({patchesOf(repeated, window, 0), perTap.compacted()}, Reduction::Sum);
+    const View patches = patchesOf(repeated, window, fill);
+    shape = withoutTaps(patches);
+    const int64_t size = elementCount(perTap.shape);
+    const View row =
+        perTap.compacted().reshaped({size}).broadcast(joinDims(subDims(shape, 0, 1 + spatial), {size}));
+    return View::dense(applyFused(kDepthwise, {patches, row}, shape), shape);
   }
-  View patches = patchesOf(x, window, 0);
+  if (areFloats && groups == 1) {
+    if (auto tiled = lowerToTiles(x, weights.reshaped(subDims(weights.shape, 1)), window)) return *tiled;
+  }
+  View patches = patchesOf(x, window, fill);
   const Shape positions = subDims(patches.shape, 0, 1 + spatial);
   patches = patches.sliced(patches.rank() - 1, 0, depth).withAxis(1 + spatial, groups, depth);
-  const Value result = product(patches, packWeights(weights, 1), joinDims(positions, {groups, columns}));
+  const Value result =
+      product(patches, packWeights(weights, 1), joinDims(positions, {groups, columns}), quantisation);
   return View::dense(result, joinDims(positions, {groups * columns}));
 }
 
@@ -94,21 +111,11 @@ View convolveTransposed(const View& x, const View& weights, const Window& window
       part.padAfter[axis] = firstInput + count - x.shape[1 + axis];
     }
     if (elementCount(place.shape) == 0) continue;
-    parts.push_back(convolve(x, taps, part));
+    parts.push_back(convolve(x, taps, part, {}));
     places.push_back(place);
     if (place.shape == shape) return parts.back();
   }
   return View::dense(assemble(std::move(parts), places, shape), shape);
-}
-
-View lowerConvolution(const Node& node, const View& x, const View& stored, const Window& window) {
-  const int64_t groups = node.as<prim::Sliding>().groups;
-  const int64_t perGroup = stored.shape[0] / groups;
-  const View grouped = stored.sliced(0, 0, perGroup).withAxis(0, groups, perGroup * stored.strides[0]);
-  const Dims tapsFirst = joinDims({0}, dimRange(3, static_cast<int64_t>(grouped.rank())));
-  if (node.is(prim::kConv)) return convolve(x, grouped.permuted(joinDims(tapsFirst, {2, 1})), window);
-  const Shape shape = pickDims(node.type().shape, channelsLast(x.rank()));
-  return convolveTransposed(x, grouped.permuted(joinDims(tapsFirst, {1, 2})), window, shape);
 }
 
 /// The gradients of convolutions are products with these patches.
@@ -116,24 +123,38 @@ View lowerUnfold(const Node& node, const View& x, const Window& window) {
   const auto firstTap = static_cast<int64_t>(x.rank()) - 1;
   const int64_t channels = 2 * firstTap - 1;
   const Dims order = joinDims(joinDims({0, channels}, dimRange(firstTap, channels)), dimRange(1, firstTap));
-  return patchesOf(x, window, 0).permuted(order).reshaped(node.type().shape);
+  return patchesOf(x, window, ops::scalar(0)).permuted(order).reshaped(node.type().shape);
 }
 
 }  // namespace
 
+View lowerConvolution(const Node& node, const View& x, const View& weights,
+                      const Quantisation& quantisation) {
+  const auto& sliding = node.as<prim::Sliding>();
+  const Dims order = channelsLast(x.rank());
+  const int64_t perGroup = weights.shape[0] / sliding.groups;
+  const View grouped =
+      weights.sliced(0, 0, perGroup).withAxis(0, sliding.groups, perGroup * weights.strides[0]);
+  const Dims tapsFirst = joinDims({0}, dimRange(3, static_cast<int64_t>(grouped.rank())));
+  const View images = x.permuted(order);
+  const View result =
+      node.is(prim::kConv)
+          ? convolve(images, grouped.permuted(joinDims(tapsFirst, {2, 1})), sliding.window, quantisation)
+          : convolveTransposed(images, grouped.permuted(joinDims(tapsFirst, {1, 2})), sliding.window,
+                               pickDims(node.type().shape, order));
+  return result.permuted(invertPermutation(order));
+}
+
 std::optional<View> lowerWindowed(const Node& node, const Values& inputs) {
-  const bool isConvolution = node.is(prim::kConv) || node.is(prim::kConvTranspose);
+  if (node.is(prim::kConv) || node.is(prim::kConvTranspose))
+    return lowerConvolution(node, View::of(inputs[0]), View::of(inputs[1]), {});
   const bool isMax = node.is(prim::kMaxPool);
-  if (!isConvolution && !isMax && !node.is(prim::kSumPool) && !node.is(prim::kUnfold)) return std::nullopt;
+  if (!isMax && !node.is(prim::kSumPool) && !node.is(prim::kUnfold)) return std::nullopt;
   const Dims order = channelsLast(inputs[0].rank());
   const View x = View::of(inputs[0]).permuted(order);
   const Window& window = node.as<prim::Sliding>().window;
   if (node.is(prim::kUnfold)) return lowerUnfold(node, x, window);
-  const double fill = isMax ? -std::numeric_limits<double>::infinity() : 0;
-  const View result = isConvolution
-                          ? lowerConvolution(node, x, View::of(inputs[1]), window)
-                          : reduceTaps({patchesOf(x, window, fill)}, isMax ? Reduction::Max : Reduction::Sum);
-  return result.permuted(invertPermutation(order));
+  return pool(x, window, isMax ? Reduction::Max : Reduction::Sum).permuted(invertPermutation(order));
 }
 
 }  // namespace reflexarc::fusion

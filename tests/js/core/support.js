@@ -48,4 +48,8 @@ function randomTensor(random, shape, scale = 1) {
   return { shape, data: Float32Array.from({ length: count }, () => (2 * random.real() - 1) * scale) };
 }
 
-module.exports = { expectClose, expectError, numbers, randomTensor, seeded, useSession };
+/** Every way to take one item of each list. */
+const combinations = (first, ...rest) =>
+  first.flatMap((item) => (rest.length ? combinations(...rest) : [[]]).map((tail) => [item, ...tail]));
+
+module.exports = { combinations, expectClose, expectError, numbers, randomTensor, seeded, useSession };

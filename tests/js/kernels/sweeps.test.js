@@ -1,12 +1,10 @@
 // The SIMD kernels of both builds against the reference kernels, at sizes around the edges of tiles and blocks.
 const { ops } = require('reflexarc');
 
-const { numbers, randomTensor, seeded, useSession } = require('../core/support.js');
+const { combinations, numbers, randomTensor, seeded, useSession } = require('../core/support.js');
 
 const range = (count) => Array.from({ length: count }, (_, i) => i + 1);
 const around = (...edges) => edges.flatMap((edge) => [edge - 1, edge, edge + 1]);
-const combinations = (first, ...rest) =>
-  first.flatMap((item) => (rest.length ? combinations(...rest) : [[]]).map((tail) => [item, ...tail]));
 
 describe.each([
   ['default', false],

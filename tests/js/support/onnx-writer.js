@@ -1,5 +1,15 @@
 // Writes small ONNX files, valid or not, from plain objects.
-const DATA_TYPES = { float32: 1, uint8: 2, int8: 3, int16: 5, int32: 6, int64: 7, string: 8, bool: 9, float8: 17 };
+const DATA_TYPES = {
+  float32: 1,
+  uint8: 2,
+  int8: 3,
+  int16: 5,
+  int32: 6,
+  int64: 7,
+  string: 8,
+  bool: 9,
+  float8: 17,
+};
 const ARRAYS = { float32: Float32Array, int16: Int16Array, int32: Int32Array, int64: BigInt64Array };
 
 function varint(value) {
