@@ -40,12 +40,22 @@ function(add_add_on name kind)
   file(APPEND ${ADD_ON_LIST} "${name} ${kind}\n")
 endfunction()
 
-# Builds the add-on of each importer with these compiler flags, against the library `readers`.
-function(add_importer_add_ons)
+# Makes an object library of each importer, with these compiler flags.
+function(add_importer_objects)
   foreach(name ${IMPORTER_ADD_ONS})
     add_objects(${name} SOURCES ${${name}_SOURCES} FLAGS ${ARGN})
-    add_objects(${name}_entry SOURCES bindings/add_on/entry.cpp FLAGS ${ARGN})
     use_precompiled(${name} core)
+  endforeach()
+  # TFLite's operators are translated into TensorFlow's.
+  target_link_libraries(tflite INTERFACE $<TARGET_OBJECTS:tensorflow>)
+  add_dependencies(tflite tensorflow)
+endfunction()
+
+# Builds the add-on of each importer with these compiler flags, against the library `readers`.
+function(add_importer_add_ons)
+  add_importer_objects(${ARGN})
+  foreach(name ${IMPORTER_ADD_ONS})
+    add_objects(${name}_entry SOURCES bindings/add_on/entry.cpp FLAGS ${ARGN})
     use_precompiled(${name}_entry core)
     file(RELATIVE_PATH header ${CMAKE_SOURCE_DIR}/src ${${name}_HEADER})
     if(header MATCHES "expand.h$")

@@ -23,10 +23,7 @@ add_objects(core SOURCES ${CORE_SOURCES} FLAGS ${NATIVE_FLAGS} PRECOMPILE ${STAN
 add_objects(reader_objects SOURCES ${READER_SOURCES} FLAGS ${NATIVE_FLAGS})
 use_precompiled(reader_objects core)
 add_archive(readers reader_objects)
-foreach(name ${IMPORTER_ADD_ONS})
-  add_objects(${name} SOURCES ${${name}_SOURCES} FLAGS ${NATIVE_FLAGS})
-  use_precompiled(${name} core)
-endforeach()
+add_importer_objects(${NATIVE_FLAGS})
 
 if(REFLEXARC_FUZZ)
   include(tests/fuzz/targets.cmake)

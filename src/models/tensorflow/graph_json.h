@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/json_value.h"
+#include "models/tensorflow/graph_def.h"
+
+namespace reflexarc::tensorflow {
+
+/// The `modelTopology` of a TF.js graph model, without its weights. Its dtypes become those that TF.js
+/// computes in: float32, int32 and bool.
+GraphDef graphFromJson(const Json& topology);
+
+}  // namespace reflexarc::tensorflow

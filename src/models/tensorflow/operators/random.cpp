@@ -1,0 +1,48 @@
+// These draw from the session's random numbers, whatever seeds the file has.
+#include "models/tensorflow/operators.h"
+
+namespace reflexarc::tensorflow {
+namespace {
+
+Term draw(const char* type, const Call& call, Dtype dtype) {
+  return op(type, {op("ConstantOfShape", {call[0]})}, {{"dtype", dtype}});
+}
+
+Item uniformIntegers(Call& call) {
+  const Term span = call[2].cast(Dtype::Float64) - call[1].cast(Dtype::Float64);
+  return op("CastLike", {op("Floor", {draw("RandomUniformLike", call, Dtype::Float64) * span}), call[1]}) +
+         call[1];
+}
+
+/// Draws again where a number is beyond two deviations. About one in five million is still so, and is
+/// clipped.
+Item truncatedNormal(Call& call) {
+  constexpr int kDraws = 5;
+  Term x = draw("RandomNormalLike", call, call.dtype("dtype"));
+  for (int count = 1; count < kDraws; ++count) {
+    x = where(less(op("Abs", {x}), 2.0), x, draw("RandomNormalLike", call, call.dtype("dtype")));
+  }
+  return clip(x, -2.0, 2.0);
+}
+
+Item multinomial(Call& call) {
+  return op("Multinomial", {call[0]},
+            {{"dtype", call.dtype("output_dtype", call.translation.indexDtype)},
+             call[1].asAttribute("sample_size")});
+}
+
+constexpr Operator kOperators[] = {
+    {"Multinomial", multinomial},
+    {"RandomStandardNormal",
+     [](Call& call) -> Item { return draw("RandomNormalLike", call, call.dtype("dtype")); }},
+    {"RandomUniform",
+     [](Call& call) -> Item { return draw("RandomUniformLike", call, call.dtype("dtype")); }},
+    {"RandomUniformInt", uniformIntegers},
+    {"TruncatedNormal", truncatedNormal},
+};
+
+}  // namespace
+
+Operators randomOperators() { return kOperators; }
+
+}  // namespace reflexarc::tensorflow

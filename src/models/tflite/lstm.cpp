@@ -1,0 +1,128 @@
+// TFLite's fused LSTM. It has more options than the neutral model's, and Keras's converter always sets one of
+// them, the clip of the cell.
+#include "core/error.h"
+#include "models/tflite/layers.h"
+
+namespace reflexarc::tflite {
+namespace {
+
+using namespace tensorflow;  // NOLINT(google-build-using-namespace)
+
+enum Gate : uint8_t { kInputGate, kForgetGate, kCandidate, kOutputGate, kGateCount };
+
+/// Where the inputs begin that there is one of for each gate. The candidate has no peephole.
+enum Input : uint8_t {
+  kInputWeights = 1,
+  kStateWeights = 5,
+  kPeepholes = 9,
+  kBiases = 12,
+  kProjection = 16,
+  kProjectionBias,
+  kOutputState,
+  kCellState,
+  kNormWeights,
+};
+
+class Cell {
+ public:
+  explicit Cell(const Step& step)
+      : step_(step),
+        firstGate_(step.has(kInputWeights) ? kInputGate : kForgetGate),
+        isNormalised_(step.has(kNormWeights + size_t{kForgetGate})),
+        stateWeights_(joined(kStateWeights).permute({1, 0})) {}
+
+  /// All steps in one product.
+  Term project(const Term& x) const {
+    const Term sums = op("MatMul", {x, joined(kInputWeights).permute({1, 0})});
+    return isNormalised_ ? sums : sums + joined(kBiases);
+  }
+
+  /// The next output and cell.
+  Terms advance(const Term& projected, const Term& h, const Term& c) const {
+    const Terms sums = opWithOutputs(kGateCount - firstGate_, "Split",
+                                     {op("MatMul", {h, stateWeights_}) + projected}, {{"axis", -1}});
+    const auto sigmoid = [&](Gate gate, const Term& cell) {
+      return op("Sigmoid", {preactivation(gate, sums, cell)});
+    };
+    const Term forget = sigmoid(kForgetGate, c);
+    const Term input = firstGate_ == kInputGate ? sigmoid(kInputGate, c) : 1.0 - forget;
+    const Term cell = clipped("cell_clip", forget * c + input * activate(preactivation(kCandidate, sums, c)));
+    Term output = sigmoid(kOutputGate, cell) * activate(cell);
+    if (step_.has(kProjection)) {
+      output = op("MatMul", {output, step_[kProjection].permute({1, 0})});
+      output =
+          clipped("projection_clip", step_.has(kProjectionBias) ? output + step_[kProjectionBias] : output);
+    }
+    return {rounded(kOutputState, output), rounded(kCellState, cell)};
+  }
+
+ private:
+  Term joined(size_t first) const {
+    Operands parts;
+    for (size_t gate = firstGate_; gate < kGateCount; ++gate) parts.emplace_back(step_[first + gate]);
+    return concat(parts);
+  }
+
+  Term preactivation(size_t gate, const Terms& sums, const Term& cell) const {
+    Term x = sums[gate - firstGate_];
+    const size_t peephole = kPeepholes + std::min<size_t>(gate, kCandidate);
+    if (gate != kCandidate && step_.has(peephole)) x = x + step_[peephole] * cell;
+    if (!isNormalised_) return x;
+    return op("LayerNormalization", {x, step_[kNormWeights + gate], step_[kBiases + gate]},
+              {{"epsilon", 1e-8}});
+  }
+
+  Term activate(const Term& x) const { return step_.activate(step_.node.integer("cell_activation"), x); }
+
+  Term clipped(const char* option, const Term& x) const {
+    const double bound = step_.node.real(option, 0);
+    return bound > 0 ? clip(x, -bound, bound) : x;
+  }
+
+  Term rounded(size_t state, const Term& x) const {
+    const TensorInfo& info = step_.info(state);
+    return info.quantization ? step_.stored.dequantize(info, step_.stored.quantize(info, x)) : x;
+  }
+
+  const Step& step_;
+  size_t firstGate_;
+  bool isNormalised_;
+  Term stateWeights_;
+};
+
+void keep(const Step& step, size_t state, const Term& value) {
+  const TensorInfo& info = step.info(state);
+  if (info.isVariable)
+    step.translation.write(step.stored.state(info),
+                           info.quantization ? step.stored.quantize(info, value) : value);
+}
+
+}  // namespace
+
+Items lstm(Step& step) {
+  if (step.node.flag("is_basic") || step.node.flag("is_diagonal"))
+    fail(ErrorCode::Unsupported, "with a basic or diagonal kernel");
+  const Cell cell(step);
+  const Term projected = cell.project(step[0]);
+  Terms last;
+  if (step.node["time_major"].integers.empty()) {
+    last = cell.advance(projected, step[kOutputState], step[kCellState]);
+    last.push_back(last[0]);
+  } else {
+    const models::ModelGraphPtr body = step.translation.subgraph(3, [&](const Terms& now) {
+      const Terms next = cell.advance(now[2], now[0], now[1]);
+      return Terms{next[0], next[1], next[0]};
+    });
+    const Dims timeAxis = {step.node.flag("time_major") ? 0 : 1};
+    last = opWithOutputs(3, "Scan", {step[kOutputState], step[kCellState], projected},
+                         {{"body", body},
+                          {"num_scan_inputs", 1},
+                          {"scan_input_axes", timeAxis},
+                          {"scan_output_axes", timeAxis}});
+  }
+  keep(step, kOutputState, last[0]);
+  keep(step, kCellState, last[1]);
+  return {last[2]};
+}
+
+}  // namespace reflexarc::tflite
