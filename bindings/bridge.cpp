@@ -2,9 +2,11 @@
 
 #include <emscripten/val.h>
 
+#include <cstring>
 #include <map>
 #include <optional>
 
+#include "api/warnings.h"
 #include "core/error.h"
 
 namespace reflexarc::bindings {
@@ -23,10 +25,13 @@ struct State {
   std::map<std::string, Exposed> exposed;
   /// JavaScript builds arguments here, leaves first, so that no user code runs under a C++ frame unguarded.
   Dynamic::List stack;
-  /// Handle 0 is never used.
+  /// Handle 0 is never used. A free handle holds the number of the next free one, so releasing allocates
+  /// nothing.
   Dynamic::List handles{Dynamic()};
-  std::vector<int> freeHandles;
+  int firstFree = 0;
+  /// Why the last call failed: this error, a want of memory, or else what a callback threw.
   std::optional<Error> error;
+  bool isOutOfMemory = false;
 };
 
 State& state() {
@@ -36,19 +41,31 @@ State& state() {
 
 int newHandle(const Dynamic& object) {
   State& bridge = state();
-  if (bridge.freeHandles.empty()) {
+  if (bridge.firstFree == 0) {
     bridge.handles.push_back(object);
     return static_cast<int>(bridge.handles.size() - 1);
   }
-  const int handle = bridge.freeHandles.back();
-  bridge.freeHandles.pop_back();
+  const int handle = bridge.firstFree;
+  bridge.firstFree = static_cast<int>(bridge.handles[handle].asNumber());
   bridge.handles[handle] = object;
   return handle;
 }
 
-void release(int handle) {
-  state().handles[handle] = Dynamic();
-  state().freeHandles.push_back(handle);
+void release(int handle) { state().handles[handle] = std::exchange(state().firstFree, handle); }
+
+/// The host answers `undefined` for a request that threw.
+val answered(val answer) {
+  if (answer.isUndefined()) throw CallbackFailed();
+  return answer;
+}
+
+/// embind's own strings would take memory, and not check that they got it.
+val textToJs(const std::string& text) {
+  if (text.find('\0') == std::string::npos) return val::u8string(text.c_str());
+  val parts = val::array();
+  for (size_t at = 0; at <= text.size(); at += std::strlen(&text[at]) + 1)
+    parts.call<void>("push", val::u8string(&text[at]));
+  return parts.call<val>("join", val::global("String").call<val>("fromCharCode", 0));
 }
 
 val toJs(const Dynamic& value) {
@@ -64,7 +81,7 @@ val toJs(const Dynamic& value) {
     case Kind::BigInt:
       return val(value.asInteger());
     case Kind::String:
-      return val(value.asString());
+      return textToJs(value.asString());
     case Kind::List: {
       val items = val::array();
       for (const Dynamic& item : value.asList()) items.call<void>("push", toJs(item));
@@ -72,18 +89,23 @@ val toJs(const Dynamic& value) {
     }
     case Kind::Map: {
       val entries = val::array();
-      for (const auto& [key, item] : value.asMap())
-        entries.call<void>("push", toJs(Dynamic::list({key, item})));
+      for (const auto& [key, item] : value.asMap()) {
+        val entry = val::array();
+        entry.call<void>("push", textToJs(key), toJs(item));
+        entries.call<void>("push", entry);
+      }
       return host.call<val>("object", entries);
     }
     case Kind::Tensor: {
       const Tensor& tensor = value.asTensor();
-      return host.call<val>("tensor", val(dtypeName(tensor.dtype())), toJs(Dynamic::fromDims(tensor.shape())),
-                            reinterpret_cast<uintptr_t>(tensor.data()), tensor.size());
+      return answered(host.call<val>("tensor", val(dtypeName(tensor.dtype())),
+                                     toJs(Dynamic::fromDims(tensor.shape())),
+                                     reinterpret_cast<uintptr_t>(tensor.data()), tensor.size()));
     }
     case Kind::Object:
-      return host.call<val>("wrap", val(value.objectClass()->name), newHandle(value),
-                            reinterpret_cast<uintptr_t>(value.objectOf(*value.objectClass()).get()));
+      return answered(
+          host.call<val>("wrap", val(value.objectClass()->name), newHandle(value),
+                         reinterpret_cast<uintptr_t>(value.objectOf(*value.objectClass()).get())));
     case Kind::Function:
       break;
   }
@@ -119,11 +141,37 @@ void pushMap(size_t count) {
   push(Dynamic::map(std::move(entries)));
 }
 
-uintptr_t pushTensor(const std::string& dtype, double count) {
+/// Gives the address of its data. The name of its dtype is on top of the stack.
+uintptr_t pushTensor(double count) {
+  const Tensor tensor(parseDtype(pop().asString()), {static_cast<int64_t>(count)});
+  push(tensor);
+  return reinterpret_cast<uintptr_t>(tensor.data());
+}
+
+/// Gives the address at which JavaScript writes its UTF-8.
+uintptr_t pushString(size_t bytes) {
+  push(std::string(bytes, ' '));
+  return reinterpret_cast<uintptr_t>(state().stack.back().asString().data());
+}
+
+void pushNull(int /*unused*/) { push({}); }
+void pushBool(bool value) { push(value); }
+void pushNumber(double value) { push(value); }
+void pushBigInt(int64_t value) { push(Dynamic::bigInt(value)); }
+void pushList(size_t count) { push(popMany(count)); }
+void pushHandle(int handle) { push(objectOfHandle(handle)); }
+
+/// Gives 0 if `kPush` failed, and else its address or 1. An exception that reached JavaScript would never be
+/// freed.
+template <auto kPush, class Argument>
+uintptr_t guarded(Argument argument) {
   try {
-    const Tensor tensor(parseDtype(dtype), {static_cast<int64_t>(count)});
-    push(tensor);
-    return reinterpret_cast<uintptr_t>(tensor.data());
+    if constexpr (std::is_void_v<decltype(kPush(argument))>) {
+      kPush(argument);
+      return 1;
+    } else {
+      return kPush(argument);
+    }
   } catch (...) {
     keepCurrentException();
     return 0;
@@ -139,11 +187,12 @@ void pushFunction(const val& callback) {
   }));
 }
 
-/// Its name comes on the stack, since embind frees a string argument twice when a call re-enters itself.
+/// Its name is on top of the stack, and its arguments are below.
 val invoke() {
   try {
-    const std::string name = pop().asString();
+    const Dynamic top = pop();
     const Dynamic arguments = pop();
+    const std::string& name = top.asString();
     const auto found = state().exposed.find(name);
     if (found == state().exposed.end()) fail(ErrorCode::Unsupported, "this wasm build has no \"{}\"", name);
     return toJs(found->second(arguments));
@@ -153,9 +202,19 @@ val invoke() {
   }
 }
 
+/// `[code, message]`. It allocates nothing, since memory may be what ran out.
 val takeError() {
   const std::optional<Error> error = std::exchange(state().error, std::nullopt);
-  return error ? toJs(Dynamic::list({errorCodeName(error->code()), error->message()})) : val::undefined();
+  if (!std::exchange(state().isOutOfMemory, false) && !error) return val::undefined();
+  val both = val::array();
+  both.call<void>("push", val(errorCodeName(error ? error->code() : ErrorCode::Limit)),
+                  error ? textToJs(error->message()) : val("out of memory"));
+  return both;
+}
+
+void connect(val host) {
+  state().host = std::move(host);
+  setWarningSink([](const std::string& message) { state().host.call<void>("warn", textToJs(message)); });
 }
 
 }  // namespace
@@ -165,42 +224,35 @@ void expose(const char* name, Exposed function) { state().exposed[name] = functi
 const Dynamic& objectOfHandle(int handle) { return state().handles[handle]; }
 
 void keepCurrentException() {
+  state().error.reset();
+  state().isOutOfMemory = false;
   try {
     throw;
-  } catch (const Error& error) {
-    state().error = error;
-  } catch (const CallbackFailed&) {
-    state().error.reset();
-  } catch (const std::exception& error) {
+  } catch (Error& error) {
+    state().error = std::move(error);
+  } catch (const CallbackFailed&) {  // NOLINT(bugprone-empty-catch): JavaScript has what was thrown.
+  } catch (const std::exception&) {
     // The standard library throws here only for memory that it cannot have.
-    state().error = Error(ErrorCode::Limit, format("out of memory ({})", error.what()));
+    state().isOutOfMemory = true;
   }
 }
 
 EMSCRIPTEN_BINDINGS(bridge) {
   using emscripten::function;
-  function(
-      "connect", +[](val host) { state().host = std::move(host); });
+  function("connect", connect);
   function(
       "stackDepth", +[] { return state().stack.size(); });
   function("truncateStack", truncateStack);
-  function(
-      "pushNull", +[] { push({}); });
-  function(
-      "pushBool", +[](bool value) { push(value); });
-  function(
-      "pushNumber", +[](double value) { push(value); });
-  function(
-      "pushBigInt", +[](int64_t value) { push(Dynamic::bigInt(value)); });
-  function(
-      "pushString", +[](const std::string& value) { push(value); });
-  function(
-      "pushList", +[](size_t count) { push(popMany(count)); });
-  function("pushMap", pushMap);
-  function("pushTensor", pushTensor);
-  function(
-      "pushHandle", +[](int handle) { push(objectOfHandle(handle)); });
-  function("pushFunction", pushFunction);
+  function("pushNull", guarded<pushNull, int>);
+  function("pushBool", guarded<pushBool, bool>);
+  function("pushNumber", guarded<pushNumber, double>);
+  function("pushBigInt", guarded<pushBigInt, int64_t>);
+  function("pushString", guarded<pushString, size_t>);
+  function("pushList", guarded<pushList, size_t>);
+  function("pushMap", guarded<pushMap, size_t>);
+  function("pushTensor", guarded<pushTensor, double>);
+  function("pushHandle", guarded<pushHandle, int>);
+  function("pushFunction", guarded<pushFunction, const val&>);
   function("invoke", invoke);
   function("takeError", takeError);
   function("release", release);

@@ -1,6 +1,7 @@
 #include "api/nn/copying.h"
 #include "api/nn/hosted.h"
 #include "api/nn/modules.h"
+#include "api/nn/summary.h"
 #include "api/operands.h"
 #include "bridge.h"
 #include "runtime/callable.h"
@@ -33,6 +34,7 @@ EMSCRIPTEN_BINDINGS(networks) {
          [](Args args) -> Dynamic { return networkIn(args)->isDistributionOutput(); });
   expose("nn.forward",
          [](Args args) { return nn::forwardOperands(*networkIn(args), args.at(1), args.at(2)); });
+  expose("nn.summary", [](Args args) -> Dynamic { return nn::summaryOf(*networkIn(args), args.at(1)); });
   expose("nn.copy", [](Args args) -> Dynamic { return nn::copyOf(*networkIn(args), args.at(1)); });
   expose("nn.singleton", [](Args args) -> Dynamic {
     networkIn(args)->setSingleton(args.at(1).asBool());

@@ -6,6 +6,8 @@ import path from 'node:path';
 import { parseArgs, promisify } from 'node:util';
 
 import { installDependencies } from './lib/dependencies.mjs';
+import { checkLayout } from './lib/layout.mjs';
+import { checkOperators } from './lib/operators.mjs';
 import { buildPackage } from './lib/package.mjs';
 import { Failure, jobs, main, outputOf, root, run, runAll, runPackage, which } from './lib/shell.mjs';
 import { buildTools, condaPrefix, emscripten } from './lib/toolchain.mjs';
@@ -76,6 +78,8 @@ await main(async () => {
     'clang-format':
       cpp.length > 0 &&
       (() => run(clangFormat(), [...(values.fix ? ['-i'] : ['--dry-run', '-Werror']), ...cpp])),
+    layout: cpp.length > 0 && (() => checkLayout(cpp)),
+    operators: () => checkOperators(values.fix === true),
     Prettier:
       scripts.length > 0 &&
       (() => runPackage('prettier', ['--log-level=warn', values.fix ? '--write' : '--check', ...scripts])),

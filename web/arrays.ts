@@ -71,7 +71,11 @@ export interface ShapedData {
 export function isShapedData(value: unknown): value is ShapedData {
   if (typeof value !== 'object' || value === null) return false;
   const { shape, data } = value as Partial<ShapedData>;
-  return Array.isArray(shape) && (isTypedArray(data) || Array.isArray(data));
+  return (
+    Array.isArray(shape) &&
+    !(typeof shape[0] === 'object' && shape[0]) &&
+    (isTypedArray(data) || Array.isArray(data))
+  );
 }
 
 /** A rank-0 tensor as its plain value; any other as it is. */

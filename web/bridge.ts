@@ -1,6 +1,7 @@
-import { ARRAY_OF_DTYPE, DTYPE_OF_TAG, isPlainObject, isShapedData, isTypedArray, tagOf } from './arrays.js';
-import { type ErrorCode, ReflexarcError } from './errors.js';
+import { ARRAY_OF_DTYPE, DTYPE_OF_TAG, isPlainObject, isShapedData, isTypedArray } from './arrays.js';
+import { awaitHint, type ErrorCode, ReflexarcError } from './errors.js';
 import type { TypedArray } from './tensor.js';
+import { warn } from './warn.js';
 import type { WasmInstance } from './wasm.js';
 
 export const MAX_NESTING = 64;
@@ -22,16 +23,17 @@ interface Bound {
   connect(host: object): void;
   stackDepth(): number;
   truncateStack(depth: number): void;
-  pushNull(): void;
-  pushBool(value: boolean): void;
-  pushNumber(value: number): void;
-  pushBigInt(value: bigint): void;
-  pushString(value: string): void;
-  pushList(count: number): void;
-  pushMap(count: number): void;
-  pushTensor(dtype: string, count: number): number;
-  pushHandle(id: number): void;
-  pushFunction(callback: Callback): void;
+  // Each gives 0 if it failed; a string and a tensor give the address of their data.
+  pushNull(unused: 0): number;
+  pushBool(value: boolean): number;
+  pushNumber(value: number): number;
+  pushBigInt(value: bigint): number;
+  pushString(bytes: number): number;
+  pushList(count: number): number;
+  pushMap(count: number): number;
+  pushTensor(count: number): number;
+  pushHandle(id: number): number;
+  pushFunction(callback: Callback): number;
   invoke(): unknown;
   takeError(): [ErrorCode, string] | undefined;
   release(id: number): void;
@@ -43,6 +45,35 @@ interface Bound {
 }
 
 const FAILED = Object.freeze({});
+
+/** Its UTF-8, a byte to a character. An AudioWorklet has no TextEncoder. */
+function utf8Of(text: string): string {
+  if (/^[ -~]*$/.test(text)) return text;
+  // A lone surrogate has no UTF-8.
+  const whole = text.replace(/\p{Cs}/gu, '\ufffd');
+   
+  return unescape(encodeURIComponent(whole));
+}
+
+const MOST_CALLBACKS = 450;
+
+function descend(frames: number): number {
+  return frames === 0 ? 0 : descend(frames - 1) + 1;
+}
+
+/** The engine's stack must not end under a C++ frame, so a deep nest of callbacks first tries whether there is room. */
+function checkCallbackDepth(depth: number): void {
+  try {
+    if (depth > 16) descend(500);
+    if (depth <= MOST_CALLBACKS) return;
+  } catch {
+    // Engines differ in what they throw.
+  }
+  throw new ReflexarcError(
+    'limit',
+    `branches, loops or networks nest ${String(depth)} deep, which is too deep`,
+  );
+}
 
 /** Keeps one C++ object alive until it is released or collected. */
 export class Handle {
@@ -67,6 +98,7 @@ export class Bridge {
   /** Views of the whole memory by dtype. Call `refresh` before each use. */
   heap: Record<string, TypedArray> = {};
   #newValues: Handle[] | undefined;
+  #callbacks = 0;
   #bytes = new Uint8Array(0);
   #instance: WasmInstance | undefined;
   /** What a callback threw, on its way through the C++ frames. */
@@ -90,22 +122,27 @@ export class Bridge {
     this.bound.connect({
       failed: FAILED,
       object: Object.fromEntries,
-      tensor: (dtype: string, shape: number[], address: number, count: number) => {
+      warn,
+      tensor: this.#guarded((dtype: string, shape: number[], address: number, count: number) => {
         const Data = ARRAY_OF_DTYPE[dtype] ?? Uint8Array;
         const data = new Data(this.memory.buffer.slice(address, address + count * Data.BYTES_PER_ELEMENT));
         return { dtype, shape, data };
-      },
-      wrap: (className: string, id: number, address: number) => this.#wrap(className, id, address),
+      }),
+      wrap: this.#guarded((className: string, id: number, address: number) =>
+        this.#wrap(className, id, address),
+      ),
       callBack: (callback: Callback, args: unknown[]) => {
         const outer = Bridge.calling;
         Bridge.calling = this;
         try {
+          checkCallbackDepth(++this.#callbacks);
           this.#push(callback(...args), 0);
           return true;
         } catch (error) {
           this.#thrown = error;
           return false;
         } finally {
+          this.#callbacks--;
           Bridge.calling = outer;
         }
       },
@@ -133,11 +170,10 @@ export class Bridge {
     const depth = bound.stackDepth();
     try {
       this.#push(args, -1);
-      bound.pushString(name);
+      this.#pushString(name);
     } catch (error) {
       bound.truncateStack(depth);
-      const fromWasm = tagOf(error) === 'WebAssembly.Exception';
-      throw fromWasm ? new ReflexarcError('limit', 'out of memory while copying the arguments') : error;
+      throw error;
     }
     const result = bound.invoke();
     if (result === FAILED) throw this.takeError();
@@ -194,6 +230,18 @@ export class Bridge {
     this.#known.clear();
   }
 
+  /** What it throws must not pass through the C++ frames, which would not unwind. */
+  #guarded<Args extends unknown[]>(answer: (...args: Args) => object): (...args: Args) => object | undefined {
+    return (...args) => {
+      try {
+        return answer(...args);
+      } catch (error) {
+        this.#thrown = error instanceof RangeError ? new ReflexarcError('limit', error.message) : error;
+        return undefined;
+      }
+    };
+  }
+
   #open(): WasmInstance {
     if (!this.#instance) throw new ReflexarcError('closed', 'the session is closed');
     return this.#instance;
@@ -216,14 +264,14 @@ export class Bridge {
 
   #push(value: unknown, depth: number): void {
     const { bound } = this;
-    if (typeof value === 'number') bound.pushNumber(value);
-    else if (typeof value === 'boolean') bound.pushBool(value);
-    else if (typeof value === 'string') bound.pushString(value);
-    else if (value === undefined || value === null) bound.pushNull();
+    if (typeof value === 'number') this.#pushed(bound.pushNumber(value));
+    else if (typeof value === 'boolean') this.#pushed(bound.pushBool(value));
+    else if (typeof value === 'string') this.#pushString(value);
+    else if (value === undefined || value === null) this.#pushed(bound.pushNull(0));
     else if (typeof value === 'bigint') {
       if (BigInt.asIntN(64, value) !== value)
         throw new ReflexarcError('dtype', `${String(value)} does not fit int64`);
-      bound.pushBigInt(value);
+      this.#pushed(bound.pushBigInt(value));
     } else if (typeof value === 'symbol')
       throw new ReflexarcError('structure', 'a symbol cannot be an argument');
     else this.#pushObject(value, depth);
@@ -241,41 +289,52 @@ export class Bridge {
     const handle = value instanceof Handle ? value : handleOf(value);
     if (toCore in value) this.#push((value as Convertible)[toCore](this), depth);
     else if (handle) this.#pushHandle(handle);
-    else if (typeof value === 'function') bound.pushFunction(value as Callback);
+    else if (typeof value === 'function') this.#pushed(bound.pushFunction(value as Callback));
     else if (isTypedArray(value)) this.#pushTypedArray(value);
     else if (Array.isArray(value)) {
       for (const item of value) this.#push(item, depth + 1);
-      bound.pushList(value.length);
+      this.#pushed(bound.pushList(value.length));
     } else if (isPlainObject(value)) {
       const entries = Object.entries(value);
       for (const [key, item] of entries) {
-        bound.pushString(key);
+        this.#pushString(key);
         this.#push(item, depth + 1);
       }
-      bound.pushMap(entries.length);
+      this.#pushed(bound.pushMap(entries.length));
     } else if (isShapedData(value))
       this.#push({ shape: value.shape, data: value.data, dtype: value.dtype }, depth);
-    else if ('dims' in value) this.#push({ dims: value.dims }, depth);
+    else if ('dims' in value) this.#push({ dims: value.dims, data: [] }, depth);
     else {
-      const hint = 'then' in value ? ': is an await missing?' : '';
       const kind = (value.constructor as { name?: string } | undefined)?.name ?? 'such an object';
       throw new ReflexarcError(
         'structure',
-        `expected a tensor, an array or a plain object, got ${kind}${hint}`,
+        `expected a tensor, an array or a plain object, got ${kind}${awaitHint(value)}`,
       );
     }
+  }
+
+  #pushed(result: number): number {
+    if (result === 0) throw this.takeError();
+    return result;
+  }
+
+  #pushString(text: string): void {
+    const bytes = utf8Of(text);
+    const address = this.#pushed(this.bound.pushString(bytes.length));
+    this.refresh();
+    for (let i = 0; i < bytes.length; i++) this.#bytes[address + i] = bytes.charCodeAt(i);
   }
 
   #pushHandle(handle: Handle): void {
     const what = handle.className.toLowerCase();
     if (handle.bridge !== this) throw new ReflexarcError('session', `the ${what} belongs to another session`);
     if (handle.id === 0) throw new ReflexarcError('closed', `the ${what} was disposed`);
-    this.bound.pushHandle(handle.id);
+    this.#pushed(this.bound.pushHandle(handle.id));
   }
 
   #pushTypedArray(array: TypedArray): void {
-    const address = this.bound.pushTensor(DTYPE_OF_TAG[array[Symbol.toStringTag]] ?? '', array.length);
-    if (address === 0) throw this.takeError();
+    this.#pushString(DTYPE_OF_TAG[array[Symbol.toStringTag]] ?? '');
+    const address = this.#pushed(this.bound.pushTensor(array.length));
     this.refresh();
     if (array.length > 0)
       this.#bytes.set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength), address);
@@ -305,6 +364,7 @@ export function findBridge(owner: unknown): Bridge | undefined {
 
 export function bridgeOf(owner: unknown): Bridge {
   const bridge = findBridge(owner);
-  if (!bridge) throw new ReflexarcError('session', 'expected a session from createSession()');
+  if (!bridge)
+    throw new ReflexarcError('session', `expected a session from createSession()${awaitHint(owner)}`);
   return bridge;
 }

@@ -1,11 +1,14 @@
 import { asResult } from './arrays.js';
 import { attach, type Handle } from './bridge.js';
 import { type Description, Invoker } from './call/invoker.js';
+import { describeCallable } from './describe.js';
 import { type Nest, walk } from './nest.js';
+import type { Specs } from './nn/nests.js';
 import type { Spec } from './spec.js';
 import type { DataOf, Dtype, NestedArray, Result, Shape, Tensor, TensorLike } from './tensor.js';
 import type { Operand, Value } from './value.js';
 import type { Variable } from './variable.js';
+import { warn } from './warn.js';
 
 export interface CallableOptions {
   /** Applied together after the call; all see the old values. */
@@ -73,8 +76,9 @@ export type TargetsOf<R> =
 
 export interface Callable<Args extends unknown[] = unknown[], Out = unknown> {
   (...args: Args): Out;
-  readonly inputSpec: Nest<Spec>;
-  readonly outputSpec: Nest<Spec | null>;
+  readonly inputSpec: Specs;
+  /** `null` where an output is. */
+  readonly outputSpec: Specs;
   /** Undefined unless the callable was made with `profile: true`. */
   readonly profile: Profile | undefined;
   /** Writes the results into the caller's typed arrays, allocating nothing, and gives `out` back. */
@@ -104,12 +108,11 @@ export interface StatefulCallable<
 export function callableOf(handle: Handle): StatefulCallable {
   const ask = (name: string, ...args: unknown[]) => handle.bridge.call(name, handle, ...args);
   const description = ask('describeCallable') as Description;
-  // An AudioWorklet may have no console.
-  for (const warning of description.warnings)
-    (globalThis.console as Console | undefined)?.warn(`reflexarc: ${warning}`);
+  description.warnings.forEach(warn);
   const invoker = new Invoker(handle, description);
   const callable = (...args: unknown[]) => invoker.call(args);
   attach(callable, handle);
+  describeCallable(callable);
   const members = {
     name: description.name,
     inputSpec: description.inputSpec,

@@ -30,3 +30,10 @@ export class ReflexarcError extends Error {
 export function messageOf(thrown: unknown): string {
   return String((thrown as { message?: unknown } | null | undefined)?.message ?? thrown);
 }
+
+/** @internal The end of a message about a value that should not have been a promise. */
+export function awaitHint(value: unknown): string {
+  return typeof (value as { then?: unknown } | null | undefined)?.then === 'function'
+    ? ': is an await missing?'
+    : '';
+}

@@ -18,6 +18,7 @@ export type {
 export type { ErrorCode } from './errors.js';
 export type { Nest } from './nest.js';
 export type { CallableOf, NetworkCallableOptions } from './nn/nests.js';
+export type { Origin } from './nn/network.js';
 export type { RestoreOptions, RestoreStatus, SaveOptions } from './restore.js';
 export type { CallableDefinition, Memory, Session, SessionOptions } from './session.js';
 export type { FileSource, LoadOptions, Progress, ReadOptions, Source, StoredTensor } from './source.js';

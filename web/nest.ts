@@ -24,14 +24,16 @@ export type LeafOf<N, Above extends 0[] = []> = Above['length'] extends 16
 export type WithLeaves<N, Leaf> =
   N extends Container<N> ? { -readonly [Key in keyof N]: WithLeaves<N[Key], Leaf> } : Leaf;
 
-function isSpec({ shape, dtype }: Record<string, unknown>): boolean {
-  return typeof dtype === 'string' && Array.isArray(shape);
+/** A spec, whose shape is null where any rank fits, or a tensor. `hasShapeEntry` is the core's side of this. */
+function isLeafObject(value: Record<string, unknown>): boolean {
+  const { shape, dtype } = value;
+  return isShapedData(value) || (typeof dtype === 'string' && (shape === null || Array.isArray(shape)));
 }
 
 /** Undefined for a leaf. */
 function keysOf(value: unknown): string[] | undefined {
   if (Array.isArray(value)) return Array.from(value.keys(), String);
-  if (!isPlainObject(value) || isSpec(value) || isShapedData(value)) return undefined;
+  if (!isPlainObject(value) || isLeafObject(value)) return undefined;
   return Object.keys(value).sort();
 }
 

@@ -1,5 +1,7 @@
+import type { LoopOps } from './loops.js';
 import type { Nest } from './nest.js';
 import type { Module } from './nn/module.js';
+import type { OperationOnFloats, OperationOnNumbers } from './op-names.js';
 import type { Session } from './session.js';
 import type { DataOf, Dtype, NestedArray, Ranked, Scalar, Shape, TypedArray } from './tensor.js';
 import type { Operand, Value } from './value.js';
@@ -37,7 +39,7 @@ export type ShapeOf<X> =
         : Shape;
 
 type Floating<D extends Dtype> = D extends 'float64' ? D : 'float32';
-type Counting<D extends Dtype> = D extends 'bool' ? 'int64' : D;
+type Counting<D extends Dtype> = D extends 'bool' ? 'int64' : D extends 'int8' | 'uint8' ? 'int32' : D;
 type Among<D extends Dtype> = 'float64' extends D ? 'float64' : 'float32' extends D ? 'float32' : D;
 type Strong<X> = X extends Symbolic | TypedArray | bigint ? DtypeOf<X> : never;
 type Promoted<A, B> =
@@ -124,9 +126,9 @@ interface Creation<D extends Dtype> {
   session?: Session;
 }
 /** A size may be a symbolic integer, such as `ops.size(x, 0)`. */
-type Sizes = readonly (number | Symbolic)[];
-type Sized<S extends Sizes> = { readonly [Axis in keyof S]: S[Axis] extends number ? S[Axis] : null };
-type Filled = <const S extends Sizes, D extends Dtype = 'float32'>(
+type GivenSizes = readonly (number | Symbolic)[];
+type Sized<S extends GivenSizes> = { readonly [Axis in keyof S]: S[Axis] extends number ? S[Axis] : null };
+type Filled = <const S extends GivenSizes, D extends Dtype = 'float32'>(
   shape: S,
   dtype?: D | Creation<D>,
 ) => Value<D, Sized<S>>;
@@ -200,18 +202,13 @@ type Named<Names extends string, Type> = Readonly<Record<Names, Type>>;
 /** PyTorch's operators in camelCase, with NumPy's broadcasting. docs/ops.md describes them. */
 export interface Ops
   extends
+    LoopOps,
     Named<
+      | OperationOnNumbers
       | 'identity'
       | 'stopGradient'
-      | 'neg'
-      | 'abs'
-      | 'sign'
-      | 'floor'
-      | 'ceil'
-      | 'round'
       | 'trunc'
       | 'square'
-      | 'relu'
       | 'relu6'
       | 'zerosLike'
       | 'onesLike'
@@ -221,25 +218,14 @@ export interface Ops
       Unary
     >,
     Named<
-      | 'sqrt'
+      | OperationOnFloats
       | 'rsqrt'
       | 'reciprocal'
-      | 'exp'
-      | 'expm1'
-      | 'log'
-      | 'log1p'
       | 'log2'
       | 'log10'
-      | 'sin'
-      | 'cos'
       | 'tan'
-      | 'atan'
-      | 'erf'
-      | 'tanh'
-      | 'sigmoid'
       | 'logSigmoid'
       | 'selu'
-      | 'softplus'
       | 'softsign'
       | 'silu'
       | 'mish'
@@ -317,7 +303,7 @@ export interface Ops
       Pooling<Omit<WindowOptions, 'dilation'> & { countIncludePad?: boolean }>
     > {
   cast<X extends Operand, D extends Dtype>(x: X, dtype: D): Value<D, ShapeOf<X>>;
-  full<const S extends Sizes, D extends Dtype = 'float32'>(
+  full<const S extends GivenSizes, D extends Dtype = 'float32'>(
     shape: S,
     value: Scalar,
     dtype?: D | Creation<D>,
@@ -330,7 +316,7 @@ export interface Ops
     dtype?: D | Creation<D>,
   ): Value<D, readonly [Size]>;
   eye<D extends Dtype = 'float32'>(n: number, dtype?: D | Creation<D>): Value<D, readonly [Size, Size]>;
-  randint<const S extends Sizes, D extends Dtype = 'int64'>(
+  randint<const S extends GivenSizes, D extends Dtype = 'int64'>(
     low: number,
     high: number,
     shape: S,

@@ -1,23 +1,12 @@
 import { isScalar } from './arrays.js';
 import type { Bridge } from './bridge.js';
+import { loopOps } from './loops.js';
 import { isVariableSet, variablesOf } from './nn/trained.js';
+import { MULTIPLE, SINGLE } from './op-names.js';
 import type { Ops } from './op-types.js';
 import { bridgeAmong, looseValue, Value, withoutSession } from './value.js';
 import { Variable } from './variable.js';
 
-/** The operators of src/graph/named that give one value. */
-const SINGLE = `identity stopGradient cast neg abs sign floor ceil round trunc sqrt rsqrt square reciprocal exp expm1
-log log1p log2 log10 sin cos tan atan erf isnan isinf isfinite logicalNot relu relu6 tanh sigmoid logSigmoid selu
-softplus softsign silu mish hardswish hardsigmoid elu celu leakyRelu gelu add sub mul div floorDivide pow maximum
-minimum fmod remainder atan2 eq ne lt le gt ge logicalAnd logicalOr logicalXor clamp where maskedFill tensor zeros
-ones full zerosLike onesLike fullLike arange eye size reshape flatten squeeze unsqueeze expand expandAs permute
-transpose movedim flip tile cat stack pad tril triu slice narrow select indexSelect gather scatter scatterAdd
-gatherNd scatterNdUpdate scatterNdAdd oneHot sum mean prod amax amin any all logsumexp var std norm argmax argmin
-cumsum argsort rand randn randLike randnLike randint bernoulli categorical matmul outer linear softmax logSoftmax
-layerNorm embedding conv1d conv2d conv3d convTranspose1d convTranspose2d maxPool1d maxPool2d avgPool1d avgPool2d
-dropout mseLoss l1Loss huberLoss smoothL1Loss binaryCrossEntropy binaryCrossEntropyWithLogits klDiv
-crossEntropy rfft irfft stft istft`;
-const MULTIPLE = 'split chunk unbind sort topk';
 const ALIASES = {
   clip: 'clamp',
   concat: 'cat',
@@ -49,6 +38,7 @@ function extremum(ofTwo: string, alongAxes: string): Operator {
 
 function makeOps(): Ops {
   const all: Record<string, Operator> = {
+    ...loopOps,
     max: extremum('maximum', 'amax'),
     min: extremum('minimum', 'amin'),
     after(first, build) {
@@ -78,7 +68,7 @@ function makeOps(): Ops {
   };
   for (const name of SINGLE.split(/\s/)) all[name] = single(name);
   for (const [alias, name] of Object.entries(ALIASES)) all[alias] = single(name);
-  for (const name of MULTIPLE.split(' '))
+  for (const name of MULTIPLE.split(/\s/))
     all[name] = (...args) => bridgeFor(name, args).call('op', name, args);
   return Object.freeze(all) as unknown as Ops;
 }

@@ -8,11 +8,11 @@ import {
   type ResultOf,
 } from './callable.js';
 import { stopReads } from './download.js';
-import { ReflexarcError } from './errors.js';
+import { awaitHint, ReflexarcError } from './errors.js';
 import { load, readCheckpoint } from './files.js';
 import type { Nest } from './nest.js';
 import { Module } from './nn/module.js';
-import type { CallableOf, NetworkCallableOptions, OutputName } from './nn/nests.js';
+import type { CallableOf, NetworkCallableOptions, OutputName, Untyped, UntypedTensor } from './nn/nests.js';
 import { Component, type Network, wrapModule } from './nn/network.js';
 import { dated } from './nn/ownership.js';
 import {
@@ -111,7 +111,10 @@ export class Session {
       throw new ReflexarcError('structure', 'a module is not a network: extend nn.Network, or use nn.wrap');
     }
     resumeRestores(bridge);
-    return bridge.call('callable', options ? { ...definition, ...options } : definition);
+    return bridge.call(
+      'callable',
+      options && !awaitHint(definition) ? { ...definition, ...options } : definition,
+    );
   }
 
   /** A callable from a function of symbolic values, traced once for each input signature. */
@@ -131,7 +134,7 @@ export class Session {
   }
 
   /** Streams a model's file into a network. */
-  load<In = Record<string, TensorLike>, Out = Record<string, Tensor>, State = unknown>(
+  load<In = Record<string, TensorLike>, Out = Record<string, UntypedTensor>, State = Untyped>(
     source: Source,
     options?: LoadOptions,
   ): Promise<Network<In, Out, State>> {

@@ -28,7 +28,7 @@ const text = (shape: Shape) => `[${shape.map((size) => size ?? '?').join(', ')}]
 function shapeOf(value: unknown): Shape {
   if (isList(value)) return [value.length, ...(value.length > 0 ? shapeOf(value[0]) : [])];
   const hasShape = isShapedData(value) || (typeof value === 'object' && value !== null && 'shape' in value);
-  return hasShape ? (value.shape as Shape) : [];
+  return hasShape ? ((value.shape as Shape | null) ?? [null]) : [];
 }
 
 function tensor<const S extends Shape, D extends Dtype = 'float32'>(shape: S, dtype?: D): Spec<D, S> {

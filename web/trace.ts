@@ -1,9 +1,11 @@
-import { isScalar, isShapedData, isTypedArray } from './arrays.js';
-import { type Bridge, MAX_NESTING } from './bridge.js';
+import { isScalar, isShapedData, isTypedArray, tagOf } from './arrays.js';
+import { type Bridge, findBridge, MAX_NESTING } from './bridge.js';
 import type { Callable, CallableOptions } from './callable.js';
+import { describeCallable } from './describe.js';
 import { ReflexarcError } from './errors.js';
 import type { Spec } from './spec.js';
 import type { Dtype, Shape, TensorLike } from './tensor.js';
+import { Traces } from './traces.js';
 import type { Value } from './value.js';
 
 export interface TraceOptions<N = undefined> extends CallableOptions {
@@ -35,6 +37,16 @@ function formOf(value: unknown, depth: number): string {
   return Array.isArray(value) ? `[${parts.join()}]` : `{${parts.join()}}`;
 }
 
+/** `value` with a plain object for each instance of a user's class. */
+function withOwnFields(value: unknown, depth: number): unknown {
+  if (depth > MAX_NESTING || isShapedData(value) || findBridge(value)) return value;
+  if (Array.isArray(value)) return value.map((item) => withOwnFields(item, depth + 1));
+  if (tagOf(value) !== 'Object') return value;
+  return Object.fromEntries(
+    Object.entries(value as object).map(([key, item]) => [key, withOwnFields(item, depth + 1)]),
+  );
+}
+
 /** @internal */
 export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unknown> | undefined): Callable {
   const inputSpec = options?.inputSpec;
@@ -49,23 +61,21 @@ export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unkn
   }
   bridge.refresh();
   if (typeof build !== 'function') throw new ReflexarcError('structure', 'trace: expected a function');
-  const byForm = new Map<string, Callable>();
-  const bySpecs = new Map<string, Callable>();
+  const traces = new Traces();
   let last: Callable | undefined;
   let isDisposed = false;
 
   function callableFor(args: unknown[]): Callable {
     if (isDisposed) throw new ReflexarcError('closed', 'the callable was disposed');
     const form = formOf(args, 0);
-    last = byForm.get(form);
-    if (last) return last;
-    const specs = bridge.call('specsOfArguments', args);
-    const signature = JSON.stringify(specs);
-    last =
-      bySpecs.get(signature) ?? (bridge.call('trace', build, specs, options, bySpecs.size === 0) as Callable);
-    bySpecs.set(signature, last);
-    byForm.set(form, last);
-    return last;
+    const known = traces.find(form);
+    if (known) return (last = known);
+    const specs = bridge.call('specsOfArguments', withOwnFields(args, 0));
+    return (last = traces.add(
+      form,
+      specs,
+      () => bridge.call('trace', build, specs, options, !last) as Callable,
+    ));
   }
 
   const members = {
@@ -85,9 +95,10 @@ export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unkn
     },
     dispose() {
       isDisposed = true;
-      for (const callable of bySpecs.values()) callable.dispose();
+      traces.dispose();
     },
   };
   const traced = (...args: unknown[]) => callableFor(args)(...args);
+  describeCallable(traced as Callable);
   return Object.defineProperties(traced, Object.getOwnPropertyDescriptors(members)) as Callable;
 }

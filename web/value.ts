@@ -1,5 +1,6 @@
 import { isPlainObject, isTypedArray } from './arrays.js';
 import { attach, Bridge, bridgeOf, findBridge, Handle, toCore } from './bridge.js';
+import { describeAs, refuseArithmetic, typeText } from './describe.js';
 import { ReflexarcError } from './errors.js';
 import type { Spec } from './spec.js';
 import type { Dtype, Shape, TensorLike } from './tensor.js';
@@ -19,6 +20,16 @@ interface Loose {
 export class Value<D extends Dtype = Dtype, S extends Shape = Shape> {
   readonly #origin: Handle | Loose;
   #spec: Spec<D, S> | undefined;
+
+  static {
+    describeAs(
+      this.prototype,
+      () => 'Value',
+      (value) =>
+        value.#spec || value.#origin instanceof Handle ? typeText(value) : `of ${value.#origin.name}`,
+    );
+    refuseArithmetic(this.prototype);
+  }
 
   /** @internal */
   constructor(origin: Handle | Loose) {
@@ -83,7 +94,8 @@ export function bridgeAmong(operands: unknown[], depth = 0): Bridge | undefined 
 
 /** So that the caller may go on changing what it passed. */
 function snapshot(operand: unknown, depth: number): unknown {
-  if (isTypedArray(operand)) return Uint8Array.prototype.slice.call(operand);
+  // A detached array has a length of 0, and cannot be sliced.
+  if (isTypedArray(operand) && operand.length > 0) return Uint8Array.prototype.slice.call(operand);
   if (depth > 16) return operand;
   if (Array.isArray(operand)) return operand.map((item) => snapshot(item, depth + 1));
   if (!isPlainObject(operand)) return operand;

@@ -1,5 +1,6 @@
 import { asResult } from './arrays.js';
 import { attach, bridgeOf, type Handle } from './bridge.js';
+import { describeAs, refuseArithmetic, typeText } from './describe.js';
 import type { Spec } from './spec.js';
 import type { Dtype, Result, Shape, Tensor, TensorLike } from './tensor.js';
 import type { Operand, Value } from './value.js';
@@ -18,6 +19,18 @@ export interface VariableOptions<D extends Dtype = Dtype, S extends Shape = Shap
 /** A tensor of fixed shape and dtype that lives between calls. */
 export class Variable<D extends Dtype = Dtype, S extends Shape = Shape> {
   #spec: Spec<D, S> | undefined;
+
+  static {
+    describeAs(
+      this.prototype,
+      () => 'Variable',
+      (variable) => {
+        const { name, trainable } = variable;
+        return `${name && `"${name}" `}${typeText(variable)}${trainable ? '' : ', not trainable'}`;
+      },
+    );
+    refuseArithmetic(this.prototype);
+  }
 
   /** @internal */
   constructor(handle: Handle) {

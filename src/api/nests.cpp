@@ -8,10 +8,19 @@
 namespace reflexarc {
 namespace {
 
-bool looksLikeSpec(const Dynamic& value) {
-  if (!value.is(Dynamic::Kind::Map) || !value["shape"].is(Dynamic::Kind::List)) return false;
-  const Dynamic first = value["shape"].at(0);
-  return !first.is(Dynamic::Kind::Map) && !first.is(Dynamic::Kind::List);
+/// As a loaded model shows an input whose rank its file does not give.
+bool isSpecOfAnyRank(const Dynamic& value) {
+  const Dynamic* shape = value.is(Dynamic::Kind::Map) ? value.find("shape") : nullptr;
+  return shape != nullptr && shape->isNull() && value["dtype"].is(Dynamic::Kind::String);
+}
+
+bool looksLikeSpec(const Dynamic& value) { return hasShapeEntry(value) || isSpecOfAnyRank(value); }
+
+Spec leafSpecFrom(const Dynamic& value) {
+  if (!isSpecOfAnyRank(value)) return specFrom(value);
+  Spec spec(value["dtype"].asDtype(), {kUnknown, kUnknown});
+  spec.hasRank = false;
+  return spec;
 }
 
 /// A number for a scalar, else nested arrays.
@@ -128,7 +137,7 @@ Spec specFrom(const Dynamic& value) {
   return Spec::bounded(std::move(type), bound("min", 0), bound("max", 1));
 }
 
-Nest<Spec> specsFrom(const Dynamic& value) { return splitNest(value, looksLikeSpec).transform(specFrom); }
+Nest<Spec> specsFrom(const Dynamic& value) { return splitNest(value, looksLikeSpec).transform(leafSpecFrom); }
 
 Dynamic toDynamic(const Spec& spec) {
   Dynamic result = Dynamic::map({{"shape", spec.hasRank ? Dynamic::fromShape(spec.shape) : Dynamic()},

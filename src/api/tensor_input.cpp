@@ -16,8 +16,7 @@ bool isPlainScalar(const Dynamic& value) {
 }
 
 bool isShapedData(const Dynamic& value) {
-  return value.is(Kind::Map) && value["shape"].is(Kind::List) && !value["shape"].at(0).is(Kind::Object) &&
-         (value["data"].is(Kind::Tensor) || value["data"].is(Kind::List));
+  return hasShapeEntry(value) && (value["data"].is(Kind::Tensor) || value["data"].is(Kind::List));
 }
 
 /// Follows first items down to a scalar, a typed array or an empty array, noting the sizes on the way.
@@ -182,6 +181,12 @@ Tensor inputTensorFrom(const Dynamic& value, const Spec& spec, bool allowDowncas
 }
 
 Tensor tensorFrom(const Dynamic& value, std::optional<Dtype> dtype) { return read(value, dtype, false); }
+
+bool hasShapeEntry(const Dynamic& value) {
+  if (!value.is(Kind::Map) || !value["shape"].is(Kind::List)) return false;
+  const Dynamic first = value["shape"].at(0);
+  return !first.is(Kind::Map) && !first.is(Kind::List) && !first.is(Kind::Object);
+}
 
 bool looksLikeTensor(const Dynamic& value) {
   if (!value.is(Kind::List)) return isPlainScalar(value) || value.is(Kind::Tensor) || isShapedData(value);

@@ -20,6 +20,10 @@ Tensor inputTensorFrom(const Dynamic& value, const Spec& spec, bool allowDowncas
 /// own.
 Tensor tensorFrom(const Dynamic& value, std::optional<Dtype> dtype = std::nullopt);
 
+/// The rule that makes an object a leaf, be it a spec or a tensor: its `shape` is an array of sizes, and not
+/// of nests or symbolic values. web/nest.ts has the same for nests that belong to no session.
+bool hasShapeEntry(const Dynamic& value);
+
 /// Whether `value` is one tensor and not a nest of them, where nothing is declared.
 bool looksLikeTensor(const Dynamic& value);
 

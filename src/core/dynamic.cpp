@@ -183,7 +183,7 @@ Dynamic Dynamic::at(size_t index) const {
 }
 
 void Dynamic::set(std::string_view key, Dynamic value) {
-  if (isNull() || payload_.use_count() > 1) *this = map(isNull() ? Map() : asMap());
+  *this = map(isNull() ? Map() : asMap());
   value.foundUnder_ = nullptr;
   if (const Dynamic* found = find(key)) {
     *const_cast<Dynamic*>(found) = std::move(value);
@@ -197,7 +197,10 @@ void Dynamic::allowOnly(std::string_view keys) const {
   const std::string padded = format(" {} ", keys);
   for (const auto& [key, value] : asMap()) {
     if (!value.isNull() && padded.find(format(" {} ", key)) == std::string::npos) {
-      fail(ErrorCode::Structure, "unknown option \"{}\"; the options are: {}", key, keys);
+      fail(ErrorCode::Structure,
+           keys.empty() ? "unknown option \"{}\": it takes none"
+                        : "unknown option \"{}\"; the options are: {}",
+           key, keys);
     }
   }
 }

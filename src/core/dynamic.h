@@ -98,7 +98,7 @@ class Dynamic {
   /// The item of a list; Null past its end.
   Dynamic at(size_t index) const;
   const Dynamic* find(std::string_view key) const;
-  /// Adds or replaces an entry; turns Null into a map.
+  /// Adds or replaces an entry; turns Null into a map. Copies the entries, so build a large map with `map`.
   void set(std::string_view key, Dynamic value);
   /// Throws `structure` for an entry, other than a Null one, whose key is not among the space-separated
   /// `keys`.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/ops.h"
+#include "graph/scope.h"
 #include "graph/stages.h"
 
 namespace reflexarc {
@@ -29,7 +30,7 @@ Value attend(const Value& query, const Value& key, const Value& value, const Att
     bias = bias ? bias + options.bias : options.bias;
     if (bias.rank() == 0) bias = ops::unsqueeze(bias, 0);
     if (bias.dim(-1) > 0) isBlind = ops::eq(ops::max(ops::stopGradient(bias), {-1}, true), -INFINITY);
-    const std::optional<Tensor> known = isBlind ? tryConstant(isBlind) : std::nullopt;
+    const std::optional<Tensor> known = isBlind && isLowering() ? tryConstant(isBlind) : std::nullopt;
     if (known && known->integers() == Dims(known->size(), 0)) isBlind = {};
   }
   // A blind query attends to all keys, which keeps its gradients finite, and its result is dropped.

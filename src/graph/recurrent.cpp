@@ -67,16 +67,23 @@ Values walkSteps(const RecurrentCell& cell, const Value& fromInputs, Values stat
                  const RecurrentWalk& walk) {
   const Shape stateShape{fromInputs.dim(1), cell.stateWeight.dim(1)};
   if (state.empty()) state.assign(stateCount(cell.kind), ops::full(stateShape, 0, fromInputs.dtype()));
+  const size_t count = state.size();
+  // The last output is carried too.
+  const bool repeats = walk.lasting && walk.wantsOutputs && walk.repeatsOutput;
+  if (repeats) state.push_back(ops::full(stateShape, 0, fromInputs.dtype()));
   const auto step = [&](const Values& before, const Values& now) {
     Values next = advance(cell, now[0], before);
-    if (walk.wantsOutputs) next.push_back(walk.lasting ? ops::where(now[1], next[0], 0.0) : next[0]);
-    for (size_t at = 0; walk.lasting && at < before.size(); ++at)
-      next[at] = ops::where(now[1], next[at], before[at]);
+    if (repeats) next.insert(next.end(), 2, ops::where(now[1], next[0], before.back()));
+    if (walk.wantsOutputs && !repeats)
+      next.push_back(walk.lasting ? ops::where(now[1], next[0], 0.0) : next[0]);
+    for (size_t at = 0; walk.lasting && at < count; ++at) next[at] = ops::where(now[1], next[at], before[at]);
     return next;
   };
   const auto scan = fromInputs.dim(0) > kMaxUnrolledRows ? scanRowsInLoop : scanRowsUnrolled;
-  return scan(state, walk.lasting ? Values{fromInputs, walk.lasting} : Values{fromInputs}, walk.backward,
-              step);
+  Values all =
+      scan(state, walk.lasting ? Values{fromInputs, walk.lasting} : Values{fromInputs}, walk.backward, step);
+  if (repeats) all.erase(all.begin() + static_cast<ptrdiff_t>(count));
+  return all;
 }
 
 /// The values that a walk reads beside its sequence and its state.

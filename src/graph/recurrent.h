@@ -52,6 +52,8 @@ struct RecurrentWalk {
   bool wantsOutputs = true;
   /// Bool [time, batch, 1], or empty. Where it is false, a step keeps the state and gives zeros.
   Value lasting{};
+  /// Whether such a step gives the output before it, and zeros only at the start.
+  bool repeatsOutput = false;
 };
 
 /// Walks `x` of [time, batch, inputs] from `initial`, or from zeros if that is empty. Gives the last state

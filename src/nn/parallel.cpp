@@ -53,6 +53,7 @@ class Adapter : public Network {
   Adapter(const char* kind, NetworkPtr inner) : Network(inner->context(), kind), inner_(std::move(inner)) {
     signature_ = inner_->signature();
     metadata_ = inner_->metadata();
+    origin_ = inner_->origin();
   }
 
   NetworkPtr inner_;

@@ -2,9 +2,9 @@
 // Usage, after `npm run build`: node tests/bench/streaming.mjs [MEGABYTES...]
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import http from 'node:http';
 
 import { createSession } from '../../dist/index.js';
+import { serve } from '../js/support/file-server.js';
 import { makeFiles } from './streaming-files.mjs';
 
 const ROUNDS = 5;
@@ -12,13 +12,13 @@ const ROUNDS = 5;
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** In a process of its own, so that serving is not on the event loop that is measured. */
-async function serve(megabytes) {
+async function serveFiles(megabytes) {
   const formats = await makeFiles(megabytes);
   const files = Object.assign({}, ...Object.values(formats));
-  const server = http.createServer((request, response) => response.end(files[request.url.slice(1)]));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const routes = Object.entries(files).map(([name, bytes]) => [`/${name}`, bytes]);
+  const { url } = await serve({ mounts: {}, routes: Object.fromEntries(routes) });
   const names = Object.entries(formats).map(([format, members]) => [format, Object.keys(members)]);
-  process.send({ port: server.address().port, names });
+  process.send({ url, names });
 }
 
 /** Gives the time that `action` takes, and the longest that the event loop was held meanwhile. */
@@ -68,15 +68,14 @@ async function measure(format, megabytes, names, url) {
 
 const sizes = process.argv.slice(2).map(Number);
 if (process.send) {
-  await serve(sizes[0]);
+  await serveFiles(sizes[0]);
 } else {
   const rows = [];
   for (const megabytes of sizes.length > 0 ? sizes : [20, 200]) {
     const server = fork(import.meta.filename, [String(megabytes)]);
     try {
-      const [{ port, names }] = await once(server, 'message');
-      for (const [format, members] of names)
-        rows.push(await measure(format, megabytes, members, `http://127.0.0.1:${port}/`));
+      const [{ url, names }] = await once(server, 'message');
+      for (const [format, members] of names) rows.push(await measure(format, megabytes, members, `${url}/`));
     } finally {
       server.kill();
     }

@@ -1,51 +1,10 @@
 const { spawn } = require('node:child_process');
 const fs = require('node:fs');
-const http = require('node:http');
 const os = require('node:os');
 const path = require('node:path');
 
 const { chromiumPath, firefoxPath, jscPath } = require('../../scripts/lib/browsers.cjs');
-
-const root = path.resolve(__dirname, '../..');
-
-const TYPES = {
-  '.html': 'text/html',
-  '.js': 'text/javascript',
-  '.mjs': 'text/javascript',
-  '.css': 'text/css',
-  '.svg': 'image/svg+xml',
-  '.wasm': 'application/wasm',
-};
-
-/**
- * Serves folders on loopback: `mounts` goes from URL prefix to folder, and `routes` from path to text or to a
- * request handler. `/blank.html` is an empty page. `requests` lists the paths asked for.
- */
-async function serve({ mounts = { '/': root }, routes = {}, headers = {} } = {}) {
-  const requests = [];
-  routes['/blank.html'] ??= '<!doctype html><link rel="icon" href="data:,">';
-  const server = http.createServer((request, response) => {
-    const name = decodeURIComponent(new URL(request.url, 'http://localhost').pathname).replace(
-      /\/$/,
-      '/index.html',
-    );
-    requests.push(name);
-    if (typeof routes[name] === 'function') return routes[name](request, response);
-    const file = Object.entries(mounts)
-      .filter(([prefix]) => name.startsWith(prefix))
-      .map(([prefix, folder]) => path.join(folder, path.join('/', name.slice(prefix.length))))
-      .find((candidate) => fs.statSync(candidate, { throwIfNoEntry: false })?.isFile());
-    const body = routes[name] ?? (file && fs.readFileSync(file));
-    if (body === undefined) return response.writeHead(404).end();
-    const type = TYPES[path.extname(name)] ?? 'application/octet-stream';
-    response
-      .writeHead(200, { 'content-type': type, 'content-length': Buffer.byteLength(body), ...headers })
-      .end(body);
-  });
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}`, requests, routes, close };
-}
+const { root, serve } = require('../js/support/file-server.js');
 
 /** A Playwright browser. */
 function launchChromium() {

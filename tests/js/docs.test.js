@@ -1,14 +1,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 
-const { blocksOf, runExamples } = require('./examples.js');
-
-const root = path.resolve(__dirname, '../..');
-const read = (page) => fs.readFileSync(path.join(root, page), 'utf8');
-const docs = fs
-  .readdirSync(path.join(root, 'docs'), { recursive: true })
-  .filter((file) => file.endsWith('.md'));
-const pages = ['README.md', ...docs.map((file) => `docs/${file}`)];
+const { blocksOf, docs, pages, read, root, runExamples } = require('./examples.js');
 
 test.each(pages.filter((page) => blocksOf(read(page)).length))('the examples of %s run', (page) =>
   runExamples(read(page)),

@@ -1,5 +1,5 @@
 import { bridgeOf } from '../bridge.js';
-import { ReflexarcError } from '../errors.js';
+import { awaitHint, ReflexarcError } from '../errors.js';
 import type { Nest } from '../nest.js';
 import type { Session } from '../session.js';
 import type { Spec } from '../spec.js';
@@ -52,7 +52,7 @@ type Like<N extends Component> = Network<NestsOf<N>[0], NestsOf<N>[1], NestsOf<N
 /** Adds a leading batch axis to a loaded model, and shares its weights. Others are returned as they are. */
 export function batched<N extends Component>(network: N): Like<N> {
   if (!(network instanceof Network || network instanceof Layer)) {
-    throw new ReflexarcError('structure', 'batched: expected a network');
+    throw new ReflexarcError('structure', `batched: expected a network${awaitHint(network)}`);
   }
   if (network.hasBatchAxis) return wrap(network.session, network as Layer) as Like<N>;
   return new Batched<N>(network.session, { network });

@@ -2,10 +2,10 @@ import { isPlainObject } from '../arrays.js';
 import { attach, bridgeOf, findBridge, toCore } from '../bridge.js';
 import { ReflexarcError } from '../errors.js';
 import type { Session } from '../session.js';
-import type { Dtype } from '../tensor.js';
+import type { Dtype, Ranked } from '../tensor.js';
 import { bridgeAmong, type Operand, type Value } from '../value.js';
 
-/** Structure::kTagKey: in the core a distribution is a map of parameters with its name under this key. */
+/** kTagKey: in the core a distribution is a map of parameters with its name under this key. */
 const TAG = '$distribution';
 
 type Tagged = Record<typeof TAG, string>;
@@ -13,10 +13,13 @@ type Tagged = Record<typeof TAG, string>;
 /** The session is needed only where no parameter is symbolic. */
 type Arguments<Parameters> = [parameters: Parameters] | [session: Session, parameters: Parameters];
 
+/** Parameters have a batch axis, so a callable gives a tensor. */
+type Batch = Value<Dtype, Ranked>;
+
 const tags = new WeakMap<object, string>();
 
-function ask(distribution: Distribution, name: string, ...args: unknown[]): Value {
-  return bridgeOf(distribution).call(`distribution.${name}`, distribution, ...args) as Value;
+function ask(distribution: Distribution, name: string, ...args: unknown[]): Batch {
+  return bridgeOf(distribution).call(`distribution.${name}`, distribution, ...args) as Batch;
 }
 
 function fill<T extends object>(distribution: T, { [TAG]: tag, ...parameters }: Tagged): T {
@@ -42,21 +45,21 @@ export abstract class Distribution<Names extends string = string> {
     fill(this, bridge.call('distribution', family, args.at(-1)) as Tagged);
   }
 
-  mode(): Value {
+  mode(): Batch {
     return ask(this, 'mode');
   }
 
   /** A new draw at each call. Gradients flow through that of a continuous distribution. */
-  sample(): Value {
+  sample(): Batch {
     return ask(this, 'sample');
   }
 
-  logProb(x: Operand): Value {
+  logProb(x: Operand): Batch {
     return ask(this, 'logProb', x);
   }
 
   /** Throws `unsupported` where it has no closed form. */
-  entropy(): Value {
+  entropy(): Batch {
     return ask(this, 'entropy');
   }
 

@@ -8,6 +8,16 @@ import type { Distribution } from './distributions.js';
 /** Specs, symbolic values and variables all have this form; tensors have it too, so they are told first. */
 type Typed<D extends Dtype = Dtype, S extends Shape = Shape> = Spec<D, S>;
 
+/** A nest whose structure only the running program knows, so that `policy.inputSpec.obs` compiles. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- `unknown` would need a cast at every use
+export type Untyped = any;
+
+/** A nest of specs. */
+export type Specs = Untyped;
+
+/** A tensor whose dtype only the running program knows, so that `data[0] * 2` compiles. */
+export type UntypedTensor = Tensor & { data: Record<number, Untyped> };
+
 /** A nest of which nothing is known takes anything, and gives `unknown`. */
 type Unless<N, Unknown, Known> = unknown extends N ? Unknown : Known;
 

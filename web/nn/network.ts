@@ -1,12 +1,15 @@
 import { isPlainObject } from '../arrays.js';
 import { type Bridge, bridgeOf, type Handle, MAX_NESTING } from '../bridge.js';
-import { ReflexarcError } from '../errors.js';
+import { describeAs } from '../describe.js';
+import { awaitHint, ReflexarcError } from '../errors.js';
 import { nest, type Nest } from '../nest.js';
+import { walkAfresh } from '../restore.js';
 import type { Session } from '../session.js';
 import type { Spec } from '../spec.js';
+import { moduleText } from './describe.js';
 import { withDistributions } from './distributions.js';
 import { Module, moduleOf, showFields } from './module.js';
-import type { NestsOf, Operands, Symbolic } from './nests.js';
+import type { NestsOf, Operands, Specs, Symbolic } from './nests.js';
 import { dated, disposeTree, recordFor } from './ownership.js';
 import { modules } from './tracking.js';
 
@@ -21,6 +24,16 @@ export interface NetworkSpecs {
 export interface Named {
   /** Shown in errors and profiles. */
   name?: string | undefined;
+}
+
+/** Where a loaded model came from. */
+export interface Origin {
+  readonly format: string;
+  readonly file: string;
+  /** Inputs that look like state, each with the output that would feed it. */
+  readonly likelyState: Readonly<Record<string, string>>;
+  /** How often each operator occurs. */
+  readonly operators?: Readonly<Record<string, number>>;
 }
 
 interface Signature {
@@ -38,6 +51,7 @@ interface Description {
   name?: string;
   savedArgs?: object | null;
   metadata?: object | null;
+  origin?: object | null;
 }
 
 type Constructor = new (session: Session, args: object) => Component;
@@ -159,6 +173,8 @@ export abstract class Component<Args extends object = object> extends Module {
   declare readonly savedArgs: Readonly<Args>;
   /** What the file of a loaded model says about it. */
   declare readonly metadata: Readonly<Record<string, unknown>>;
+  /** Undefined unless it was loaded. */
+  declare readonly origin: Origin | undefined;
 
   constructor(session: Session, args?: Args, specs?: NetworkSpecs) {
     super(session);
@@ -169,17 +185,17 @@ export abstract class Component<Args extends object = object> extends Module {
   abstract forward(...args: never[]): unknown;
 
   /** Undefined for one that takes whatever comes, as an activation does. */
-  get inputSpec(): Nest<Spec> | undefined {
+  get inputSpec(): Specs {
     return (ask(this, 'signature') as Signature).inputSpec ?? undefined;
   }
 
-  get stateSpec(): Nest<Spec> {
+  get stateSpec(): Specs {
     return (ask(this, 'signature') as Signature).stateSpec;
   }
 
   /** Inferred by recording one step. A distribution gives the specs of its parameters. */
-  get outputSpec(): Nest<Spec> {
-    return ask(this, 'outputSpec') as Nest<Spec>;
+  get outputSpec(): Specs {
+    return ask(this, 'outputSpec');
   }
 
   get isRnn(): boolean {
@@ -194,6 +210,13 @@ export abstract class Component<Args extends object = object> extends Module {
   /** False for an ONNX model, whose specs are the full shapes of its file. */
   get hasBatchAxis(): boolean {
     return (ask(this, 'signature') as Signature).hasBatchAxis;
+  }
+
+  /** Text for people: inputs, outputs, state, layers or operators, weights, and the multiply-adds of a call. */
+  summary(): string {
+    // Recording may make variables.
+    if (this.inputSpec) ask(this, 'outputSpec');
+    return ask(this, 'summary', walkAfresh(bridgeOf(this), this).nodes) as string;
   }
 
   /** Rebuilds from `savedArgs` with fresh weights, nested networks too. A loaded model keeps its values. */
@@ -224,6 +247,16 @@ export abstract class Component<Args extends object = object> extends Module {
     disposeTree(this);
   }
 }
+
+describeAs(Module.prototype, (module) => module.constructor.name, moduleText);
+describeAs(
+  Component.prototype,
+  (network) => network.name,
+  (network) => {
+    const { inputSpec, stateSpec, isRnn } = ask(network, 'signature') as Signature;
+    return moduleText(network, { input: inputSpec, state: isRnn && stateSpec });
+  },
+);
 
 /** Maps an input to an output, and keeps no state. */
 export class Layer<Args extends object = object, In = unknown, Out = unknown> extends Component<Args> {
@@ -314,7 +347,7 @@ export function wrapFunction(session: Session, body: unknown, specs?: NetworkSpe
   if (typeof body !== 'function' && !isBareModule(body)) {
     throw new ReflexarcError(
       'structure',
-      'expected a function, a layer, a network, or a module with a forward method',
+      `expected a function, a layer, a network, or a module with a forward method${awaitHint(body)}`,
     );
   }
   if (typeof body === 'function' && body.prototype instanceof Module) {
@@ -344,7 +377,7 @@ export function wrapModule(handle: Handle): object {
   return dated(() => {
     const description = handle.bridge.call('nn.describe', handle) as Description | null;
     if (!description) return moduleOf(Network.prototype, handle, { builtIn: new Map() });
-    const { fields, wrapped, kind, name, savedArgs, metadata } = description;
+    const { fields, wrapped, kind, name, savedArgs, metadata, origin } = description;
     const type = kind === undefined ? Module : (builtIns.get(kind) ?? Network);
     const module = moduleOf(type.prototype, handle, {
       builtIn: new Map(fields),
@@ -352,7 +385,12 @@ export function wrapModule(handle: Handle): object {
       coreArgs: savedArgs,
     });
     if (kind !== undefined) {
-      describe(module, { name, savedArgs: savedArgs ?? {}, metadata: metadata ?? {} });
+      describe(module, {
+        name,
+        savedArgs: savedArgs ?? {},
+        metadata: metadata ?? {},
+        origin: origin ?? undefined,
+      });
       cores.set(module, module);
     }
     showFields(module);

@@ -20,6 +20,7 @@ Value reduced(Call call, const Value& losses, const char* choices = "mean sum no
 }
 
 Value errorOf(Call call) {
+  call.warnIfBroadcast();
   const Values both = call.together();
   return both[0] - both[1];
 }
@@ -43,6 +44,7 @@ Value boundedLog(const Value& x, const Value& isZero, Value (*logarithm)(const V
 }
 
 Value binaryCrossEntropy(Call call) {
+  call.warnIfBroadcast();
   const Values both = call.together();
   const Value& p = both[0];
   const Value target = cast(both[1], promote(p.dtype(), Dtype::Float32));
@@ -51,6 +53,7 @@ Value binaryCrossEntropy(Call call) {
 }
 
 Value binaryCrossEntropyWithLogits(Call call) {
+  call.warnIfBroadcast();
   const Values both = call.together();
   const Value target = cast(both[1], promote(both[0].dtype(), Dtype::Float32));
   return reduced(call, (1 - target) * softplus(both[0]) + target * softplus(-both[0]));
@@ -66,7 +69,9 @@ Value crossEntropy(Call call) {
   if (!compatible(target.shape(), subDims(logs.shape(), 0, logs.rank() - 1))) {
     fail(ErrorCode::Shape, "targets of shape {} do not fit logits of {}", target.shape(), logs.shape());
   }
-  return reduced(call, -squeeze(takeAlong(logs, unsqueeze(target, -1), -1), {-1}));
+  // Looking each class up refuses a negative one, which `takeAlong` would count from the end.
+  const Value classes = take(arange(logs.dim(-1)), target, 0, Negatives::Refuse);
+  return reduced(call, -squeeze(takeAlong(logs, unsqueeze(classes, -1), -1), {-1}));
 }
 
 /// The first operand is log-probabilities.

@@ -6,6 +6,7 @@
 #include "api/named/op_call.h"
 #include "api/operands.h"
 #include "api/tensor_input.h"
+#include "api/warnings.h"
 #include "graph/ops/rules.h"
 
 namespace reflexarc {
@@ -36,6 +37,22 @@ void addOperand(OpCall& call, const Dynamic& operand) {
                               : valueFrom(operand, isPlain ? std::optional(Dtype::Float64) : std::nullopt));
 }
 
+std::string_view takeWord(std::string_view& words) {
+  const std::string_view word = words.substr(0, words.find(' '));
+  words.remove_prefix(std::min(word.size() + 1, words.size()));
+  return word;
+}
+
+/// The parameters that can be given by name.
+std::string optionsAmong(std::string_view parameters) {
+  std::vector<std::string> names;
+  while (!parameters.empty()) {
+    const std::string_view word = takeWord(parameters);
+    if (word != "x" && word != "x?" && word != "xs" && word != "key") names.emplace_back(word);
+  }
+  return join(names, " ");
+}
+
 /// The options object at the end of the arguments, with NumPy's spellings turned into PyTorch's.
 Dynamic takeOptions(Dynamic::List& arguments, const char* parameters) {
   Dynamic options;
@@ -48,7 +65,9 @@ Dynamic takeOptions(Dynamic::List& arguments, const char* parameters) {
                 value);
   }
   arguments.pop_back();
-  options.allowOnly(parameters);
+  // onnxruntime's tensors look like options.
+  if (!options["dims"].isNull() && !options["data"].isNull()) tensorFrom(options);
+  options.allowOnly(optionsAmong(parameters));
   return options;
 }
 
@@ -66,11 +85,11 @@ void takeSymbolicSizes(OpCall& call) {
 
 OpCall readCall(const NamedOp& op, Dynamic::List arguments) {
   OpCall call;
+  call.name = op.name;
   call.options = takeOptions(arguments, op.parameters);
   size_t next = 0;
   for (std::string_view rest = op.parameters; !rest.empty();) {
-    const std::string_view parameter = rest.substr(0, rest.find(' '));
-    rest.remove_prefix(std::min(parameter.size() + 1, rest.size()));
+    const std::string_view parameter = takeWord(rest);
     if (parameter == "key") {
       addOperand(call, toDynamic(ops::randomKey()));
       continue;
@@ -114,6 +133,15 @@ Values OpCall::together(size_t first) const {
   Values values;
   for (size_t i = first; i < operands.size(); ++i) values.push_back(beside(i, dtype));
   return values;
+}
+
+void OpCall::warnIfBroadcast() const {
+  if (*hasWarned || (isPlain[1] && operands[1].rank() == 0) ||
+      compatible(operands[0].shape(), operands[1].shape()))
+    return;
+  *hasWarned = true;
+  warn(format("{}: the target {} and the input {} differ in shape, so they broadcast; that is rarely meant",
+              name, operands[1].shape(), operands[0].shape()));
 }
 
 Dims OpCall::dims() const { return options["dim"].isNull() ? ops::allAxes(x()) : options["dim"].asDims(); }

@@ -15,6 +15,9 @@ struct OpCall {
   std::vector<bool> isPlain;
   /// The other parameters, by name.
   Dynamic options;
+  const char* name = "";
+  /// Shared by all the runs of one node's builder.
+  std::shared_ptr<bool> hasWarned = std::make_shared<bool>();
 
   /// Plain numbers as float32.
   Value x(size_t index = 0) const { return beside(index, Dtype::Float32); }
@@ -24,10 +27,12 @@ struct OpCall {
   Value beside(size_t index, Dtype other) const;
   /// The operands from `first` on, with plain numbers following the others.
   Values together(size_t first = 0) const;
+  /// For a loss: warns once, as PyTorch does, if its input and its target differ in shape.
+  void warnIfBroadcast() const;
   /// The random key, which comes after the operands.
   const Value& key() const { return operands.back(); }
 
-  Dynamic operator[](const char* name) const { return options[name]; }
+  Dynamic operator[](const char* option) const { return options[option]; }
   int64_t dim(int64_t fallback) const { return options["dim"].integerOr(fallback); }
   /// All axes if `dim` is left out.
   Dims dims() const;

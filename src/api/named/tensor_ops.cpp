@@ -154,6 +154,14 @@ Value reduction(Call call) {
   return kReduce(call.x(), call.dims(), call.keepDims());
 }
 
+/// Sums and products of 8-bit integers would wrap.
+Value widened(const Value& x) {
+  return isInteger(x.dtype()) && itemSize(x.dtype()) == 1 ? cast(x, Dtype::Int32) : x;
+}
+
+Value sumOf(const Value& x, const Dims& axes, bool keepDims) { return sum(widened(x), axes, keepDims); }
+Value productOf(const Value& x, const Dims& axes, bool keepDims) { return prod(widened(x), axes, keepDims); }
+
 Value anyOf(const Value& x, const Dims& axes, bool keepDims) {
   return max(cast(x, Dtype::Bool), axes, keepDims);
 }
@@ -250,20 +258,20 @@ constexpr std::array kOps = std::to_array<NamedOp>({
     {"scatterNdAdd", "x x x", scatterAt<Combine::Add>},
     {"oneHot", "x numClasses dtype", oneHotOf},
 
-    {"sum", "x dim keepdim", reduction<sum>},
+    {"sum", "x dim keepdim", reduction<sumOf>},
     {"mean", "x dim keepdim", reduction<mean>},
-    {"prod", "x dim keepdim", reduction<prod>},
+    {"prod", "x dim keepdim", reduction<productOf>},
     {"amax", "x dim keepdim", reduction<max>},
     {"amin", "x dim keepdim", reduction<min>},
     {"any", "x dim keepdim", reduction<anyOf>},
     {"all", "x dim keepdim", reduction<allOf>},
     {"logsumexp", "x dim keepdim", reduction<logSumExp>},
     {"var", "x dim keepdim correction", spread},
-    {"std", "x dim keepdim correction", [](Call c) { return ops::sqrt(spread(c)); }},
+    {"std", "x dim keepdim correction", [](Call c) { return deviation(c.x(), c.dims(), c.keepDims(), c["correction"].numberOr(1)); }},
     {"norm", "x p dim keepdim", norm},
     {"argmax", "x dim keepdim", position<argMax>},
     {"argmin", "x dim keepdim", position<argMin>},
-    {"cumsum", "x dim", [](Call c) { return cumSum(c.x(), c["dim"].asInteger()); }},
+    {"cumsum", "x dim", [](Call c) { return cumSum(widened(c.x()), c["dim"].asInteger()); }},
     {"argsort", "x dim descending", sortOrder},
     {"sort", "x dim descending", nullptr,
      [](Call c) {

@@ -1,7 +1,6 @@
 #include "api/nn/hosted.h"
 
 #include "api/json_values.h"
-#include "api/json_values.h"
 #include "api/nn/copying.h"
 #include "api/operands.h"
 #include "api/tensor_input.h"
@@ -95,6 +94,7 @@ Dynamic describeModule(Module& module) {
   description.set("name", network->name());
   description.set("savedArgs", savedArgsOf(*network));
   description.set("metadata", toDynamic(network->metadata()));
+  description.set("origin", toDynamic(network->origin()));
   return description;
 }
 
