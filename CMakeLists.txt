@@ -15,6 +15,9 @@ include_directories(SYSTEM ${EIGEN_INCLUDE_DIR})
 set(COMMON_FLAGS -fno-rtti -ffp-contract=off -DEIGEN_NO_IO -Wall -Wextra -Wno-missing-field-initializers)
 
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB RUNNER_SOURCES CONFIGURE_DEPENDS src/runner/*.cpp)
+file(GLOB COMPILER_SOURCES CONFIGURE_DEPENDS src/compiler/*.cpp)
+list(REMOVE_ITEM CORE_SOURCES ${RUNNER_SOURCES} ${COMPILER_SOURCES})
 
 include(cmake/precompile.cmake)
 include(cmake/add_ons.cmake)

@@ -2,6 +2,8 @@ const shared = {
   transform: {},
   moduleNameMapper: {
     '^reflexarc$': '<rootDir>/dist/index.cjs',
+    '^reflexarc/run$': '<rootDir>/dist/run.cjs',
+    '^reflexarc/formats$': '<rootDir>/dist/formats.cjs',
     '^reflexarc/inline$': '<rootDir>/dist/inline.cjs',
   },
 };

@@ -15,7 +15,7 @@ Context& context() { return *theContext; }
 EMSCRIPTEN_BINDINGS(session) {
   expose("open", [](const Dynamic& args) -> Dynamic {
     const Dynamic options = args.at(0);
-    options.allowOnly("seed wasm deterministic");
+    options.allowOnly("seed wasm deterministic threads");
     // Never freed: closing the session drops the whole instance.
     theContext = new Context(static_cast<uint64_t>(options["seed"].asInteger()));
     return {};

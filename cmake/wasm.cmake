@@ -36,7 +36,7 @@ set(LINK_FLAGS
     -fwasm-exceptions -fno-rtti -lembind --no-entry -Wno-version-check
     # web/wasm.ts finds and compiles the module, so the glue needs nothing of any one host.
     -sMODULARIZE -sEXPORT_NAME=createGlue -sENVIRONMENT=web -sINCOMING_MODULE_JS_API=instantiateWasm
-    -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sWASM_BIGINT -sASSERTIONS=0 --pre-js=${GLUE_PRELUDE}
+    -sTEXTDECODER=1 -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sWASM_BIGINT -sASSERTIONS=0 --pre-js=${GLUE_PRELUDE}
     -sEXPORTED_FUNCTIONS=_malloc,_free
     # Wasm memory never shrinks, so it starts small and grows in small steps.
     -sINITIAL_MEMORY=4MB -sSTACK_SIZE=1MB -sALLOW_MEMORY_GROWTH -sABORTING_MALLOC=0
@@ -53,11 +53,13 @@ if(NOT REFLEXARC_RELEASE)
   set(OPTIMISING_FLAGS -O1 --profiling-funcs)
   add_module(dev kernels ${OPTIMISING_FLAGS})
 else()
-  # The compiler has inlined what pays, and more only makes code that compresses worse. So does splitting the
-  # data at its runs of zeros. A link at -Oz would merge similar kernels, and take a slower pow and log.
-  set(OPTIMISING_FLAGS
-      -Os -Wl,-mllvm=-inline-instr-cost=300 -Wl,-mllvm=-enable-merge-functions
-      -sBINARYEN_EXTRA_PASSES=--one-caller-inline-max-function-size=20,--skip-pass=memory-packing)
+  # The compiler has inlined what pays. More of that only makes code that compresses worse, and so do the skipped
+  # passes, of which the first would also slow the kernels. -Oz takes a pow and a log without 8 KB of tables.
+  set(BINARYEN_PASSES --skip-pass=merge-similar-functions --skip-pass=memory-packing --skip-pass=local-cse
+      --one-caller-inline-max-function-size=20 -Oz)
+  list(JOIN BINARYEN_PASSES , BINARYEN_PASSES)
+  set(OPTIMISING_FLAGS -Oz -Wl,-mllvm=-inline-instr-cost=300 -Wl,-mllvm=-enable-merge-functions
+      -sBINARYEN_EXTRA_PASSES=${BINARYEN_PASSES})
   add_objects(relaxed_kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS} -mrelaxed-simd)
   add_module(plain kernels ${OPTIMISING_FLAGS} -sEMBIND_AOT)
   # The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
@@ -65,3 +67,4 @@ else()
 endif()
 
 add_importer_add_ons(${WASM_FLAGS} ${SMALL_FLAGS})
+include(cmake/compiler.cmake)

@@ -42,6 +42,7 @@ interface Bound {
   rehearse(callable: number, signature: number, rows: number): number;
   resultTable(callable: number): number;
   commit(callable: number): void;
+  addWorker(pool: object, desk: number): void;
 }
 
 const FAILED = Object.freeze({});
@@ -119,13 +120,18 @@ export class Bridge {
   ) {
     this.#instance = instance;
     this.#wrappers = wrappers;
+    if (instance.workerModule) {
+      // Shared memory grows without detaching its views.
+      const grow = instance.memory.grow.bind(instance.memory);
+      instance.memory.grow = (pages) => ((this.#bytes = new Uint8Array(0)), grow(pages));
+    }
     this.bound.connect({
       failed: FAILED,
       object: Object.fromEntries,
       warn,
       tensor: this.#guarded((dtype: string, shape: number[], address: number, count: number) => {
         const Data = ARRAY_OF_DTYPE[dtype] ?? Uint8Array;
-        const data = new Data(this.memory.buffer.slice(address, address + count * Data.BYTES_PER_ELEMENT));
+        const data = new Data(this.#copyOf(address, count * Data.BYTES_PER_ELEMENT));
         return { dtype, shape, data };
       }),
       wrap: this.#guarded((className: string, id: number, address: number) =>
@@ -240,6 +246,11 @@ export class Bridge {
         return undefined;
       }
     };
+  }
+
+  /** Never a SharedArrayBuffer, which `buffer.slice` would give where memory is one. */
+  #copyOf(address: number, size: number): ArrayBuffer {
+    return new Uint8Array(this.memory.buffer, address, size).slice().buffer;
   }
 
   #open(): WasmInstance {

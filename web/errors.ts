@@ -24,6 +24,12 @@ export class ReflexarcError extends Error {
     super(message, options);
     this.code = code;
   }
+
+  /** `reflexarc/run` has a copy of this class, and an error of either is an instance of both. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== ReflexarcError) return Function.prototype[Symbol.hasInstance].call(this, value);
+    return value instanceof Error && value.name === 'ReflexarcError';
+  }
 }
 
 /** @internal The message of anything thrown, from any realm. */

@@ -20,3 +20,8 @@ declare module 'reflexarc:add-ons' {
   /** Where the package has each add-on. */
   export const addOnUrls: Record<string, (() => URL) | undefined>;
 }
+
+declare module 'reflexarc:worker' {
+  /** web/threads/worker.ts as one script. */
+  export const source: string;
+}

@@ -15,6 +15,7 @@ export type {
   ResultOf,
   StatefulCallable,
 } from './callable.js';
+export type { CompileOptions } from './compile.js';
 export type { ErrorCode } from './errors.js';
 export type { Nest } from './nest.js';
 export type { CallableOf, NetworkCallableOptions } from './nn/nests.js';

@@ -9,6 +9,7 @@ import {
 } from './callable.js';
 import { stopReads } from './download.js';
 import { awaitHint, ReflexarcError } from './errors.js';
+import { compile, type CompileOptions, origins } from './compile.js';
 import { load, readCheckpoint } from './files.js';
 import type { Nest } from './nest.js';
 import { Module } from './nn/module.js';
@@ -26,6 +27,8 @@ import {
 import type { DtypeOf, ShapeOf } from './op-types.js';
 import type { LoadOptions, ReadOptions, Source, StoredTensor } from './source.js';
 import type { Dtype, Shape, Tensor, TensorLike } from './tensor.js';
+import type { Pool } from './threads/pool.js';
+import { startWorkers, threadsFor } from './threads/start.js';
 import { type TensorsOf, trace, type TraceOptions, type ValuesOf } from './trace.js';
 import { Value } from './value.js';
 import { Variable, type VariableOptions } from './variable.js';
@@ -34,6 +37,8 @@ import { instantiate, type WasmInstance } from './wasm.js';
 export interface SessionOptions extends AddOnOptions {
   /** Makes initial weights and random numbers repeatable. */
   seed?: number | bigint;
+  /** Shares large steps among up to this many threads, where memory can be shared. The default is 1. */
+  threads?: number | undefined;
 }
 
 export interface CallableDefinition<In, Out> extends CallableOptions {
@@ -56,6 +61,8 @@ const WRAPPERS: Wrappers = {
   Callable: callableOf,
 };
 
+const pools = new WeakMap<Session, Pool>();
+
 /** Owns a wasm instance, and every variable, network and callable that is made with it. */
 export class Session {
   #random: Module | undefined;
@@ -72,6 +79,11 @@ export class Session {
   get random(): Module {
     const counter = bridgeOf(this).call('random');
     return (this.#random ??= Object.assign(new Module(this), { counter }));
+  }
+
+  /** How many threads its calls use. */
+  get threads(): number {
+    return 1 + (pools.get(this)?.size ?? 0);
   }
 
   /** An input of callables. A `null` size is decided by each call. */
@@ -105,6 +117,7 @@ export class Session {
       const callable = bridge.call('nn.callable', definition, options);
       // Recording may have made variables.
       walkAfresh(bridge, definition);
+      origins.set(callable as object, { metadata: definition.metadata });
       return callable;
     }
     if (definition instanceof Module) {
@@ -164,6 +177,14 @@ export class Session {
     return readCheckpoint(bridgeOf(this), source, options);
   }
 
+  /** One WebAssembly file that `reflexarc/run` loads: its plans, its variables, and only the kernels it uses. */
+  async compile<Args extends unknown[]>(
+    callable: (...args: Args) => unknown,
+    options?: CompileOptions<NoInfer<Args>>,
+  ): Promise<Uint8Array<ArrayBuffer>> {
+    return compile(bridgeOf(this), callable, options);
+  }
+
   memory(): Memory {
     return bridgeOf(this).call('memory') as Memory;
   }
@@ -171,6 +192,7 @@ export class Session {
   /** Frees everything. Any later use throws `closed`. */
   close(): void {
     bridgeOf(this).close();
+    pools.get(this)?.close();
     stopReads(bridgeOf(this));
   }
 
@@ -184,5 +206,10 @@ export class Session {
 }
 
 export async function createSession(options?: SessionOptions): Promise<Session> {
-  return new Session(await instantiate(options ?? {}), options ?? {});
+  const threads = threadsFor(options?.threads);
+  const instance = await instantiate(options ?? {}, threads > 1);
+  const session = new Session(instance, options ?? {});
+  if (instance.workerModule)
+    pools.set(session, await startWorkers(bridgeOf(session), instance.workerModule, threads - 1));
+  return session;
 }

@@ -2,6 +2,7 @@ import { isScalar, isShapedData, isTypedArray, tagOf } from './arrays.js';
 import { type Bridge, findBridge, MAX_NESTING } from './bridge.js';
 import type { Callable, CallableOptions } from './callable.js';
 import { describeCallable } from './describe.js';
+import { origins } from './compile.js';
 import { ReflexarcError } from './errors.js';
 import type { Spec } from './spec.js';
 import type { Dtype, Shape, TensorLike } from './tensor.js';
@@ -51,13 +52,15 @@ function withOwnFields(value: unknown, depth: number): unknown {
 export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unknown> | undefined): Callable {
   const inputSpec = options?.inputSpec;
   if (inputSpec !== undefined) {
-    return bridge.call(
+    const declared = bridge.call(
       'trace',
       build,
       Array.isArray(inputSpec) ? inputSpec : [inputSpec],
       options,
       true,
     ) as Callable;
+    if (Array.isArray(inputSpec)) origins.set(declared, { arity: inputSpec.length });
+    return declared;
   }
   bridge.refresh();
   if (typeof build !== 'function') throw new ReflexarcError('structure', 'trace: expected a function');
@@ -100,5 +103,6 @@ export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unkn
   };
   const traced = (...args: unknown[]) => callableFor(args)(...args);
   describeCallable(traced as Callable);
+  origins.set(traced, { arity: build.length, tracedFor: callableFor });
   return Object.defineProperties(traced, Object.getOwnPropertyDescriptors(members)) as Callable;
 }

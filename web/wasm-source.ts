@@ -11,6 +11,8 @@ export interface Reading {
   signal?: AbortSignal | undefined;
   /** Whether bytes that start as a module and do not compile are the start of a good one. */
   isCut?(bytes: Uint8Array): boolean;
+  /** Stands in for `WebAssembly.compile`, and so rules out compiling during the download. */
+  compile?(bytes: BufferSource): Promise<WebAssembly.Module>;
 }
 
 /** @internal Why these bytes did not compile. */
@@ -42,15 +44,18 @@ function checked(response: Response): Response {
 }
 
 /** Compiling overlaps the download. Undefined if that cannot be done, or fails. */
-function compileStream(response: Response): Promise<WebAssembly.Module | undefined> | undefined {
-  if (response.headers.get('content-type') !== 'application/wasm') return undefined;
+function compileStream(
+  response: Response,
+  reading: Reading,
+): Promise<WebAssembly.Module | undefined> | undefined {
+  if (reading.compile || response.headers.get('content-type') !== 'application/wasm') return undefined;
   return WebAssembly.compileStreaming?.(response).catch(() => undefined);
 }
 
 async function read(source: WasmSource, reading: Reading): Promise<BufferSource | WebAssembly.Module> {
   if (!isLocation(source)) {
     const response = checked((await source) as Response);
-    return (await compileStream(response.clone())) ?? response.arrayBuffer();
+    return (await compileStream(response.clone(), reading)) ?? response.arrayBuffer();
   }
   const location = source.toString();
   // One letter before a colon is a drive.
@@ -60,7 +65,9 @@ async function read(source: WasmSource, reading: Reading): Promise<BufferSource 
     checked(await (reading.fetch ?? fetch)(location, { signal: reading.signal ?? null }));
   const response = await get();
   // If compiling fails, a second copy tells why: a clone would slow every start.
-  return (await compileStream(response)) ?? (response.bodyUsed ? await get() : response).arrayBuffer();
+  return (
+    (await compileStream(response, reading)) ?? (response.bodyUsed ? await get() : response).arrayBuffer()
+  );
 }
 
 /** @internal */
@@ -87,7 +94,7 @@ export async function compileSource(
     });
   }
   if (isModule(found)) return found;
-  return WebAssembly.compile(found as BufferSource).catch((cause: unknown) => {
+  return (reading.compile ?? WebAssembly.compile)(found as BufferSource).catch((cause: unknown) => {
     throw refusal(found as BufferSource, name, cause, reading);
   });
 }

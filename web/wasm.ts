@@ -3,7 +3,8 @@ import createGlue from 'reflexarc:glue';
 
 import { decodeBase64 } from './base64.js';
 import { messageOf, ReflexarcError } from './errors.js';
-import { compileSource, isLocation, type WasmSource } from './wasm-source.js';
+import { compileForThreads, workerModules } from './threads/modules.js';
+import { compileSource, isLocation, type Reading, type WasmSource } from './wasm-source.js';
 
 export type { WasmSource };
 
@@ -18,6 +19,8 @@ export interface WasmInstance {
   /** The functions that bindings/ registers. */
   bound: Record<string, (...args: unknown[]) => unknown>;
   memory: WebAssembly.Memory;
+  /** Set if the memory is shared. */
+  workerModule: WebAssembly.Module | undefined;
 }
 
 /** Whether the engine accepts a function that applies this SIMD instruction to a zero vector. */
@@ -33,13 +36,13 @@ function hasSimdInstruction(...opcode: number[]): boolean {
 const hasSimd = () => typeof WebAssembly === 'object' && hasSimdInstruction(0x62); // i8x16.popcnt
 const hasRelaxedSimd = () => hasSimdInstruction(0x81, 0x02); // i32x4.relaxed_trunc_f32x4_s
 
-async function compilePackaged(relaxed: boolean): Promise<WebAssembly.Module> {
+async function compilePackaged(relaxed: boolean, reading: Reading): Promise<WebAssembly.Module> {
   try {
     // Bundlers recognise exactly this form, and copy the files that it names.
     const url = relaxed
       ? new URL('./reflexarc-relaxed.wasm', import.meta.url)
       : new URL('./reflexarc.wasm', import.meta.url);
-    return await compileSource(url.href, '');
+    return await compileSource(url.href, '', reading);
   } catch (cause) {
     if (cause instanceof ReflexarcError && cause.code === 'unsupported') throw cause;
     // Some bundlers, such as esbuild, move the code and leave the files behind. They do follow an import.
@@ -49,7 +52,7 @@ async function compilePackaged(relaxed: boolean): Promise<WebAssembly.Module> {
         cause,
       });
     });
-    return compileSource(decodeBase64(base64), 'the embedded module');
+    return compileSource(decodeBase64(base64), 'the embedded module', reading);
   }
 }
 
@@ -68,22 +71,23 @@ export function compileOnce(
   return module;
 }
 
-function moduleFor({ wasm, deterministic }: WasmOptions): Promise<WebAssembly.Module> {
+function moduleFor({ wasm, deterministic }: WasmOptions, isShared: boolean): Promise<WebAssembly.Module> {
+  const [kind, reading] = isShared ? ['shared ', { compile: compileForThreads }] : ['', {}];
   if (wasm === undefined) {
     const relaxed = !deterministic && hasRelaxedSimd();
-    return compileOnce(relaxed ? 'relaxed' : 'plain', () => compilePackaged(relaxed));
+    return compileOnce(kind + (relaxed ? 'relaxed' : 'plain'), () => compilePackaged(relaxed, reading));
   }
-  const compile = () => compileSource(wasm, 'the wasm option');
-  return isLocation(wasm) ? compileOnce(`at ${wasm.toString()}`, compile) : compile();
+  const compile = () => compileSource(wasm, 'the wasm option', reading);
+  return isLocation(wasm) ? compileOnce(`${kind}at ${wasm.toString()}`, compile) : compile();
 }
 
 /** A fresh instance, with memory of its own. Modules are compiled once. */
-export async function instantiate(options: WasmOptions): Promise<WasmInstance> {
+export async function instantiate(options: WasmOptions, isShared = false): Promise<WasmInstance> {
   if (!hasSimd()) {
     const needs = 'WebAssembly with SIMD: Chrome 95, Firefox 100, Safari 16.4, Node 20 or newer';
     throw new ReflexarcError('unsupported', `reflexarc needs ${needs}`);
   }
-  const module = await moduleFor(options);
+  const module = await moduleFor(options, isShared);
   try {
     return await new Promise((resolve, reject) => {
       let memory: WebAssembly.Memory;
@@ -97,10 +101,12 @@ export async function instantiate(options: WasmOptions): Promise<WasmInstance> {
             .catch(reject);
           return {};
         },
-      }).then((bound) => resolve({ bound, memory }), reject);
+      }).then((bound) => resolve({ bound, memory, workerModule: workerModules.get(module) }), reject);
     });
   } catch (cause) {
     if (/memory/i.test(messageOf(cause)) && (cause as Error).name !== 'LinkError') {
+      // Shared memory reserves all that it may grow to, which a phone may refuse.
+      if (isShared) return instantiate(options);
       throw new ReflexarcError('limit', `out of memory for a new session: ${messageOf(cause)}`, { cause });
     }
     throw new ReflexarcError(

@@ -51,6 +51,13 @@ function glueModule(glue) {
   return `${fs.readFileSync(glue, 'utf8').replace(offer, '')}\nexport default createGlue;`;
 }
 
+async function workerModule() {
+  const entryPoints = ['./web/threads/worker.ts'];
+  const options = { absWorkingDir: root, entryPoints, bundle: true, minify: true, target: 'es2022' };
+  const { outputFiles } = await esbuild.build({ ...options, write: false });
+  return `export const source = ${JSON.stringify(outputFiles[0].text)};`;
+}
+
 /**
  * Resolves `reflexarc:NAME` to a generated source, and leaves the package's other files as imports.
  * @param {Record<string, string>} sources
@@ -147,7 +154,12 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
   const addOns = addOnsIn(folder);
   for (const { built, file } of addOns) fs.copyFileSync(built, path.join(dist, file));
 
-  const sources = { glue: glueModule(glue), ...embeddingModules(wasm), ...addOnModules(addOns) };
+  const sources = {
+    glue: glueModule(glue),
+    worker: await workerModule(),
+    ...embeddingModules(wasm),
+    ...addOnModules(addOns),
+  };
   const parts = Object.keys(sources)
     .filter(isEmbeddedPart)
     .map((name) => [name, `reflexarc:${name}`]);
@@ -158,6 +170,7 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
       entryPoints: {
         index: './web/index.ts',
         inline: './web/inline.ts',
+        run: './web/run.ts',
         formats: 'reflexarc:formats',
         ...Object.fromEntries(parts),
       },
@@ -179,7 +192,9 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
     define: { 'import.meta.url': 'moduleUrl', 'import.meta.env': 'undefined' },
     inject: ['./scripts/lib/module-url.mjs'],
   });
-  if (minify) for (const file of ['index.js', 'index.cjs']) await shortenNames(path.join(dist, file));
+  if (minify)
+    for (const file of ['index.js', 'index.cjs', 'run.js', 'run.cjs'])
+      await shortenNames(path.join(dist, file));
   await writeCommandLine();
   if (types) writeTypes(addOns);
 }

@@ -7,25 +7,6 @@
 namespace reflexarc {
 namespace {
 
-/// The dtypes of typed data that a host may copy into an input with its own conversion.
-Dynamic acceptedDtypes(const Spec& spec, bool allowDowncast) {
-  const Dtype dtype = spec.dtype;
-  const bool wordsAreBits = spec.storedDtype && isFloat(*spec.storedDtype);
-  Dynamic::List names;
-  for (uint8_t code = 0; code < static_cast<uint8_t>(Dtype::Float16); ++code) {
-    const auto from = static_cast<Dtype>(code);
-    if (wordsAreBits && from == Dtype::Uint16) continue;
-    const bool rounds = allowDowncast && isFloat(dtype) && (isFloat(from) || itemSize(from) < 8);
-    if (rounds || widens(from, dtype)) names.emplace_back(dtypeName(from));
-  }
-  return names;
-}
-
-Dynamic numbered(const Structure& structure) {
-  const Dynamic numbers = Dynamic::fromDims(dimRange(0, static_cast<int64_t>(structure.leafCount())));
-  return packNest(structure, numbers.asList(), false);
-}
-
 /// Whether flat data with the elements of `shape` is read as that shape, given that it has one row.
 bool fillsFlat(const Spec& spec, const Shape& shape) {
   if (!spec.hasRank)
@@ -51,6 +32,24 @@ Dynamic describeInput(const Callable& callable, size_t signature, size_t leaf) {
 }
 
 }  // namespace
+
+Dynamic acceptedDtypes(const Spec& spec, bool allowDowncast) {
+  const Dtype dtype = spec.dtype;
+  const bool wordsAreBits = spec.storedDtype && isFloat(*spec.storedDtype);
+  Dynamic::List names;
+  for (uint8_t code = 0; code < static_cast<uint8_t>(Dtype::Float16); ++code) {
+    const auto from = static_cast<Dtype>(code);
+    if (wordsAreBits && from == Dtype::Uint16) continue;
+    const bool rounds = allowDowncast && isFloat(dtype) && (isFloat(from) || itemSize(from) < 8);
+    if (rounds || widens(from, dtype)) names.emplace_back(dtypeName(from));
+  }
+  return names;
+}
+
+Dynamic numbered(const Structure& structure) {
+  const Dynamic numbers = Dynamic::fromDims(dimRange(0, static_cast<int64_t>(structure.leafCount())));
+  return packNest(structure, numbers.asList(), false);
+}
 
 Dynamic describeCallable(const Callable& callable) {
   std::vector<Spec> inputs;

@@ -33,6 +33,8 @@ struct Step {
   int32_t items;
   /// About how many multiply-adds an item takes; 0 for a step that must not be shared.
   int32_t itemCost;
+  /// The size of its last operand if that is scratch space, of which each thread has its own.
+  int32_t scratchBytes;
 };
 
 /// An operand. The host says where each block of memory is.

@@ -62,7 +62,8 @@ Status runUpTo(Machine& machine, int32_t end) {
     const Step& step = steps[machine.step];
     const Operands operands = machine.addresses + step.firstPlace;
     if (step.action < static_cast<int32_t>(kernels::Routine::None)) [[likely]] {
-      if (!kernels::kRoutines[step.action](words + step.parameters, operands, 0, step.items))
+      const bool isDone = sharing != nullptr && step.itemCost > 0 && sharing->run(machine);
+      if (!isDone && !kernels::kRoutines[step.action](words + step.parameters, operands, 0, step.items))
         return refuse(machine);
       ++machine.step;
     } else if (const Status status = steer(machine, step, operands); status != Status::Done) {
@@ -73,6 +74,8 @@ Status runUpTo(Machine& machine, int32_t end) {
 }
 
 }  // namespace
+
+Sharing* sharing = nullptr;
 
 void setRows(Image& image, int32_t rows) {
   auto* words = reinterpret_cast<int32_t*>(&image);

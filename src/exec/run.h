@@ -26,6 +26,18 @@ struct Machine {
   kernels::BadIndex badIndex{};
 };
 
+/// Other threads, which may take parts of a step.
+class Sharing {
+ public:
+  /// Runs the machine's next step, a kernel. False leaves the whole of it to the caller.
+  virtual bool run(const Machine& machine) = 0;
+
+ protected:
+  ~Sharing() = default;
+};
+/// Null on one thread.
+extern Sharing* sharing;
+
 /// Sizes an image for a batch of one row or more. `resolve` must follow.
 void setRows(Image& image, int32_t rows);
 /// Fills in the addresses from those of the blocks, each of which can be read kStoragePadding bytes past its

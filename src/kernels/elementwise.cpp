@@ -117,7 +117,7 @@ __attribute__((noinline)) Floats definition::powerOfOtherLanes(Floats base, Floa
                                                                Ints done) {
 #pragma GCC unroll 1
   for (int lane = 0; lane < kLanes; ++lane) {
-    if (done[lane] == 0) result[lane] = static_cast<float>(Pow::real(base[lane], exponent[lane]));
+    if (done[lane] == 0) result[lane] = __builtin_powf(base[lane], exponent[lane]);
   }
   return result;
 }

@@ -62,6 +62,8 @@ class Callable {
   /// The plan that serves most calls like one with these arguments, which are the inputs and then the state.
   std::unique_ptr<Plan> makePlan(const std::vector<Tensor>& arguments, const std::vector<bool>& isGiven,
                                  const CallableOptions& options, bool mayBeForAnyRows = true);
+  /// The arguments of a call with these inputs right after `reset`. An input that is left out is zeros.
+  std::vector<Tensor> argumentsAfterReset(const std::vector<Tensor>& inputs) const;
 
   const RecurrentState& state() const { return state_; }
   void reset() { state_.reset(); }
@@ -82,6 +84,7 @@ class Callable {
   /// Whether a call may give this leaf with an axis of members, and whether `input` has that axis.
   bool mayHaveMembers(size_t leaf) const { return leaf < members_.leafCount; }
   bool hasMembers(size_t leaf, const Tensor& input) const;
+  size_t memberAxis() const { return members_.axis; }
   /// What a call gives for this leaf.
   TensorType inputType(size_t leaf, bool hasMembers = false) const;
   /// `inputType`, with what else is declared.

@@ -86,6 +86,19 @@ std::unique_ptr<Plan> Callable::makePlan(const std::vector<Tensor>& arguments,
   return plan;
 }
 
+std::vector<Tensor> Callable::argumentsAfterReset(const std::vector<Tensor>& inputs) const {
+  const std::vector<Shape> shapes = signatureOf(inputs).shapes;
+  std::vector<Tensor> arguments;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    arguments.push_back(inputs[i] ? inputs[i].reshaped(shapes[i])
+                                  : Tensor::zeros(inputType(i).dtype, shapes[i]));
+  }
+  RecurrentState state = state_.blank();
+  state.fit(shapes);
+  for (const Tensor& tensor : state.tensors()) arguments.push_back(tensor);
+  return arguments;
+}
+
 void Callable::compileAndRun() {
   const CallArguments& call = plans_.arguments();
   std::vector<Tensor> arguments;

@@ -57,7 +57,8 @@ bool ImageWriter::redirect(Location temporary, int64_t bytes, Location target) {
 
 size_t ImageWriter::addStep(const Kernel& kernel, const Locations& operands) {
   steps_.push_back({static_cast<int32_t>(kernel.routine), static_cast<int32_t>(parameters_.size()),
-                    operands_.size(), kernel.items, std::min<int64_t>(kernel.itemCost, INT32_MAX)});
+                    operands_.size(), kernel.items, std::min<int64_t>(kernel.itemCost, INT32_MAX),
+                    kernel.scratchBytes});
   for (const Location& operand : operands) operands_.push_back(operand);
   if (kernel.scratchBytes > 0) operands_.push_back(addTemporary(kernel.scratchBytes));
   for (const int64_t number : kernel.parameters) put(number, parameters_, patches_);
@@ -119,9 +120,12 @@ std::vector<int32_t> ImageWriter::finish(const Locations& results) {
   words.reserve(firstParameter + parameters_.size());
   for (const Step& step : steps_) {
     const bool isKernel = step.action < static_cast<int32_t>(kernels::Routine::None);
-    const int64_t fields[] = {
-        step.action, step.parameters + (isKernel ? static_cast<int64_t>(firstParameter) : 0),
-        static_cast<int64_t>(results.size() + step.firstOperand), step.items, step.itemCost};
+    const int64_t fields[] = {step.action,
+                              step.parameters + (isKernel ? static_cast<int64_t>(firstParameter) : 0),
+                              static_cast<int64_t>(results.size() + step.firstOperand),
+                              step.items,
+                              step.itemCost,
+                              step.scratchBytes};
     for (const int64_t field : fields) put(field, words, patches_);
   }
   for (const Locations* list : {&results, &std::as_const(operands_)}) {

@@ -60,6 +60,7 @@ class ImageWriter {
     size_t firstOperand;
     int64_t items;
     int64_t itemCost;
+    int64_t scratchBytes = 0;
   };
 
   Location resolved(Location location) const;

@@ -12,6 +12,7 @@ class RecurrentState {
   size_t count() const { return declared_.leaves.size(); }
   const Structure& structure() const { return declared_.structure; }
   std::string nameOf(size_t index) const { return structure().paths("state")[index]; }
+  const CarriedState& declared(size_t index) const { return declared_.leaves[index]; }
   const TensorType& declaredType(size_t index) const { return declared_.leaves[index].current.type(); }
   /// kUnknown while any size would do. Throws `shape` if a tensor has no batch axis.
   int64_t batchSize() const;

@@ -31,6 +31,18 @@ function createApp() {
   return app;
 }
 
+/** Such an app, with the package packed and installed in it. */
+async function installApp() {
+  const app = createApp();
+  await shell(root, 'npm', ['pack', '--ignore-scripts', '--pack-destination', app]);
+  const tarball = fs.readdirSync(app).find((file) => file.endsWith('.tgz'));
+  // With no way to a toolchain, an install that tried to build would fail.
+  const printed = await shell(app, 'npm', ['install', '--offline', `./${tarball}`], {
+    REFLEXARC_CACHE: '/dev/null',
+  });
+  return { app, tarball, printed };
+}
+
 /** Runs the pendulum's policy under Node, with the library that the expression `load` gives. */
 async function stepUnderNode(app, load, obs) {
   const script = `(async () => {
@@ -40,4 +52,4 @@ async function stepUnderNode(app, load, obs) {
   return JSON.parse(await shell(app, process.execPath, ['--input-type=commonjs', '-e', script]));
 }
 
-module.exports = { root, shell, createApp, stepUnderNode };
+module.exports = { root, shell, createApp, installApp, stepUnderNode };

@@ -15,23 +15,19 @@ const {
   serve,
 } = require('../browser/support.js');
 const { pendulum } = require('../fixtures/demo/expected.json');
-const { createApp, root, shell, stepUnderNode } = require('./install.js');
+const { installApp, root, shell, stepUnderNode } = require('./install.js');
 
 jest.setTimeout(120_000);
 
 const RIGHT = { torque: expect.closeTo(pendulum.torque, 5), slope: 6 };
 const DIST = '/node_modules/reflexarc/dist';
 
-let app, tarball, server;
+let app, tarball, installLog, server;
 const binary = (name) => path.join(root, 'node_modules/.bin', name);
 const tool = (name, ...args) => shell(app, process.execPath, [binary(name), ...args]);
 
 beforeAll(async () => {
-  app = createApp();
-  await shell(root, 'npm', ['pack', '--ignore-scripts', '--pack-destination', app]);
-  tarball = fs.readdirSync(app).find((file) => file.endsWith('.tgz'));
-  // With no way to a toolchain, an install that tried to build would fail.
-  await shell(app, 'npm', ['install', '--offline', `./${tarball}`], { REFLEXARC_CACHE: '/dev/null' });
+  ({ app, tarball, printed: installLog } = await installApp());
 });
 beforeEach(async () => {
   server = await serve({ mounts: { '/': app, '/some/path/': path.join(app, 'dist') } });
@@ -40,6 +36,10 @@ afterEach(() => server.close());
 afterAll(() => fs.rmSync(app, { recursive: true, force: true }));
 
 describe('the package', () => {
+  test('npm installs it without a warning', () => {
+    expect(installLog).not.toMatch(/warn/i);
+  });
+
   test('publint has nothing to say', async () => {
     expect(await tool('publint', 'run', tarball, '--strict')).toContain('All good');
   });
@@ -278,6 +278,15 @@ describeChromium('Chromium', () => {
     expect(server.requests.filter((name) => /\.wasm|embedded/.test(name))).toEqual([
       expect.stringMatching(/\.wasm$/),
     ]);
+    expect(problems).toEqual([]);
+  });
+
+  test('a Vite build whose worker imports the package', async () => {
+    await tool('vite', 'build', 'worker-app', '--base', '/worker-app/dist/');
+    const assets = path.join(app, 'worker-app/dist/assets');
+    const scripts = fs.readdirSync(assets).filter((file) => file.endsWith('.js'));
+    expect(scripts.filter((file) => fs.statSync(path.join(assets, file)).size > 200_000)).toEqual([]);
+    expect(await runBundled(`${server.url}/worker-app/dist/index.html`)).toEqual(RIGHT);
     expect(problems).toEqual([]);
   });
 

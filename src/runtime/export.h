@@ -1,0 +1,38 @@
+#pragma once
+
+#include "runtime/callable.h"
+
+namespace reflexarc {
+
+/// A plan, and the form of the calls that it serves.
+struct ExportedPlan {
+  Callable* callable;
+  std::vector<bool> isGiven;
+  /// For each input, whether a call leaves out its axis of members.
+  std::vector<bool> isShared;
+  std::unique_ptr<Plan> plan{};
+};
+
+/// Plans calls ahead of time, changing no state or variable. Several callables may take part if their
+/// arguments, state and results correspond, as those of a trace do.
+class PlansAhead {
+ public:
+  /// Adds a plan for these inputs unless one holds for them, and for any batch size if the graph allows it.
+  void addExample(Callable& callable, const std::vector<Tensor>& inputs) { add(callable, inputs, true); }
+  /// Adds what the specs fix. Throws if there is no plan then.
+  void addDeclared(Callable& callable);
+
+  const std::vector<ExportedPlan>& plans() const { return plans_; }
+
+ private:
+  void add(Callable& callable, const std::vector<Tensor>& inputs, bool isExample);
+  bool isCovered(const ExportedPlan& call, const std::vector<Tensor>& arguments) const;
+  void keep(const ExportedPlan& call, std::unique_ptr<Plan> plan);
+
+  std::vector<ExportedPlan> plans_;
+};
+
+/// The plans with all that they read, as runtime/export_format.h says.
+Tensor exportPlans(const Context& context, const std::vector<ExportedPlan>& plans);
+
+}  // namespace reflexarc

@@ -1,0 +1,3 @@
+import { load } from 'reflexarc/run';
+
+globalThis.run = async (obs) => (await load('/pendulum.wasm'))({ obs }).torque.data[0];

@@ -1,0 +1,5 @@
+import * as reflexarc from 'reflexarc';
+
+import { tryThreads } from './threads.js';
+
+globalThis.outcome = tryThreads(reflexarc);

@@ -1,0 +1,5 @@
+import * as reflexarc from 'reflexarc';
+
+import { step } from '../step.js';
+
+onmessage = async ({ data: obs }) => postMessage((await step(reflexarc, '/pendulum.onnx', obs))());
