@@ -26,6 +26,13 @@ Dynamic keepFunction(const Dynamic& args) {
   });
 }
 
+Dynamic reportOf(const Restoration& restoration) {
+  return Dynamic::map({{"restored", Dynamic::fromStrings(restoration.restored())},
+                       {"unused", Dynamic::fromStrings(restoration.unused())},
+                       {"missing", Dynamic::fromStrings(restoration.missing())},
+                       {"isWaiting", restoration.hasWaitingValues()}});
+}
+
 /// Prepares for the checkpoint if one is given, and else for the waiting values.
 Dynamic prepareRestoration(const Dynamic& args) {
   Restoration& restoration = *args.at(0).as<Restoration>();
@@ -35,10 +42,7 @@ Dynamic prepareRestoration(const Dynamic& args) {
   } else {
     restoration.prepare(graph, std::move(*args.at(2).as<StoredCheckpoint>()));
   }
-  return Dynamic::map({{"restored", Dynamic::fromStrings(restoration.restored())},
-                       {"unused", Dynamic::fromStrings(restoration.unused())},
-                       {"missing", Dynamic::fromStrings(restoration.missing())},
-                       {"isWaiting", restoration.hasWaitingValues()}});
+  return reportOf(restoration);
 }
 
 }  // namespace
@@ -54,9 +58,14 @@ EMSCRIPTEN_BINDINGS(checkpoints) {
   });
   expose("module.variables", namedVariables);
   expose("save", [](Args args) { return saveWithOptions(nn::objectGraphFrom(args.at(0)), args.at(1)); });
-  expose("restore.start", [](Args args) -> Dynamic { return std::make_shared<Restoration>(restoreOptionsFrom(args.at(0))); });
+  expose("restore.start",
+         [](Args args) -> Dynamic { return std::make_shared<Restoration>(restoreOptionsFrom(args.at(0))); });
   expose("restore.keep", keepFunction);
   expose("restore.prepare", prepareRestoration);
+  expose("restore.attach", [](Args args) -> Dynamic {
+    return args.at(0).as<Restoration>()->attach(nn::objectGraphFrom(args.at(1)), args.at(2).asString());
+  });
+  expose("restore.report", [](Args args) { return reportOf(*args.at(0).as<Restoration>()); });
   // The second argument is the restoration that this one replaces, if any.
   expose("restore.commit", [](Args args) -> Dynamic {
     if (!args.at(1).isNull()) args.at(1).as<Restoration>()->discardUnused();

@@ -12,7 +12,8 @@ using Args = const Dynamic&;
 /// An add-on's instance, through the functions that web/add-ons.ts gives.
 class HostedAddOn final : public models::AddOn {
  public:
-  explicit HostedAddOn(const Dynamic& functions) : serve_(functions["serve"]), copyFrom_(functions["copyFrom"]) {}
+  explicit HostedAddOn(const Dynamic& functions)
+      : serve_(functions["serve"]), copyFrom_(functions["copyFrom"]) {}
 
   uintptr_t serve(uintptr_t address, size_t size) override {
     return static_cast<uintptr_t>(serve_.call({address, size}).asInteger());
@@ -82,9 +83,11 @@ Dynamic storedEntry(Args args) {
 }  // namespace
 
 EMSCRIPTEN_BINDINGS(files) {
-  expose("entryFilesAmong",
-         [](Args args) { return Dynamic::fromStrings(entryFilesAmong(args.at(0).asStrings(), args.at(1).asBool())); });
-  expose("entryFilesFor", [](Args args) { return Dynamic::fromStrings(entryFilesFor(args.at(0).asString())); });
+  expose("entryFilesAmong", [](Args args) {
+    return Dynamic::fromStrings(entryFilesAmong(args.at(0).asStrings(), args.at(1).asBool()));
+  });
+  expose("entryFilesFor",
+         [](Args args) { return Dynamic::fromStrings(entryFilesFor(args.at(0).asString())); });
   expose("download.start", startDownload);
   expose("download.begin", [](Args args) -> Dynamic {
     downloadIn(args).begin(args.at(1).asString(), args.at(2).integerOr(kUnknown), args.at(3).asBool());
@@ -101,9 +104,11 @@ EMSCRIPTEN_BINDINGS(files) {
     return next ? Dynamic(*next) : Dynamic();
   });
   expose("download.isRecognised", [](Args args) -> Dynamic { return downloadIn(args).isRecognised(); });
-  expose("download.bytesInLaterFiles", [](Args args) -> Dynamic { return downloadIn(args).bytesInLaterFiles(); });
-  expose("download.takeCheckpoint",
-         [](Args args) -> Dynamic { return std::make_shared<StoredCheckpoint>(downloadIn(args).takeCheckpoint()); });
+  expose("download.bytesInLaterFiles",
+         [](Args args) -> Dynamic { return downloadIn(args).bytesInLaterFiles(); });
+  expose("download.takeCheckpoint", [](Args args) -> Dynamic {
+    return std::make_shared<StoredCheckpoint>(downloadIn(args).takeCheckpoint());
+  });
   expose("download.takeNetwork", takeNetwork);
   expose("storedEntry", storedEntry);
 }

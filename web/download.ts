@@ -81,6 +81,13 @@ export class Transfer {
     const { maxBytes, integrity } = this.#options;
     const settings = { purpose: PURPOSES.indexOf(purpose), maxBytes, integrity, ...this.#settings };
     const source = textIfUrl(has<PromiseLike<unknown>>(pending, 'then') ? await this.#io(pending) : pending);
+    try {
+      bytesOf(source);
+    } catch (cause) {
+      throw new ReflexarcError('structure', 'the bytes given are gone: their buffer was transferred', {
+        cause,
+      });
+    }
     let firstError: unknown;
     for (const entry of await entryPlaces(bridge, source, this.#options, purpose !== 'model')) {
       const download = bridge.call('download.start', entry.name, settings) as Handle;

@@ -34,9 +34,11 @@ function decodeLeniently(text: string): string {
   }
 }
 
+const isLoneUrl = (url: string) => /^(data|blob):/i.test(url);
+
 /** Splits by hand, because `URL` takes no relative URL without a base. Companions keep the query. */
 function urlPlace(url: string, source: unknown): Place {
-  if (/^(data|blob):/i.test(url)) return lonePlace(source, '', `the ${url.slice(0, 4)} URL`);
+  if (isLoneUrl(url)) return lonePlace(source, '', `the ${url.slice(0, 4)} URL`);
   const [, folder = '', name = '', query = ''] = /^([^?#]*(?:\/|%2F))?([^?#]*)(\?[^#]*)?/i.exec(url) ?? [];
   // Firebase has a file's whole path as one part of the URL.
   const separator = /%2F$/i.exec(folder)?.[0] ?? '/';
@@ -150,6 +152,7 @@ export async function entryPlaces(
     return names.map((name) => folder.beside(name));
   }
   const place = isPath ? pathPlace(source) : urlPlace(source, source);
+  if (isLoneUrl(source)) return [place];
   const names = bridge.call('entryFilesFor', place.name) as string[];
   return names.map((name) => (name === place.name ? place : place.beside(name)));
 }

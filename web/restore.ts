@@ -2,7 +2,7 @@ import type { Bridge, Handle } from './bridge.js';
 import { Transfer } from './download.js';
 import { ReflexarcError } from './errors.js';
 import { readStored } from './files.js';
-import { type Walk, walkFields } from './nn/tracking.js';
+import { isTrackable, type Walk, walkFields } from './nn/tracking.js';
 import type { ReadOptions, Source } from './source.js';
 import { Variable } from './variable.js';
 
@@ -44,9 +44,17 @@ interface Report {
   isWaiting: boolean;
 }
 
+/** A field that has just been added to a module. */
+interface Attachment {
+  key: string;
+  value: object;
+}
+
 /** One restore, from its start until its last waiting value is taken or discarded. */
 class Restore {
-  report: Report = { restored: [], unused: [], missing: [], isWaiting: false };
+  isWaiting = false;
+  /** Undefined while the core has a newer one. */
+  #report: Report | undefined;
   /** What was under the root at the last walk. */
   walk: Walk;
   /** Until its files have been read. */
@@ -66,14 +74,46 @@ class Restore {
     const report = bridge.call('restore.prepare', this.handle, walk.nodes, checkpoint) as Report;
     // Nothing that can run out of memory may follow this.
     bridge.call('restore.commit', this.handle, replaced?.handle);
-    if (replaced) replaced.report.isWaiting = false;
-    this.report = report;
+    if (replaced) replaced.isWaiting = false;
+    this.isWaiting = report.isWaiting;
+    this.#report = report;
     this.walk = walk;
+  }
+
+  /** Hands waiting values to a new field without a walk of the whole root. False if that is needed after all. */
+  attach(holder: object, { key, value }: Attachment): boolean {
+    if (!isTrackable(value)) return true;
+    const { bridge } = this.handle;
+    const path = [key];
+    let part: object = { [key]: value };
+    for (let object = holder; object !== this.root;) {
+      const [outer, name] = this.walk.holders.get(object) ?? [];
+      if (!outer || name === undefined || Reflect.get(outer, name) !== object) return false;
+      path.unshift(name);
+      part = { [name]: part };
+      object = outer;
+    }
+    const walk = walkFields(bridge, part);
+    const added = [...walk.objects.keys()].slice(path.length);
+    if (added.some((object) => this.walk.objects.has(object))) return false;
+    if (!bridge.call('restore.attach', this.handle, walk.nodes, path.join('.'))) return false;
+    bridge.call('restore.commit', this.handle);
+    this.#report = undefined;
+    for (const object of added) {
+      this.walk.objects.set(object, this.walk.objects.size);
+      const way = walk.holders.get(object);
+      this.walk.holders.set(object, way && object === value ? [holder, key] : way);
+    }
+    return true;
+  }
+
+  get report(): Report {
+    return (this.#report ??= this.handle.bridge.call('restore.report', this.handle) as Report);
   }
 
   discard(): void {
     this.handle.bridge.call('restore.discard', this.handle);
-    this.report.isWaiting = false;
+    this.isWaiting = false;
   }
 
   yieldTo({ root, walk }: Restore): void {
@@ -95,19 +135,20 @@ interface Restores {
 const sessions = new WeakMap<Bridge, Restores>();
 
 /**
- * Hands waiting values to what was attached under any of these objects, or anywhere.
+ * Hands waiting values to what was attached under any of these objects, or anywhere. `added` is all that has
+ * changed, if that is a new field of the one object.
  * @internal
  */
-export function resumeRestores(bridge: Bridge, objects?: Iterable<object>): void {
+export function resumeRestores(bridge: Bridge, objects?: Iterable<object>, added?: Attachment): void {
   const waiting = sessions.get(bridge)?.waiting;
   if (!waiting?.size || bridge.isClosed) return;
   const changed = objects && [...objects];
   for (const reference of waiting) {
     const pending = reference.deref();
-    if (!pending?.report.isWaiting) waiting.delete(reference);
+    if (!pending?.isWaiting) waiting.delete(reference);
     else if (changed?.some((object) => pending.walk.objects.has(object)) ?? true) {
       try {
-        pending.apply();
+        if (!added || !changed?.[0] || !pending.attach(changed[0], added)) pending.apply();
       } catch (error) {
         // A disposed root takes no more values, and must not fail the work on other roots.
         if ((error as ReflexarcError).code !== 'closed') throw error;
@@ -182,6 +223,6 @@ export async function restore(
     keep.release();
   }
   all.latest.set(root, own);
-  if (own.report.isWaiting) all.waiting.add(new WeakRef(own));
+  if (own.isWaiting) all.waiting.add(new WeakRef(own));
   return statusOf(own);
 }

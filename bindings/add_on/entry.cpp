@@ -11,7 +11,9 @@ namespace {
 
 class Core final : public models::Peer {
  public:
-  void copyFrom(uintptr_t address, void* target, size_t size) override { copyFromCore(address, target, size); }
+  void copyFrom(uintptr_t address, void* target, size_t size) override {
+    copyFromCore(address, target, size);
+  }
 };
 
 }  // namespace

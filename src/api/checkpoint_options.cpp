@@ -17,7 +17,8 @@ RestoreOptions restoreOptionsFrom(const Dynamic& options) {
     const Dynamic result = rename.call({path});
     if (result.isNull()) return std::nullopt;
     if (!result.is(Dynamic::Kind::String)) {
-      fail(ErrorCode::Structure, "rename(\"{}\"): expected a string or null, got {}", path, result.describe());
+      fail(ErrorCode::Structure, "rename(\"{}\"): expected a string or null, got {}", path,
+           result.describe());
     }
     return result.asString();
   };

@@ -140,7 +140,8 @@ void Download::receive(Bytes chunk) {
   if (heldError_) return;
   if (!isHeadPassed_ && !gzip_) {
     const bool waitsForEnd = !collector_.isFileSizeExact && collector_.fileBytes <= kSmallFileBytes;
-    if (!gather(head_, chunk, std::max<int64_t>(kSniffBytes, waitsForEnd ? collector_.fileBytes + 1 : 0))) return;
+    if (!gather(head_, chunk, std::max<int64_t>(kSniffBytes, waitsForEnd ? collector_.fileBytes + 1 : 0)))
+      return;
     passHead();
   }
   gzip_ ? gzip_->feed(chunk) : feed(chunk);
@@ -175,10 +176,11 @@ void Download::passHead() {
   refuseStandIn(asBytes(head_));
   std::string start = head_.substr(0, kSniffBytes);
   if (importer_ && start == firstHead_ && name_ != firstName()) {
-    fail(ErrorCode::Format,
-         "the server answered with \"{}\" again, as one does that ignores the path; name the companions in an "
-         "object from file name to URL",
-         firstLabel_);
+    fail(
+        ErrorCode::Format,
+        "the server answered with \"{}\" again, as one does that ignores the path; name the companions in an "
+        "object from file name to URL",
+        firstLabel_);
   }
   isHeadPassed_ = true;
   if (!importer_ && options_.purpose != Purpose::Attachment) {
@@ -213,8 +215,10 @@ void Download::attach(std::unique_ptr<models::AddOn> addOn) {
 }
 
 void Download::failWithoutAddOn(const std::string& reason) const {
-  if (!model_.graph) fail(ErrorCode::Fetch, "{}: {} files need an add-on, and {}", firstLabel_, format_->name, reason);
-  fail(ErrorCode::Unsupported, "{}: {}. An add-on has more operators, but {}", firstLabel_, unsupported_, reason);
+  if (!model_.graph)
+    fail(ErrorCode::Fetch, "{}: {} files need an add-on, and {}", firstLabel_, format_->name, reason);
+  fail(ErrorCode::Unsupported, "{}: {}. An add-on has more operators, but {}", firstLabel_, unsupported_,
+       reason);
 }
 
 void Download::finishFile() {
@@ -241,7 +245,8 @@ void Download::finishFile() {
 
 void Download::openUnpacked(const std::string& name) {
   const auto file = unpacked_.find(unpackedFolder_ + name);
-  if (file == unpacked_.end()) fail(ErrorCode::Format, "it needs the file \"{}\", which is not in the zip", name);
+  if (file == unpacked_.end())
+    fail(ErrorCode::Format, "it needs the file \"{}\", which is not in the zip", name);
   name_ = name;
   label_ = format("{}: {}", zipLabel_, file->first);
   startFile(static_cast<int64_t>(file->second.size()), true);
@@ -257,7 +262,8 @@ StoredCheckpoint Download::takeCheckpoint() {
     checkpoint.source = label_;
     if (!options_.keep) refuseUnsupported(checkpoint);
     for (StoredTensor& entry : checkpoint.tensors) {
-      if (entry.tensor && options_.keep && !options_.keep(entry, !checkpoint.objectGraph.empty())) entry.tensor = Tensor();
+      if (entry.tensor && options_.keep && !options_.keep(entry, !checkpoint.objectGraph.empty()))
+        entry.tensor = Tensor();
     }
     return checkpoint;
   } catch (const Error& error) {
@@ -268,7 +274,8 @@ StoredCheckpoint Download::takeCheckpoint() {
 void Download::takeModel(Download* normalizer) {
   for (const std::string& option : options_.givenOptions) {
     const char* owner = models::formatOfOption(option);
-    if (owner != nullptr && owner != format_->name) fail(ErrorCode::Structure, "the option {} is for a {} file", option, owner);
+    if (owner != nullptr && owner != format_->name)
+      fail(ErrorCode::Structure, "the option {} is for a {} file", option, owner);
   }
   if (normalizer != nullptr) {
     options_.request.normalizer = join(normalizer->held_, "");
@@ -277,7 +284,7 @@ void Download::takeModel(Download* normalizer) {
   model_ = importer_->takeModel();
   importer_.reset();
   collector_.checkpoint = {};
-  models::cutModel(model_, options_.request, options_.state.outputs);
+  models::cutModel(model_, options_.request, options_.state);
 }
 
 nn::NetworkPtr Download::takeNetwork(Context& context, Download* normalizer) {

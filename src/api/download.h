@@ -65,8 +65,8 @@ class Download : private Reader {
 
   // After the last file, one of these.
   StoredCheckpoint takeCheckpoint();
-  /// `normalizer` is the finished attachment of the option `normalize`, or null. Gives no network if an add-on
-  /// is wanted first, and is then called again.
+  /// `normalizer` is the finished attachment of the option `normalize`, or null. Gives no network if an
+  /// add-on is wanted first, and is then called again.
   nn::NetworkPtr takeNetwork(Context& context, Download* normalizer = nullptr);
 
  private:

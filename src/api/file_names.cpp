@@ -10,8 +10,8 @@ namespace reflexarc {
 namespace {
 
 /// The one file of the best kind that there is; nothing if no name is of a known kind.
-std::optional<std::string> bestEntry(const std::vector<std::string>& names, bool isForWeights, ErrorCode inDoubt,
-                                     const char* advice) {
+std::optional<std::string> bestEntry(const std::vector<std::string>& names, bool isForWeights,
+                                     ErrorCode inDoubt, const char* advice) {
   const auto ofKind = [&](std::string_view kind) {
     std::vector<std::string> found;
     for (const std::string& name : names) {
@@ -19,8 +19,10 @@ std::optional<std::string> bestEntry(const std::vector<std::string>& names, bool
     }
     return found;
   };
-  const std::string order = format("{} {}", isForWeights ? models::weightFileKinds() : models::modelFileKinds(),
-                                   isForWeights ? models::modelFileKinds() : models::weightFileKinds());
+  // A model's read starts from weights too, to say that they are no model.
+  const std::string order = isForWeights
+                                ? std::string(models::weightFileKinds())
+                                : format("{} {}", models::modelFileKinds(), models::weightFileKinds());
   for (std::string_view kinds = order; !kinds.empty(); kinds = textAfter(kinds, " ")) {
     const std::string_view kind = textBefore(kinds, " ");
     const std::vector<std::string> found = ofKind(kind);
@@ -57,14 +59,17 @@ std::string checkedCompanionName(std::string_view name) {
 
 std::vector<std::string> entryFilesAmong(const std::vector<std::string>& names, bool isForWeights) {
   if (names.empty()) fail(ErrorCode::Structure, "the source has no files");
-  const auto best = bestEntry(names, isForWeights, ErrorCode::Structure, "choose one with the option \"entry\"");
+  const auto best =
+      bestEntry(names, isForWeights, ErrorCode::Structure, "choose one with the option \"entry\"");
   return best ? std::vector{*best} : names;
 }
 
 std::string entryOfZip(const std::vector<std::string>& names, bool isForWeights) {
-  if (const auto best = bestEntry(names, isForWeights, ErrorCode::Format, "unzip it, and choose one")) return *best;
+  if (const auto best = bestEntry(names, isForWeights, ErrorCode::Format, "unzip it, and choose one"))
+    return *best;
   fail(ErrorCode::Format,
-       "this zip, which starts with \"{}\", is not from torch.save, NumPy or Stable-Baselines3, and holds no file "
+       "this zip, which starts with \"{}\", is not from torch.save, NumPy or Stable-Baselines3, and holds no "
+       "file "
        "that is named as a model",
        names.empty() ? "" : names[0]);
 }

@@ -28,7 +28,8 @@ void addSpecs(const Dynamic& value, models::Path& path, std::vector<models::Valu
     return;
   }
   if (!value.is(Kind::Map) && !value.is(Kind::List)) {
-    fail(ErrorCode::Structure, "inputSpec: expected { shape, dtype } under each input's name, got {}", value.describe());
+    fail(ErrorCode::Structure, "inputSpec: expected { shape, dtype } under each input's name, got {}",
+         value.describe());
   }
   const bool isList = value.is(Kind::List);
   for (size_t at = 0; at < (isList ? value.asList().size() : value.asMap().size()); ++at) {

@@ -4,7 +4,9 @@ namespace reflexarc {
 namespace {
 
 /// Those of DataParallel, of torch.compile, and of a whole Keras model in HDF5.
-bool isWrapper(std::string_view name) { return name == "module" || name == "_orig_mod" || name == "model_weights"; }
+bool isWrapper(std::string_view name) {
+  return name == "module" || name == "_orig_mod" || name == "model_weights";
+}
 
 /// A queue that takes each pair once, which ends a walk around a cycle.
 class PairQueue {
@@ -98,15 +100,23 @@ std::vector<NodePair> pairNodes(const ObjectGraph& live, const std::vector<Store
   for (size_t next = 0; next < queue.pairs.size(); ++next) {
     const NodePair pair = queue.pairs[next];
     if (live[pair.live].children.empty()) continue;
+    // From the live side, which may be one path through a large stored graph.
     std::map<std::string, size_t> storedChildren;
+    for (const ObjectGraph::Edge& edge : live[pair.live].children)
+      storedChildren.emplace(edge.name, SIZE_MAX);
     for (const StoredNode::Child& child : stored[pair.stored].children) {
-      storedChildren.emplace(child.name, child.node);
+      const auto wanted = storedChildren.find(child.name);
+      if (wanted != storedChildren.end() && wanted->second == SIZE_MAX) wanted->second = child.node;
     }
     for (const ObjectGraph::Edge& edge : live[pair.live].children) {
-      if (const auto child = storedChildren.find(edge.name); child != storedChildren.end()) {
-        queue.add(edge.node, child->second);
+      if (const size_t child = storedChildren[edge.name]; child != SIZE_MAX) {
+        queue.add(edge.node, child);
         continue;
       }
+      // A loaded model holds each variable under its whole path.
+      const bool isPath = edge.name.find('.') != std::string::npos;
+      if (const auto node = isPath ? storedNodeAt(stored, pair.stored, edge.name) : std::nullopt)
+        queue.add(edge.node, *node);
       for (const std::string& alias : edge.aliases) {
         if (const auto node = storedNodeAt(stored, pair.stored, alias)) queue.add(edge.node, *node);
       }

@@ -45,7 +45,8 @@ const Restoration::Target& Restoration::targetOf(const std::string& storedPath) 
   if (!rest) rest = afterPrefix(withoutWrappers(storedPath), options_.prefix);
   Target target;
   if (rest) {
-    if (!options_.prefix.empty() && !options_.prefix.ends_with('.') && rest->starts_with('.')) rest->erase(0, 1);
+    if (!options_.prefix.empty() && !options_.prefix.ends_with('.') && rest->starts_with('.'))
+      rest->erase(0, 1);
     target.path = renamed(*rest);
     if (const std::string plain = withoutWrappers(*rest); plain != *rest && options_.rename) {
       target.unwrapped = renamed(plain);
@@ -95,26 +96,36 @@ void Restoration::select() {
     }
     if (!entries_[i].target.path && !storedRoot_) tensors[i].tensor = {};
     tensors[i].strings = {};
+    const Target& target = entries_[i].target;
+    if (storedRoot_) sorted_.emplace(tensors[i].key, i);
+    for (const std::optional<std::string>& path : {target.path, target.unwrapped}) {
+      // The number keeps equal paths apart.
+      if (path && !storedRoot_) sorted_.emplace(format("{} {}", withoutWrappers(*path), i), i);
+    }
   }
   targets_.clear();
   options_.rename = {};
 }
 
-std::vector<NodePair> Restoration::match(const ObjectGraph& graph) const {
+std::vector<NodePair> Restoration::match(const ObjectGraph& graph, const std::string& under) const {
   std::vector<NodePair> matches;
   if (storedRoot_) {
-    std::map<std::string, size_t> indexOf;
-    for (size_t i = 0; i < entries_.size(); ++i) indexOf.emplace(stored_.tensors[i].key, i);
     for (const NodePair& pair : pairNodes(graph, stored_.objectGraph, *storedRoot_)) {
-      const auto found = indexOf.find(stored_.objectGraph[pair.stored].variableKey);
-      if (graph[pair.live].variable && found != indexOf.end()) matches.push_back({pair.live, found->second});
+      const auto found = sorted_.find(stored_.objectGraph[pair.stored].variableKey);
+      if (graph[pair.live].variable && found != sorted_.end()) matches.push_back({pair.live, found->second});
     }
     return matches;
   }
   const PathIndex index(graph);
   std::vector<size_t> exactEntries(graph.nodes().size());
+  std::vector<size_t> candidates;
+  while (under.empty() && candidates.size() < entries_.size()) candidates.push_back(candidates.size());
+  for (auto next = sorted_.lower_bound(under);
+       !under.empty() && next != sorted_.end() && next->first.starts_with(under); ++next) {
+    candidates.push_back(next->second);
+  }
   std::vector<size_t> left;
-  for (size_t i = 0; i < entries_.size(); ++i) {
+  for (const size_t i : candidates) {
     if (!entries_[i].target.path || entries_[i].isTaken) continue;
     const std::vector<size_t> nodes = index.find(*entries_[i].target.path, false);
     if (nodes.empty()) left.push_back(i);
@@ -159,9 +170,9 @@ std::string Restoration::nearestKeys(const std::string& path) const {
   return keys.empty() ? "nothing is stored" : "nearest stored keys: " + join(keys);
 }
 
-void Restoration::apply(const ObjectGraph& graph, bool strict) {
+void Restoration::apply(const ObjectGraph& graph, bool strict, const std::string& under) {
   constexpr size_t kNone = SIZE_MAX;
-  const std::vector<NodePair> matches = match(graph);
+  const std::vector<NodePair> matches = match(graph, under);
   std::vector<size_t> entryOf(graph.nodes().size(), kNone);
   std::vector<size_t> takers(entries_.size());
   for (const auto [node, entry] : matches) {
@@ -171,7 +182,8 @@ void Restoration::apply(const ObjectGraph& graph, bool strict) {
     const bool isOffered = stored.tensor || (hasNoNumbers && filled_.empty());
     if (entryOf[node] != kNone || !isOffered || filled_.contains(variable.id())) continue;
     if (!stored.unsupported.empty())
-      fail(ErrorCode::Unsupported, "{}: not supported: {} (\"{}\")", source(), stored.unsupported, stored.key);
+      fail(ErrorCode::Unsupported, "{}: not supported: {} (\"{}\")", source(), stored.unsupported,
+           stored.key);
     entryOf[node] = entry;
     ++takers[entry];
   }
@@ -198,11 +210,12 @@ void Restoration::apply(const ObjectGraph& graph, bool strict) {
     const bool isLastTaker = --takers[entryOf[node]] == 0;
     const Dtype dtype = graph[node].variable->type().dtype;
     const bool needsCopy = (stored.isShared || !isLastTaker) && dtype == stored.type.dtype;
-    changes_.push_back({graph[node].variable, needsCopy ? stored.tensor.clone() : stored.tensor.converted(dtype)});
+    changes_.push_back(
+        {graph[node].variable, needsCopy ? stored.tensor.clone() : stored.tensor.converted(dtype)});
     if (isLastTaker) stored.tensor = {};
   }
 
-  missing_.clear();
+  if (under.empty()) missing_.clear();
   for (const size_t node : graph.variables()) {
     const uint64_t id = graph[node].variable->id();
     if (entryOf[node] != kNone) {
@@ -233,6 +246,17 @@ void Restoration::prepare(const ObjectGraph& graph, StoredCheckpoint checkpoint)
 }
 
 void Restoration::resume(const ObjectGraph& graph) { apply(graph, false); }
+
+bool Restoration::attach(const ObjectGraph& part, const std::string& path) {
+  // A slot's name depends on where its original is.
+  if (std::ranges::any_of(part.nodes(), [](const ObjectGraph::Node& node) { return !node.slots.empty(); }))
+    return false;
+  std::string under = withoutWrappers(path + '.');
+  if (under.empty()) return false;
+  under.pop_back();
+  apply(part, false, under);
+  return true;
+}
 
 void Restoration::commit() {
   for (Change& change : changes_) {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "checkpoint/matching.h"
-#include "core/dynamic.h"
+#include "core/object_class.h"
 
 namespace reflexarc {
 
@@ -33,6 +33,9 @@ class Restoration {
   void prepare(const ObjectGraph& graph, StoredCheckpoint checkpoint);
   /// Finds waiting values for the variables attached since.
   void resume(const ObjectGraph& graph);
+  /// The same for what was just attached at the dotted `path`, at the cost of that alone: `part` has only the
+  /// way there, and what lies under it. False, with nothing done, if it takes the whole graph to tell.
+  bool attach(const ObjectGraph& part, const std::string& path);
   /// Changes all those variables together. It allocates nothing.
   void commit();
   void discardUnused();
@@ -69,8 +72,8 @@ class Restoration {
   std::optional<std::string> renamed(const std::string& path) const;
   void select();
   /// Pairs a variable's node with an index into the stored values; the best pairs come first.
-  std::vector<NodePair> match(const ObjectGraph& graph) const;
-  void apply(const ObjectGraph& graph, bool strict);
+  std::vector<NodePair> match(const ObjectGraph& graph, const std::string& under) const;
+  void apply(const ObjectGraph& graph, bool strict, const std::string& under = {});
   std::string source() const { return stored_.source.empty() ? "the checkpoint" : stored_.source; }
   std::string nearestKeys(const std::string& path) const;
 
@@ -83,6 +86,8 @@ class Restoration {
   std::optional<size_t> storedRoot_;
   /// One for each stored value.
   std::vector<Entry> entries_;
+  /// The entries by key where the object graph decides, and else by their paths without wrappers.
+  std::map<std::string, size_t> sorted_;
   /// The ids of the variables that have their value.
   std::unordered_map<uint64_t, size_t> filled_;
   std::vector<Change> changes_;

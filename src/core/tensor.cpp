@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/allowance.h"
 #include "core/convert.h"
 #include "core/error.h"
 #include "core/limits.h"
@@ -12,7 +13,8 @@ namespace reflexarc {
 Storage allocateStorage(size_t bytes) {
   const size_t alignment = bytes >= 256 ? 64 : 16;
   void* memory = nullptr;
-  if (bytes <= static_cast<size_t>(kMaxTensorBytes)) {
+  if (bytes <= static_cast<size_t>(kMaxTensorBytes) && static_cast<int64_t>(bytes) <= storageAllowance()) {
+    storageAllowance() -= static_cast<int64_t>(bytes);
     memory = std::aligned_alloc(alignment, (bytes + kStoragePadding + alignment - 1) / alignment * alignment);
   }
   if (memory == nullptr) fail(ErrorCode::Limit, "out of memory: could not allocate {} bytes", bytes);

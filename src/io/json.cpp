@@ -11,7 +11,6 @@ namespace {
 constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
 constexpr std::string_view kEscapedLetters = "\"\\/\b\f\n\r\t";
 
-
 class JsonParser {
  public:
   explicit JsonParser(std::string_view text) : size_(text.size()), rest_(text) {}

@@ -10,7 +10,9 @@ namespace reflexarc {
 enum class WireType : uint8_t { Varint = 0, Fixed64 = 1, Sized = 2, Fixed32 = 5 };
 
 /// The first byte of a field whose number is below 16.
-constexpr uint8_t tagOf(int number, WireType type) { return static_cast<uint8_t>(number << 3 | static_cast<int>(type)); }
+constexpr uint8_t tagOf(int number, WireType type) {
+  return static_cast<uint8_t>(number << 3 | static_cast<int>(type));
+}
 
 /// Walks the fields of one protobuf message that is wholly in memory. Anything malformed throws `format`.
 ///

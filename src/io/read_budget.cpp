@@ -26,7 +26,8 @@ void ReadBudget::countKeyBytes(size_t count) {
 
 bool isArgumentFault(const Error& error) {
   const ErrorCode code = error.code();
-  return code == ErrorCode::Structure || code == ErrorCode::Shape || code == ErrorCode::Dtype || code == ErrorCode::Index;
+  return code == ErrorCode::Structure || code == ErrorCode::Shape || code == ErrorCode::Dtype ||
+         code == ErrorCode::Index;
 }
 
 void failCutShort(std::string_view place) {

@@ -9,7 +9,9 @@ namespace reflexarc {
 bool startsWithDigit(std::string_view text) { return !text.empty() && digitValue(text[0]) < 10; }
 bool isHighSurrogate(uint32_t unit) { return unit >> 10 == 0x36; }
 uint32_t joinSurrogates(uint32_t high, uint32_t low) { return 0x10000 + (high % 1024 << 10) + low % 1024; }
-char lowerCase(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter; }
+char lowerCase(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
+}
 
 std::string lowerCase(std::string_view text) {
   std::string lower;

@@ -103,8 +103,7 @@ std::unique_ptr<Reader> makeGzipReader(ReadBudget& budget, Reader& inner) {
   return std::make_unique<GzipReader>(budget, inner);
 }
 
-DeflateStream::DeflateStream(ReadBudget& budget)
-    : budget_(budget), inflater_(std::make_unique<Inflater>()) {
+DeflateStream::DeflateStream(ReadBudget& budget) : budget_(budget), inflater_(std::make_unique<Inflater>()) {
   ++budget_.inflating;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/read_budget.h"
 #include "core/error.h"
+#include "io/read_budget.h"
 
 namespace reflexarc {
 

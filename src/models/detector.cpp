@@ -13,22 +13,28 @@ namespace {
     fail(ErrorCode::Format, "this is a data file of a TensorFlow checkpoint; open its .index file");
   }
   // No file of any format is this short.
-  if (head.size() < 10) fail(ErrorCode::Truncated, "the file is cut short: it has only {} bytes", head.size());
+  if (head.size() < 10)
+    fail(ErrorCode::Truncated, "the file is cut short: it has only {} bytes", head.size());
   fail(ErrorCode::Format,
-       "not an ONNX, safetensors, PyTorch, TensorFlow, NumPy or Stable-Baselines3 file, nor one of Keras or TFLite");
+       "not an ONNX, safetensors, PyTorch, TensorFlow, NumPy or Stable-Baselines3 file, nor one of Keras or "
+       "TFLite");
 }
 
 Container containerOf(Bytes head) {
   if (startsLikeZip(head)) return Container::Zip;
   // A safetensors header of 123 bytes also starts with a brace, but zeros follow that.
   const std::string text = leadingText(head);
-  return text.size() > 1 && text.starts_with('{') && !startsLikeSafetensors(head) ? Container::Json : Container::Plain;
+  return text.size() > 1 && text.starts_with('{') && !startsLikeSafetensors(head) ? Container::Json
+                                                                                  : Container::Plain;
 }
 
 }  // namespace
 
 FormatDetector::FormatDetector(const ReadBudget& budget, std::string head, const ImportRequest& request)
-    : ReadBudget(budget), ZipReader(static_cast<ReadBudget&>(*this)), head_(std::move(head)), container_(containerOf(asBytes(head_))) {
+    : ReadBudget(budget),
+      ZipReader(static_cast<ReadBudget&>(*this)),
+      head_(std::move(head)),
+      container_(containerOf(asBytes(head_))) {
   effort = 0;
   evidence_.head = asBytes(head_);
   evidence_.isForWeights = request.isForWeights;
@@ -68,7 +74,9 @@ void FormatDetector::finish() {
     evidence_.json = parseJson(decodeTextFile(text_));
     decide();
     if (format_ != nullptr) return;
-    fail(ErrorCode::Format, R"(a JSON file with no "weight_map" or "modelTopology" is not the index of a sharded model, nor a model)");
+    fail(
+        ErrorCode::Format,
+        R"(a JSON file with no "weight_map" or "modelTopology" is not the index of a sharded model, nor a model)");
   }
   ZipReader::finish();
   for (const std::string& entry : entries_) {

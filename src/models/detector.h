@@ -6,8 +6,8 @@
 namespace reflexarc::models {
 
 /// Reads a file until the registry knows its format. Most show it in their first bytes, a zip by the name of
-/// some entry, and JSON only when it is whole. Whoever feeds it keeps the bytes, to give them to the importer.
-/// That counts them again, so this has a budget of its own.
+/// some entry, and JSON only when it is whole. Whoever feeds it keeps the bytes, to give them to the
+/// importer. That counts them again, so this has a budget of its own.
 class FormatDetector : private ReadBudget, private ZipReader {
  public:
   /// `head` is the first kSniffBytes, and must be fed too. Throws for a file that is of no known kind.

@@ -47,7 +47,8 @@ std::unique_ptr<Importer> importNpy(Collector& collector, const ImportRequest& r
 
 std::unique_ptr<Importer> importTensorFlowIndex(Collector& collector, const ImportRequest& request) {
   const std::string& name = request.fileName;
-  return importWeights(collector, request, makeTensorFlowReader(collector, name.substr(0, lowerCase(name).rfind(".index"))));
+  return importWeights(collector, request,
+                       makeTensorFlowReader(collector, name.substr(0, lowerCase(name).rfind(".index"))));
 }
 
 bool hasAt(Seen seen, size_t offset, std::string_view magic) {
@@ -55,7 +56,9 @@ bool hasAt(Seen seen, size_t offset, std::string_view magic) {
 }
 
 /// Whether the entry's path ends in these names, which may stand in any folder.
-bool isEntry(Seen seen, std::string_view ending) { return format("/{}", seen.entry).ends_with(format("/{}", ending)); }
+bool isEntry(Seen seen, std::string_view ending) {
+  return format("/{}", seen.entry).ends_with(format("/{}", ending));
+}
 
 bool isInFolder(Seen seen, std::string_view folder) {
   return format("/{}", seen.entry).find(format("/{}/", folder)) != std::string::npos;
@@ -69,18 +72,20 @@ bool isTorchStorage(Seen seen) {
 
 bool isTorchExport(Seen seen) {
   return isEntry(seen, "archive_format") || isEntry(seen, "serialized_exported_program.json") ||
-         isInFolder(seen, "data/weights") || isInFolder(seen, "data/constants") || isInFolder(seen, "data/sample_inputs");
+         isInFolder(seen, "data/weights") || isInFolder(seen, "data/constants") ||
+         isInFolder(seen, "data/sample_inputs");
 }
 
 /// torch.save writes its pickle before the storages, and TorchScript after them.
 bool isTorchScript(Seen seen) {
-  return !seen.isForWeights && (isEntry(seen, "constants.pkl") || isInFolder(seen, "code/__torch__") ||
-                                isEntry(seen, "code/__torch__.py") || (seen.isFirstEntry && isTorchStorage(seen)));
+  return !seen.isForWeights &&
+         (isEntry(seen, "constants.pkl") || isInFolder(seen, "code/__torch__") ||
+          isEntry(seen, "code/__torch__.py") || (seen.isFirstEntry && isTorchStorage(seen)));
 }
 
 bool isArchiveOfWeights(Seen seen) {
-  return seen.isForWeights &&
-         (seen.entry.empty() || isEntry(seen, "data.pkl") || isTorchStorage(seen) || seen.entry.ends_with(".npy"));
+  return seen.isForWeights && (seen.entry.empty() || isEntry(seen, "data.pkl") || isTorchStorage(seen) ||
+                               seen.entry.ends_with(".npy"));
 }
 
 bool isPickle(Seen seen) { return startsLikePickle(seen.head); }
@@ -105,14 +110,16 @@ bool isMsgpack(Seen seen) {
 /// Whether `bytes` start with that field, holding a message whose first field is a string or a message.
 bool startsWithMessage(Bytes bytes, int number) {
   uint64_t size = 0;
-  if (bytes.empty() || takeUpTo(bytes, 1)[0] != tagOf(number, WireType::Sized) || !tryTakeVarint(bytes, size)) return false;
+  if (bytes.empty() || takeUpTo(bytes, 1)[0] != tagOf(number, WireType::Sized) || !tryTakeVarint(bytes, size))
+    return false;
   return !bytes.empty() && (bytes[0] == tagOf(1, WireType::Sized) || bytes[0] == tagOf(2, WireType::Sized));
 }
 
 bool isSavedModel(Seen seen) {
   constexpr int kMetaGraphs = 2;
   constexpr std::string_view kSchemaVersion = "\x08\x01";
-  return startsWithMessage(seen.head.subspan(hasAt(seen, 0, kSchemaVersion) ? kSchemaVersion.size() : 0), kMetaGraphs);
+  return startsWithMessage(seen.head.subspan(hasAt(seen, 0, kSchemaVersion) ? kSchemaVersion.size() : 0),
+                           kMetaGraphs);
 }
 
 bool isGraphDef(Seen seen) {
@@ -127,11 +134,13 @@ bool isBarracuda(Seen seen) {
   return version >= kFirstVersion && version <= kLastVersion;
 }
 
-constexpr FileFormat inAddOn(const char* addOn, const char* name, Container container, bool (*matches)(Seen)) {
+constexpr FileFormat inAddOn(const char* addOn, const char* name, Container container,
+                             bool (*matches)(Seen)) {
   return {.name = name, .container = container, .matches = matches, .addOn = addOn};
 }
 
-constexpr FileFormat unread(const char* name, Container container, bool (*matches)(Seen), const char* advice) {
+constexpr FileFormat unread(const char* name, Container container, bool (*matches)(Seen),
+                            const char* advice) {
   return {.name = name, .container = container, .matches = matches, .advice = advice};
 }
 
@@ -142,24 +151,46 @@ constexpr const char* kFromSource = "export the model that it was made from to O
 
 // cmake/add_ons.cmake builds each add-on that a row names.
 constexpr FileFormat kFormats[] = {
-    {"Stable-Baselines3", kZip, [](Seen seen) { return isEntry(seen, "policy.pth"); }, sb3::makeImporter, {}, {},
+    {"Stable-Baselines3",
+     kZip,
+     [](Seen seen) { return isEntry(seen, "policy.pth"); },
+     sb3::makeImporter,
+     {},
+     {},
      "normalize channelsFirst"},
     inAddOn("torch", "torch.export", kZip, isTorchExport),
     inAddOn("torch", "TorchScript", kZip, isTorchScript),
-    inAddOn("keras", "Keras", kZip, [](Seen seen) { return isEntry(seen, "model.weights.h5") || isEntry(seen, "model.weights.npz"); }),
+    inAddOn(
+        "keras", "Keras", kZip,
+        [](Seen seen) { return isEntry(seen, "model.weights.h5") || isEntry(seen, "model.weights.npz"); }),
     {"zip of weights", kZip, isArchiveOfWeights, weightsFrom<makeArchiveReader>},
-    unread("Stable Baselines (the earlier one, for TensorFlow)", kZip, [](Seen seen) { return isEntry(seen, "parameter_list"); }, "export its policy to ONNX"),
+    unread(
+        "Stable Baselines (the earlier one, for TensorFlow)", kZip,
+        [](Seen seen) { return isEntry(seen, "parameter_list"); }, "export its policy to ONNX"),
 
-    {"shard index", kJson, [](Seen seen) { return !seen.json["weight_map"].isNull(); }, weightsFrom<makeShardIndexReader>},
-    inAddOn("tensorflow", "TF.js graph", kJson, [](Seen seen) { return !seen.json["modelTopology"]["node"].isNull(); }),
-    inAddOn("keras", "TF.js layers", kJson, [](Seen seen) { return !seen.json["modelTopology"].isNull() || !seen.json["weightsManifest"].isNull(); }),
+    {"shard index", kJson, [](Seen seen) { return !seen.json["weight_map"].isNull(); },
+     weightsFrom<makeShardIndexReader>},
+    inAddOn("tensorflow", "TF.js graph", kJson,
+            [](Seen seen) { return !seen.json["modelTopology"]["node"].isNull(); }),
+    inAddOn("keras", "TF.js layers", kJson,
+            [](Seen seen) {
+              return !seen.json["modelTopology"].isNull() || !seen.json["weightsManifest"].isNull();
+            }),
     inAddOn("keras", "Keras", kJson, [](Seen seen) { return !seen.json["class_name"].isNull(); }),
-    unread("Neural Amp Modeler (NAM)", kJson, [](Seen seen) { return !seen.json["architecture"].isNull() && !seen.json["weights"].isNull(); }, kFromSource),
-    unread("RTNeural", kJson, [](Seen seen) { return !seen.json["in_shape"].isNull() || !seen.json["model_data"].isNull(); }, kFromSource),
+    unread(
+        "Neural Amp Modeler (NAM)", kJson,
+        [](Seen seen) { return !seen.json["architecture"].isNull() && !seen.json["weights"].isNull(); },
+        kFromSource),
+    unread(
+        "RTNeural", kJson,
+        [](Seen seen) { return !seen.json["in_shape"].isNull() || !seen.json["model_data"].isNull(); },
+        kFromSource),
 
     {"npy", kPlain, [](Seen seen) { return hasAt(seen, 0, "\x93NUMPY"); }, importNpy},
-    {"safetensors", kPlain, [](Seen seen) { return startsLikeSafetensors(seen.head); }, weightsFrom<makeSafetensorsReader>},
-    {"TensorFlow checkpoint", kPlain, [](Seen seen) { return startsLikeTensorFlowIndex(seen.head); }, importTensorFlowIndex},
+    {"safetensors", kPlain, [](Seen seen) { return startsLikeSafetensors(seen.head); },
+     weightsFrom<makeSafetensorsReader>},
+    {"TensorFlow checkpoint", kPlain, [](Seen seen) { return startsLikeTensorFlowIndex(seen.head); },
+     importTensorFlowIndex},
     unread("joblib and scikit-learn", kPlain, isJoblib, "export to ONNX with skl2onnx"),
     {"pickle", kPlain, isPickle, weightsFrom<makePickleFileReader>},
     {"TensorFlow checkpoint", kPlain,
@@ -167,8 +198,11 @@ constexpr FileFormat kFormats[] = {
      weightsFrom<makeTensorFlowStateReader>},
     inAddOn("keras", "HDF5", kPlain, [](Seen seen) { return hasAt(seen, 0, "\x89HDF"); }),
     inAddOn("tflite", "TFLite", kPlain, [](Seen seen) { return hasAt(seen, 4, "TFL3"); }),
-    unread("GGUF", kPlain, [](Seen seen) { return hasAt(seen, 0, "GGUF"); }, "export to ONNX or safetensors"),
-    unread("onnxruntime's .ort", kPlain, [](Seen seen) { return hasAt(seen, 4, "ORTM"); }, "load the .onnx file that it was converted from"),
+    unread(
+        "GGUF", kPlain, [](Seen seen) { return hasAt(seen, 0, "GGUF"); }, "export to ONNX or safetensors"),
+    unread(
+        "onnxruntime's .ort", kPlain, [](Seen seen) { return hasAt(seen, 4, "ORTM"); },
+        "load the .onnx file that it was converted from"),
     unread("Unity Barracuda's .nn", kPlain, isBarracuda, "load the .onnx file that ML-Agents writes"),
     inAddOn("keras", "Flax msgpack", kPlain, isMsgpack),
     inAddOn("tensorflow", "SavedModel", kPlain, isSavedModel),
@@ -196,13 +230,18 @@ const char* formatOfOption(std::string_view option) {
   return nullptr;
 }
 
-std::string_view modelFileKinds() { return "onnx zip saved_model.pb model.json keras pt2 tflite h5 hdf5 pb jit pt"; }
-std::string_view weightFileKinds() { return "index.json onnx zip index checkpoint safetensors pt pth tar npz npy pkl"; }
+std::string_view modelFileKinds() {
+  return "onnx zip saved_model.pb model.json keras pt2 tflite pb jit pt config.json h5 hdf5";
+}
+std::string_view weightFileKinds() {
+  return "index.json onnx zip index checkpoint safetensors pt pth tar npz npy pkl "
+         "model.json keras h5 hdf5 msgpack pt2 jit tflite saved_model.pb pb";
+}
 
 std::string fileKindOf(std::string_view name) {
   std::string lower = lowerCase(lastPart(name));
   if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
-  if (indexOfWord(folderEntryFiles(), lower) >= 0) return lower;
+  if (indexOfWord(modelFileKinds(), lower) >= 0) return lower;
   return std::string(lower.ends_with(".index.json") ? "index.json" : lastPart(lower, '.'));
 }
 

@@ -17,8 +17,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   };
   try {
     const bool isForWeights = size % 4 == 0;
-    const models::Import read(REFLEXARC_IMPORTER, {.fileName = "first", .isForWeights = isForWeights}, nextFile,
-                              size % 3 == 0 ? 61 : 4096, {1 << 20});
+    const models::Import read(REFLEXARC_IMPORTER, {.fileName = "first", .isForWeights = isForWeights},
+                              nextFile, size % 3 == 0 ? 61 : 4096, {1 << 20});
     isForWeights ? void(read.importer->takeWeights()) : void(read.importer->takeModel());
   } catch (const Error&) {
     return 0;

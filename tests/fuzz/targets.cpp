@@ -1,8 +1,11 @@
 // Any Error is a right answer to a fuzzed file; a crash, a leak or a hang is not.
+#include <algorithm>
 #include <cstdlib>
 
 #include "checkpoint/formats/readers.h"
 #include "checkpoint/formats/tensorflow_records.h"
+#include "core/allowance.h"
+#include "core/scoped_value.h"
 #include "formats/feed_files.h"
 #include "graph/context.h"
 #include "io/crc.h"
@@ -10,7 +13,8 @@
 #include "io/json.h"
 #include "io/protobuf.h"
 #include "io/sorted_table.h"
-#include "models/sb3/sb3.h"
+#include "models/sb3/importer.h"
+#include "runtime/callable.h"
 
 namespace reflexarc {
 namespace {
@@ -20,10 +24,26 @@ using Parts = std::vector<std::string>;
 constexpr std::string_view kSeparator = "<next file>";
 constexpr ReadLimits kLimits{1 << 20};
 
+/// Calls it on zeros, with 1 for each unknown size.
+void callOnce(const nn::NetworkPtr& network) {
+  if (!network) return;
+  // A mutated size may be right, and still too large to try.
+  const ScopedValue allowance(storageAllowance(), kLimits.maxBytes);
+  Callable act(network->context(), nn::defineCallable(*network));
+  std::vector<Tensor> inputs;
+  for (const Spec& spec : network->inputSpec().leaves) {
+    Shape shape = joinDims(Shape(network->signature().batchRank, 1), spec.shape);
+    std::replace(shape.begin(), shape.end(), kUnknown, int64_t{1});
+    inputs.push_back(Tensor::zeros(spec.dtype, shape));
+  }
+  act.call(inputs);
+}
+
 void download(const Parts& parts, Context* context = nullptr) {
   size_t next = 0;
   const size_t size = parts[0].size();
-  Download reading("first.index", {.limits = kLimits});
+  using Purpose = DownloadOptions::Purpose;
+  Download reading("first.index", {context != nullptr ? Purpose::Model : Purpose::Checkpoint, kLimits});
   feedFiles(
       reading, "first.index",
       [&](const std::string&) {
@@ -31,10 +51,7 @@ void download(const Parts& parts, Context* context = nullptr) {
         return parts[next++];
       },
       [&] { return size % 4 == 0 ? 61 : 4096; }, size % 3 == 0);
-  if (context != nullptr) {
-    reading.takeNetwork(*context, {});
-    return;
-  }
+  if (context != nullptr) return callOnce(reading.takeNetwork(*context));
   // Touches every byte that was handed out.
   for (const StoredTensor& entry : reading.takeCheckpoint().tensors) crc32(entry.tensor.bytes());
 }
@@ -112,12 +129,11 @@ void agent(const Parts& parts) {
   Download weights("policy.pth", {.limits = kLimits});
   feedFiles(
       weights, "policy.pth", [&](const std::string&) { return parts[4]; }, [] { return SIZE_MAX; });
-  Collector bounds(kLimits);
-  std::optional<Pickle> normalizer;
-  if (parts.size() > 5) normalizer.emplace(bounds, asBytes(parts[5]));
+  models::ImportRequest request;
+  if (parts.size() > 5) request.normalizer = parts[5];
+  models::Model model = sb3::importAgent(data + '}', weights.takeCheckpoint(), request);
   Context context;
-  sb3::loadAgent(context, data + '}', weights.takeCheckpoint(),
-                 {.normalizer = normalizer ? &normalizer->root() : nullptr});
+  callOnce(models::makeModelNetwork(context, model, {}, {}));
 }
 
 using Target = void (*)(const Parts&);

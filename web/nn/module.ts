@@ -56,7 +56,11 @@ function tracked<T extends object>(bare: T, inner: Bridge | Handle): T {
       if (!Reflect.defineProperty(target, key, descriptor)) return false;
       if (typeof value !== 'object' || value === null) return true;
       try {
-        resumeRestores(bridgeOf(module), [module]);
+        resumeRestores(
+          bridgeOf(module),
+          [module],
+          before || typeof key !== 'string' ? undefined : { key, value },
+        );
       } catch (error) {
         if (before) Reflect.defineProperty(target, key, before);
         else Reflect.deleteProperty(target, key);

@@ -15,7 +15,7 @@ export interface Tracked {
 
 export const modules = new WeakMap<object, Tracked>();
 
-function isTrackable(value: unknown): value is object {
+export function isTrackable(value: unknown): value is object {
   return (
     value instanceof Variable || modules.has(value as object) || Array.isArray(value) || isPlainObject(value)
   );
@@ -39,6 +39,8 @@ function fieldsOf(object: object): [string, object][] {
 export interface Walk {
   /** Every object under the root, the root first, with its index among the nodes. */
   objects: Map<object, number>;
+  /** The holder and the field of each object that only one field holds, unless that is built in. */
+  holders: Map<object, [holder: object, name: string] | undefined>;
   /** As `objectGraphFrom` in src/api/nn/modules.h takes them. */
   nodes: unknown[];
 }
@@ -55,6 +57,7 @@ export function walkFields(bridge: Bridge, root: unknown): Walk {
     if (!objects.has(object)) objects.set(object, objects.size);
     return objects.get(object);
   };
+  const holders: Walk['holders'] = new Map();
   const nodes = [];
   for (const object of objects.keys()) {
     const tracked = modules.get(object);
@@ -62,6 +65,12 @@ export function walkFields(bridge: Bridge, root: unknown): Walk {
       throw new ReflexarcError('session', 'the module belongs to another session');
     }
     const fields = fieldsOf(object);
+    for (const [name, child] of fields) {
+      holders.set(
+        child,
+        objects.has(child) || holders.has(child) || tracked?.builtIn.has(name) ? undefined : [object, name],
+      );
+    }
     const children = fields.map(([, child]) => indexOf(child));
     nodes.push([
       handleOf(object),
@@ -70,5 +79,5 @@ export function walkFields(bridge: Bridge, root: unknown): Walk {
       tracked?.wrapped && indexOf(tracked.wrapped),
     ]);
   }
-  return { objects, nodes };
+  return { objects, holders, nodes };
 }

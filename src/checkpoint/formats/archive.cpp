@@ -38,7 +38,8 @@ class ArchiveReader : public ZipReader {
     }
     tensors_.finish();
     if (object_ || hasArrays_ || firstName_.empty()) return;
-    fail(ErrorCode::Format, "this zip, which starts with \"{}\", is not from torch.save or NumPy", firstName_);
+    fail(ErrorCode::Format, "this zip, which starts with \"{}\", is not from torch.save or NumPy",
+         firstName_);
   }
 
  private:
@@ -132,7 +133,8 @@ std::unique_ptr<Reader> ArchiveReader::open(const std::string& name, int64_t siz
   if (file == "data.pkl") return openPickle(object_);
   if (file == "constants.pkl") return openPickle(constants_);
   if (file == "byteorder") return makeTextReader(byteOrder_);
-  if (const size_t start = name.rfind("code/__torch__"); start != std::string::npos && file.ends_with(".py")) {
+  if (const size_t start = name.rfind("code/__torch__");
+      start != std::string::npos && file.ends_with(".py")) {
     std::string module(textAfter(std::string_view(name).substr(start, name.rfind('.') - start), "/"));
     std::replace(module.begin(), module.end(), '/', '.');
     return makeTextReader(tensors_.scriptSources[module]);
@@ -143,9 +145,13 @@ std::unique_ptr<Reader> ArchiveReader::open(const std::string& name, int64_t siz
 
 }  // namespace
 
-std::unique_ptr<Reader> makeArchiveReader(Collector& collector) { return std::make_unique<ArchiveReader>(collector); }
+std::unique_ptr<Reader> makeArchiveReader(Collector& collector) {
+  return std::make_unique<ArchiveReader>(collector);
+}
 
-std::unique_ptr<Reader> makeTorchSaveReader(Collector& collector) { return std::make_unique<TorchSaveReader>(collector); }
+std::unique_ptr<Reader> makeTorchSaveReader(Collector& collector) {
+  return std::make_unique<TorchSaveReader>(collector);
+}
 
 std::unique_ptr<Reader> makeUnpacker(Collector& collector, std::map<std::string, Tensor>& files) {
   return std::make_unique<Unpacker>(collector, files);

@@ -106,7 +106,8 @@ void Collector::setView(size_t index, const Tensor& storage, StridedView view) {
   if (isInOrder) {
     uint8_t* const first = storage.data() + view.offset * static_cast<int64_t>(itemSize(dtype));
     target.tensor = Tensor(dtype, shape, Storage(storage.storage(), first));
-    const size_t earlier = firstViews_.emplace(reinterpret_cast<uintptr_t>(storage.data()), index).first->second;
+    const size_t earlier =
+        firstViews_.emplace(reinterpret_cast<uintptr_t>(storage.data()), index).first->second;
     if (earlier != index) target.isShared = entry(earlier).isShared = true;
     return;
   }

@@ -33,7 +33,10 @@ std::string_view storageClass(const Pickled& storage) {
 int64_t itemBytesOf(std::string_view storageClass) {
   const int dtype = indexOfWord(kStorageClasses, storageClass);
   if (dtype >= 0) return static_cast<int64_t>(itemSize(static_cast<Dtype>(dtype)));
-  return storageClass == "ComplexDouble" ? 16 : storageClass == "ComplexFloat" ? 8 : storageClass == "QInt32" ? 4 : 1;
+  return storageClass == "ComplexDouble"  ? 16
+         : storageClass == "ComplexFloat" ? 8
+         : storageClass == "QInt32"       ? 4
+                                          : 1;
 }
 
 std::string keyText(const Pickled& key, size_t position) {
@@ -186,7 +189,8 @@ void PickledTensors::visitScriptModule(const Pickled& module, const std::string&
 PickledTensors::InlineStorage& PickledTensors::readInline(const Pickled& call) {
   constexpr int kPickles = 5;
   constexpr int kObjectPickle = 3;
-  const size_t known = inlineNumbers_.emplace(reinterpret_cast<uintptr_t>(&call), inlined_.size()).first->second;
+  const size_t known =
+      inlineNumbers_.emplace(reinterpret_cast<uintptr_t>(&call), inlined_.size()).first->second;
   if (known < inlined_.size()) return *inlined_[known];
   InlineStorage& found = *inlined_.emplace_back(std::make_unique<InlineStorage>());
   const Tensor file = pickledBytes(call.argument(0));

@@ -6,9 +6,13 @@
 
 namespace reflexarc {
 
-bool startsLikeZip(Bytes head) { return asText(head).starts_with("PK\3\4") || asText(head).starts_with("PK\5\6"); }
+bool startsLikeZip(Bytes head) {
+  return asText(head).starts_with("PK\3\4") || asText(head).starts_with("PK\5\6");
+}
 
-bool startsLikeGzip(Bytes head) { return asText(head).starts_with("\x1f\x8b\x08") && !startsLikeSafetensors(head); }
+bool startsLikeGzip(Bytes head) {
+  return asText(head).starts_with("\x1f\x8b\x08") && !startsLikeSafetensors(head);
+}
 
 bool startsLikePickle(Bytes head) {
   constexpr uint8_t kProtocolOpcode = 0x80;
@@ -16,7 +20,8 @@ bool startsLikePickle(Bytes head) {
 }
 
 bool startsLikeSafetensors(Bytes head) {
-  return head.size() > 9 && head[8] == '{' && (littleEndian(head.first(8)) >> 32 == 0 || (head[9] == '"' && head[0] != '{'));
+  return head.size() > 9 && head[8] == '{' &&
+         (littleEndian(head.first(8)) >> 32 == 0 || (head[9] == '"' && head[0] != '{'));
 }
 
 std::string leadingText(Bytes head) {

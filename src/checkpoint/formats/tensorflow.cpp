@@ -14,6 +14,8 @@
 namespace reflexarc {
 namespace {
 
+enum HeaderField : uint8_t { kShardCountField = 1, kEndiannessField = 2 };
+
 constexpr int64_t kComplex64Dtype = 8;
 constexpr int64_t kComplex128Dtype = 18;
 constexpr int64_t kVariantDtype = 21;
@@ -62,12 +64,12 @@ class TensorFlowReader : public Reader {
   void readIndex(const SortedTable& rows) {
     if (rows.empty() || !rows.begin()->first.empty()) fail(ErrorCode::Format, "the index has no header");
     for (ProtoReader field(asBytes(rows.begin()->second)); field.next();) {
-      if (field.number() == 1) {
+      if (field.number() == kShardCountField) {
         if (field.integer() < 0 || field.integer() > kMaxShards) {
           fail(ErrorCode::Limit, "{} shards are past the limit of {}", field.integer(), kMaxShards);
         }
         shards_.resize(static_cast<size_t>(field.integer()));
-      } else if (field.number() == 2 && field.integer() != 0) {
+      } else if (field.number() == kEndiannessField && field.integer() != 0) {
         fail(ErrorCode::Unsupported, "big-endian TensorFlow checkpoints are not supported");
       }
     }
@@ -95,7 +97,8 @@ class TensorFlowReader : public Reader {
     }
     if (!isKnown) {
       const bool isComplex = stored.dtype == kComplex64Dtype || stored.dtype == kComplex128Dtype;
-      return collector_.noteUnsupported(key, isComplex ? "complex numbers" : format("dtype {}", stored.dtype));
+      return collector_.noteUnsupported(key,
+                                        isComplex ? "complex numbers" : format("dtype {}", stored.dtype));
     }
     const bool isWanted = key == kObjectGraphKey || collector_.wants(index, hasGraph);
     if (stored.slices.empty()) return addBox(index, stored, Dims(stored.shape.size()), isWanted);

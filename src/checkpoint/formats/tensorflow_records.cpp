@@ -12,6 +12,27 @@ namespace {
 
 constexpr std::string_view kVariableAttribute = "VARIABLE_VALUE";
 
+// The numbers of fields, as in tensor_bundle.proto, tensor_shape.proto, tensor_slice.proto and
+// trackable_object_graph.proto.
+enum EntryField : uint8_t {
+  kDtype = 1,
+  kShape = 2,
+  kShard = 3,
+  kOffset = 4,
+  kSize = 5,
+  kCrc = 6,
+  kSlices = 7
+};
+enum ShapeField : uint8_t { kAxes = 2 };
+enum AxisField : uint8_t { kAxisSize = 1 };
+enum SliceField : uint8_t { kExtents = 1 };
+enum ExtentField : uint8_t { kStart = 1, kLength = 2 };
+enum GraphField : uint8_t { kNodes = 1 };
+enum NodeField : uint8_t { kChildren = 1, kAttributes = 2, kSlots = 3 };
+/// A child has the first two, and a slot all three.
+enum ReferenceField : uint8_t { kReferredNode = 1, kReferenceName = 2, kSlotNode = 3 };
+enum AttributeField : uint8_t { kAttributeName = 1, kFullName = 2, kCheckpointKey = 3 };
+
 int64_t integerField(Bytes message, uint32_t number, int64_t fallback = 0) {
   for (ProtoReader field(message); field.next();) {
     if (field.number() == number) fallback = field.integer();
@@ -57,19 +78,19 @@ std::string fiveDigits(int64_t number) {
 
 BundleEntry decodeBundleEntry(Bytes record) {
   BundleEntry entry;
-  entry.dtype = integerField(record, 1);
-  for (const Bytes shape : repeatedField(record, 2)) {
-    for (const Bytes axis : repeatedField(shape, 2)) entry.shape.push_back(integerField(axis, 1));
+  entry.dtype = integerField(record, kDtype);
+  for (const Bytes shape : repeatedField(record, kShape)) {
+    for (const Bytes axis : repeatedField(shape, kAxes)) entry.shape.push_back(integerField(axis, kAxisSize));
   }
-  entry.shard = integerField(record, 3);
-  entry.offset = integerField(record, 4);
-  entry.size = integerField(record, 5);
-  entry.maskedCrc = static_cast<uint32_t>(integerField(record, 6));
-  for (const Bytes slice : repeatedField(record, 7)) {
+  entry.shard = integerField(record, kShard);
+  entry.offset = integerField(record, kOffset);
+  entry.size = integerField(record, kSize);
+  entry.maskedCrc = static_cast<uint32_t>(integerField(record, kCrc));
+  for (const Bytes slice : repeatedField(record, kSlices)) {
     Dims& bounds = entry.slices.emplace_back();
-    for (const Bytes axis : repeatedField(slice, 1)) {
-      bounds.push_back(integerField(axis, 1));
-      bounds.push_back(integerField(axis, 2, -1));
+    for (const Bytes axis : repeatedField(slice, kExtents)) {
+      bounds.push_back(integerField(axis, kStart));
+      bounds.push_back(integerField(axis, kLength, -1));
     }
   }
   return entry;
@@ -79,15 +100,15 @@ std::string encodeBundleEntry(const BundleEntry& entry) {
   std::string shape;
   for (const int64_t size : entry.shape) {
     std::string axis;
-    putIntegerField(axis, 1, size);
-    putSizedField(shape, 2, axis);
+    putIntegerField(axis, kAxisSize, size);
+    putSizedField(shape, kAxes, axis);
   }
   std::string record;
-  putIntegerField(record, 1, entry.dtype);
-  putSizedField(record, 2, shape);
-  putIntegerField(record, 4, entry.offset);
-  putIntegerField(record, 5, entry.size);
-  putVarint(record, 6 << 3 | static_cast<int>(WireType::Fixed32));
+  putIntegerField(record, kDtype, entry.dtype);
+  putSizedField(record, kShape, shape);
+  putIntegerField(record, kOffset, entry.offset);
+  putIntegerField(record, kSize, entry.size);
+  putVarint(record, tagOf(kCrc, WireType::Fixed32));
   putLittleEndian(record, entry.maskedCrc, 4);
   return record;
 }
@@ -105,7 +126,7 @@ std::string sliceKey(std::string_view key, const Dims& slice) {
 }
 
 std::vector<StoredNode> decodeObjectGraph(Bytes record) {
-  const std::vector<Bytes> records = repeatedField(record, 1);
+  const std::vector<Bytes> records = repeatedField(record, kNodes);
   const auto nodeIn = [&](Bytes message, uint32_t number) {
     const auto node = static_cast<uint64_t>(integerField(message, number));
     if (node >= records.size()) fail(ErrorCode::Format, "the object graph has no node {}", node);
@@ -114,13 +135,15 @@ std::vector<StoredNode> decodeObjectGraph(Bytes record) {
   std::vector<StoredNode> nodes;
   for (const Bytes source : records) {
     StoredNode& node = nodes.emplace_back();
-    for (const Bytes child : repeatedField(source, 1))
-      node.children.push_back({textField(child, 2), nodeIn(child, 1)});
-    for (const Bytes attribute : repeatedField(source, 2)) {
-      if (textField(attribute, 1) == kVariableAttribute) node.variableKey = textField(attribute, 3);
+    for (const Bytes child : repeatedField(source, kChildren))
+      node.children.push_back({textField(child, kReferenceName), nodeIn(child, kReferredNode)});
+    for (const Bytes attribute : repeatedField(source, kAttributes)) {
+      if (textField(attribute, kAttributeName) == kVariableAttribute)
+        node.variableKey = textField(attribute, kCheckpointKey);
     }
-    for (const Bytes slot : repeatedField(source, 3)) {
-      node.slots.push_back({nodeIn(slot, 1), textField(slot, 2), nodeIn(slot, 3)});
+    for (const Bytes slot : repeatedField(source, kSlots)) {
+      node.slots.push_back(
+          {nodeIn(slot, kReferredNode), textField(slot, kReferenceName), nodeIn(slot, kSlotNode)});
     }
   }
   return nodes;
@@ -129,25 +152,26 @@ std::vector<StoredNode> decodeObjectGraph(Bytes record) {
 std::string encodeObjectGraph(const std::vector<StoredNode>& nodes) {
   const auto reference = [](size_t first, std::string_view name, size_t last) {
     std::string message;
-    putIntegerField(message, 1, first);
-    putSizedField(message, 2, name);
-    putIntegerField(message, 3, last);
+    putIntegerField(message, kReferredNode, first);
+    putSizedField(message, kReferenceName, name);
+    putIntegerField(message, kSlotNode, last);
     return message;
   };
   std::string graph;
   for (const StoredNode& node : nodes) {
     std::string record;
-    for (const auto& child : node.children) putSizedField(record, 1, reference(child.node, child.name, 0));
+    for (const auto& child : node.children)
+      putSizedField(record, kChildren, reference(child.node, child.name, 0));
     if (!node.variableKey.empty()) {
       std::string attribute;
-      putSizedField(attribute, 1, kVariableAttribute);
-      putSizedField(attribute, 2, textBefore(node.variableKey, kVariableSuffix));
-      putSizedField(attribute, 3, node.variableKey);
-      putSizedField(record, 2, attribute);
+      putSizedField(attribute, kAttributeName, kVariableAttribute);
+      putSizedField(attribute, kFullName, textBefore(node.variableKey, kVariableSuffix));
+      putSizedField(attribute, kCheckpointKey, node.variableKey);
+      putSizedField(record, kAttributes, attribute);
     }
     for (const auto& slot : node.slots)
-      putSizedField(record, 3, reference(slot.variable, slot.name, slot.node));
-    putSizedField(graph, 1, record);
+      putSizedField(record, kSlots, reference(slot.variable, slot.name, slot.node));
+    putSizedField(graph, kNodes, record);
   }
   return graph;
 }

@@ -16,8 +16,8 @@ Wire startRequest(Command command, ReadBudget budget) {
 /// Gives the reply, ready for its result to be read. Throws what the add-on threw.
 Wire send(AddOn& addOn, const Wire& request, ReadBudget& budget) {
   ReplyPlace place;
-  addOn.copyFrom(addOn.serve(reinterpret_cast<uintptr_t>(request.message().data()), request.message().size()), &place,
-                 sizeof place);
+  addOn.copyFrom(addOn.serve(reinterpret_cast<uintptr_t>(request.message().data()), request.message().size()),
+                 &place, sizeof place);
   Wire reply(addOn, place.address, place.size);
   ReadBudget spent;
   ErrorCode code{};
@@ -52,7 +52,9 @@ class AddOnImporter final : public Importer {
     reply.pass(nextFile_);
   }
 
-  std::optional<std::string> nextFile() override { return hasNextFile_ ? std::optional(nextFile_) : std::nullopt; }
+  std::optional<std::string> nextFile() override {
+    return hasNextFile_ ? std::optional(nextFile_) : std::nullopt;
+  }
   bool work() override { return answerTo<bool>(Command::Work); }
   Model takeModel() override { return answerTo<Model>(Command::TakeModel); }
   StoredCheckpoint takeWeights() override { return answerTo<StoredCheckpoint>(Command::TakeWeights); }
@@ -75,7 +77,8 @@ class AddOnImporter final : public Importer {
 
 }  // namespace
 
-std::unique_ptr<Importer> makeAddOnImporter(std::unique_ptr<AddOn> addOn, ReadBudget& budget, ImportRequest request) {
+std::unique_ptr<Importer> makeAddOnImporter(std::unique_ptr<AddOn> addOn, ReadBudget& budget,
+                                            ImportRequest request) {
   return std::make_unique<AddOnImporter>(std::move(addOn), budget, request);
 }
 

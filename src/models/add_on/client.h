@@ -12,7 +12,8 @@ class AddOn : public Peer {
 };
 
 /// Stands in for the importer inside an add-on, which shares the budget.
-std::unique_ptr<Importer> makeAddOnImporter(std::unique_ptr<AddOn> addOn, ReadBudget& budget, ImportRequest request);
+std::unique_ptr<Importer> makeAddOnImporter(std::unique_ptr<AddOn> addOn, ReadBudget& budget,
+                                            ImportRequest request);
 
 /// Lets the add-on replace the operators that it knows with common ones.
 void expandInAddOn(AddOn& addOn, Model& model);

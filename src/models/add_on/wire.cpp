@@ -57,7 +57,8 @@ void Wire::pass(Json& value) {
   passAll(kind, number, texts, items);
   if (!isReading()) return;
   Json::Map entries;
-  for (size_t at = 0; at < texts.size() && at < items.size(); ++at) entries.emplace_back(texts[at], items[at]);
+  for (size_t at = 0; at < texts.size() && at < items.size(); ++at)
+    entries.emplace_back(texts[at], items[at]);
   if (kind == Kind::Null) value = {};
   if (kind == Kind::Bool) value = number != 0;
   if (kind == Kind::Number) value = number;
@@ -95,13 +96,13 @@ void Wire::pass(ModelGraphPtr& graph) {
 void Wire::pass(ModelGraph& graph) { passAll(graph.nodes, graph.initializers, graph.inputs, graph.outputs); }
 
 void Wire::pass(ModelNode& node) {
-  passAll(node.name, node.type, node.domain, node.overload, node.opset, node.isBuilt, node.inputs, node.outputs,
-          node.attributes);
+  passAll(node.name, node.type, node.domain, node.overload, node.opset, node.isBuilt, node.inputs,
+          node.outputs, node.attributes);
 }
 
 void Wire::pass(Attribute& attribute) {
-  passAll(attribute.name, attribute.type, attribute.integers, attribute.reals, attribute.strings, attribute.tensor,
-          attribute.graph, attribute.reference, attribute.source);
+  passAll(attribute.name, attribute.type, attribute.integers, attribute.reals, attribute.strings,
+          attribute.tensor, attribute.graph, attribute.reference, attribute.source);
 }
 
 void Wire::pass(PathKey& key) { passAll(key.key, key.index); }
@@ -111,13 +112,15 @@ void Wire::pass(ValueInfo& value) {
           value.distribution);
 }
 
-void Wire::pass(ModelFunction& function) { passAll(function.signature, function.attributeNames, function.body); }
+void Wire::pass(ModelFunction& function) {
+  passAll(function.signature, function.attributeNames, function.body);
+}
 
 void Wire::pass(StatePair& pair) { passAll(pair.input, pair.output, pair.initial, pair.isSizedByNext); }
 
 void Wire::pass(Model& model) {
-  passAll(model.name, model.hasBatchAxis, model.isCut, model.opset, model.graph, model.functions, model.weights,
-          model.states, model.cutPoints, model.metadata, model.unsupported);
+  passAll(model.name, model.hasBatchAxis, model.isCut, model.opset, model.graph, model.functions,
+          model.weights, model.states, model.cutPoints, model.metadata, model.unsupported);
 }
 
 void Wire::pass(ImportRequest& request) {

@@ -11,9 +11,9 @@ class Peer {
   virtual void copyFrom(uintptr_t address, void* target, size_t size) = 0;
 };
 
-/// Writes or reads one message between two modules of the same build. Each `pass` does either, so that the two
-/// directions cannot disagree. A tensor's data is not in the message: the reader copies it straight from the
-/// writer's memory, where it must stay until then.
+/// Writes or reads one message between two modules of the same build. Each `pass` does either, so that the
+/// two directions cannot disagree. A tensor's data is not in the message: the reader copies it straight from
+/// the writer's memory, where it must stay until then.
 class Wire {
  public:
   /// For writing.
@@ -24,9 +24,8 @@ class Wire {
   const std::string& message() const { return message_; }
 
   template <class T>
-  requires std::is_trivially_copyable_v<T> void pass(T& value) {
-    passBytes(&value, sizeof value);
-  }
+  requires std::is_trivially_copyable_v<T>
+  void pass(T& value) { passBytes(&value, sizeof value); }
 
   template <class T>
   void pass(std::vector<T>& items) {

@@ -1,21 +1,33 @@
 #include "models/lowering/analysis.h"
 
+#include <algorithm>
+
+#include "core/allowance.h"
+#include "core/limits.h"
+#include "core/scoped_value.h"
 #include "models/lowering/lowering.h"
 #include "models/lowering/ports.h"
 
 namespace reflexarc::models {
 namespace {
 
-// Sizes to try for unknown axes. What is the same at two sizes so far apart is taken to be fixed. A size of 1
-// says little, since it broadcasts and squeezes, but some models take no other.
+// Sizes to try for unknown axes. A size of 1 says little, since it broadcasts and squeezes, but some models
+// take no other.
 constexpr int64_t kSmall = 2;
 constexpr int64_t kLarge = 64;
 constexpr int64_t kLastResort = 1;
+/// An output's size may not move until an input's passes a stride or a window. These are primes, so that no
+/// remainder stays the same either, and the first that a model takes is used.
+constexpr int64_t kHugeSizes[] = {65521, 1021, 67};
+constexpr size_t kEveryAxis = SIZE_MAX;
+/// For the constants that one trial makes and the values that it demands.
+constexpr int64_t kMaxTrialBytes = 16 << 20;
 
 /// The slots of the builder's inputs, but for the key.
 Dims argumentSlots(const CheckedModel& model) {
   Dims slots;
-  for (const int64_t slot : joinDims(model.main.parameters, dimRange(0, static_cast<int64_t>(model.variableCount)))) {
+  for (const int64_t slot :
+       joinDims(model.main.parameters, dimRange(0, static_cast<int64_t>(model.variableCount)))) {
     if (model.isRead[slot]) slots.push_back(slot);
   }
   return slots;
@@ -27,11 +39,13 @@ class Prober {
   Prober(const std::shared_ptr<const CheckedModel>& model, const Types& inputs, const Values& others)
       : build_(builderOf(model)), inputs_(inputs), others_(others) {}
 
-  bool tryAt(int64_t size) {
+  /// Unknown sizes on other axes than `only` are kSmall.
+  bool tryAt(int64_t size, size_t only = kEveryAxis) {
+    const ScopedValue allowance(storageAllowance(), kMaxTrialBytes);
     Values scalars;
     for (const TensorType& type : inputs_) scalars.push_back(placeholder({type.dtype, {}}));
     try {
-      merge(probe([&](const Values& given) { return lowerAt(size, given); }, scalars));
+      merge(probe([&](const Values& given) { return lowerAt(size, only, given); }, scalars));
     } catch (const Error& error) {
       // Other errors may pass at another size.
       const ErrorCode code = error.code();
@@ -44,6 +58,35 @@ class Prober {
     return true;
   }
 
+  /// Tries much larger sizes: on all axes at once if the model takes that, and else also on one axis at a
+  /// time.
+  void tryHugeSizes() {
+    const auto largestTaken = [&](size_t only) {
+      return std::find_if(std::begin(kHugeSizes), std::end(kHugeSizes),
+                          [&](int64_t size) { return tryAt(size, only); });
+    };
+    if (largestTaken(kEveryAxis) == std::begin(kHugeSizes)) return;
+    for (size_t axis = 0; axis < kMaxRank; ++axis) {
+      const auto isUnknown = [&](const TensorType& type) {
+        return axis < type.shape.size() && type.shape[axis] == kUnknown;
+      };
+      if (std::any_of(inputs_.begin(), inputs_.end(), isUnknown)) largestTaken(axis);
+    }
+  }
+
+  /// Whether the trials so far fix a size that the file does not.
+  bool outdoes(const std::vector<ValueInfo>& declared) const {
+    for (size_t at = 0; at < types.size(); ++at) {
+      const Shape& shape = types[at].shape;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        const bool isStated =
+            declared[at].shape.size() == shape.size() && declared[at].shape[axis] == shape[axis];
+        if (shape[axis] != kUnknown && !isStated) return true;
+      }
+    }
+    return false;
+  }
+
   Types types;
   int successes = 0;
   bool demanded = false;
@@ -52,10 +95,13 @@ class Prober {
 
  private:
   /// Each input is one number, broadcast, so that no memory of its size is taken unless it is demanded.
-  Values lowerAt(int64_t size, const Values& scalars) {
+  Values lowerAt(int64_t size, size_t only, const Values& scalars) {
     Values arguments;
     for (TensorType type : inputs_) {
-      for (int64_t& axis : type.shape) axis = axis == kUnknown ? size : axis;
+      for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+        if (type.shape[axis] == kUnknown)
+          type.shape[axis] = only == kEveryAxis || only == axis ? size : kSmall;
+      }
       arguments.push_back(ops::broadcastTo(scalars[arguments.size()], type.shape));
     }
     try {
@@ -138,7 +184,8 @@ std::vector<Dims> differentiableInputs(const CheckedModel& model) {
   return all;
 }
 
-Types inferOutputs(const std::shared_ptr<const CheckedModel>& model, const Types& inputs, const Values& others) {
+Types inferOutputs(const std::shared_ptr<const CheckedModel>& model, const Types& inputs,
+                   const Values& others) {
   bool isConcrete = true;
   for (const TensorType& type : inputs) isConcrete &= isKnown(type.shape);
 
@@ -149,13 +196,17 @@ Types inferOutputs(const std::shared_ptr<const CheckedModel>& model, const Types
     const bool fitsLarge = prober.tryAt(kLarge);
     isCertain = fitsSmall && fitsLarge;
     if (!isCertain) prober.tryAt(fitsSmall ? kSmall + 1 : fitsLarge ? 4 * kLarge : kLastResort);
+    if (isCertain && !prober.demanded && !model->hasBatchAxis && prober.outdoes(model->outputs))
+      prober.tryHugeSizes();
   }
   bool areRanksKnown = true;
   for (size_t at = 0; at < model->inputs.size(); ++at)
     areRanksKnown &= model->inputs[at].hasShape || !model->isRead[model->main.parameters[at]];
   if (prober.successes == 0 && (areRanksKnown || isConcrete)) {
     const bool misfits = prober.failsAtAnySize || prober.failure->code() == ErrorCode::Shape;
-    if ((isConcrete || model->hasBatchAxis) && !prober.demanded ? misfits : prober.failsAtAnySize && !model->hasSubgraphs) {
+    if ((isConcrete || model->hasBatchAxis) && !prober.demanded
+            ? misfits
+            : prober.failsAtAnySize && !model->hasSubgraphs) {
       throw Error(*prober.failure);
     }
   }

@@ -16,6 +16,7 @@ std::vector<Dims> differentiableInputs(const CheckedModel& model);
 
 /// The output types, found by lowering: declared sizes are often wrong. `inputs` are those that are read, and
 /// may have unknown sizes. `others` stand for the builder's other inputs. Throws only what every call would.
-Types inferOutputs(const std::shared_ptr<const CheckedModel>& model, const Types& inputs, const Values& others);
+Types inferOutputs(const std::shared_ptr<const CheckedModel>& model, const Types& inputs,
+                   const Values& others);
 
 }  // namespace reflexarc::models

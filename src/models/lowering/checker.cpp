@@ -169,6 +169,11 @@ class Checker {
     }
   }
 
+  void checkInputType(const ValueInfo& input) {
+    if (input.dataType != DataType::Undefined && !storedDtype(input.dataType))
+      refuse(valuesOf(input.dataType));
+  }
+
   void describeInterface() {
     if (result_->main.outputs.empty()) fail(ErrorCode::Format, "the graph has no outputs");
     for (const Slot& slot : slots_) result_->isRead.push_back(slot.isRead);
@@ -177,7 +182,7 @@ class Checker {
       if (model_.isCut && !slots_[result_->main.parameters[at]].isRead) continue;
       if (input.dataType == DataType::Undefined)
         fail(ErrorCode::Format, "input \"{}\" has no type", input.publicName());
-      if (!storedDtype(input.dataType)) refuse(valuesOf(input.dataType));
+      checkInputType(input);
     }
     result_->outputs = model_.graph->outputs;
     for (const ValueInfo& output : result_->outputs) {
@@ -228,16 +233,19 @@ class Checker {
       scope.declare(input.name, block.parameters.back());
       if (scope.depth != 0) continue;
       result_->inputs.push_back(input);
+      if (!model_.isCut) checkInputType(input);
       ModelTensorPtr& fallback = result_->defaults.emplace_back();
       for (size_t at = 0; hasDefault && at < graph.initializers.size(); ++at) {
         if (graph.initializers[at]->name == input.name) fallback = graph.initializers[at];
       }
       if (fallback && !fallback->tensor) refuse(valuesOf(fallback->dataType));
-      if (!isComputable(input.dataType) && storedDtype(input.dataType)) slots_.back().widenedFrom = input.dataType;
+      if (!isComputable(input.dataType) && storedDtype(input.dataType))
+        slots_.back().widenedFrom = input.dataType;
     }
     checkNodes(graph, scope, block);
     for (const ValueInfo& output : graph.outputs) {
-      block.outputs.push_back(scope.find(isSampling_ && !output.sampled.empty() ? output.sampled : output.name));
+      block.outputs.push_back(
+          scope.find(isSampling_ && !output.sampled.empty() ? output.sampled : output.name));
       if (block.outputs.back() == kNoSlot) fail(ErrorCode::Format, "a graph's output has no name");
     }
     sortAndPrune(block, firstSlot, captured);
@@ -267,7 +275,8 @@ class Checker {
   void checkNode(const ModelNode& node, const NameScope& scope, CheckedGraph& block) {
     const int64_t opset = node.opset != 0 ? node.opset : scope.opset;
     const Operator* op = node.domain.empty() ? findOperator(node.type, opset, node.isBuilt) : nullptr;
-    if (const auto function = functions_.find(functionKey(node)); op == nullptr && function != functions_.end())
+    if (const auto function = functions_.find(functionKey(node));
+        op == nullptr && function != functions_.end())
       return inlineFunction(function->second, node, scope, block);
 
     CheckedNode& checked = addNode(block, op, node.label());
@@ -379,7 +388,8 @@ class Checker {
     }
     for (const Attribute& fallback : function.signature.attributes) arguments.push_back(fallback);
 
-    NameScope inner{nullptr, function.signature.opset != 0 ? function.signature.opset : scope.opset, &arguments, scope.depth + 1};
+    NameScope inner{nullptr, function.signature.opset != 0 ? function.signature.opset : scope.opset,
+                    &arguments, scope.depth + 1};
     for (size_t at = 0; at < body.inputs.size(); ++at) {
       inner.declare(body.inputs[at].name, at < node.inputs.size() ? scope.find(node.inputs[at]) : kNoSlot);
     }
@@ -420,7 +430,8 @@ class Checker {
         const int64_t slot = checked.reads[nextRead[at]++];
         const int64_t producer = slot < firstSlot ? -1 : slots_[slot].producer;
         if (producer < 0 || nextRead[producer] == kDone) continue;
-        if (nextRead[producer] != 0) fail(ErrorCode::Format, "node \"{}\" is part of a cycle", *checked.label);
+        if (nextRead[producer] != 0)
+          fail(ErrorCode::Format, "node \"{}\" is part of a cycle", *checked.label);
         path.push_back(producer);
       }
     }

@@ -32,7 +32,8 @@ ValueInfo cutPointNamed(const Model& model, const std::string& name, const char*
 
 void cutInput(Model& model, const std::string& name) {
   ModelGraph& graph = *model.graph;
-  if (std::any_of(graph.inputs.begin(), graph.inputs.end(), [&](const ValueInfo& input) { return isUnder(input, name); }))
+  if (std::any_of(graph.inputs.begin(), graph.inputs.end(),
+                  [&](const ValueInfo& input) { return isUnder(input, name); }))
     return;
   ValueInfo input = cutPointNamed(model, name, "inputs");
   if (input.dataType == DataType::Undefined) input.dataType = DataType::Float32;
@@ -65,9 +66,19 @@ void cutOutputs(Model& model, const Names& names, const Names& kept) {
     if (outputs.size() == count) outputs.push_back(cutPointNamed(model, name, "outputs"));
   }
   for (const std::string& name : kept) {
-    if (findPort(outputs, name) == outputs.size()) outputs.push_back(before[expectPort(before, name, "state", "output")]);
+    if (findPort(outputs, name) == outputs.size())
+      outputs.push_back(before[expectPort(before, name, "state", "output")]);
   }
   model.graph->outputs = std::move(outputs);
+}
+
+Names outputsForState(const ModelGraph& graph, const StateRequest& state) {
+  if (!state.isAutomatic) return state.outputs;
+  Names names;
+  const StateGuess guess =
+      guessState(graph, dimRange(0, std::ssize(graph.inputs)), dimRange(0, std::ssize(graph.outputs)));
+  for (const StatePair& pair : guess.pairs) names.push_back(graph.outputs[pair.output].publicName());
+  return names;
 }
 
 void applySpec(ValueInfo& input, const ValueInfo& spec, bool hasBatchAxis) {
@@ -75,8 +86,8 @@ void applySpec(ValueInfo& input, const ValueInfo& spec, bool hasBatchAxis) {
   if (!spec.hasShape) return;
   const Shape shape = hasBatchAxis ? insertDim(spec.shape, 0, kUnknown) : spec.shape;
   if (input.hasShape && input.shape.size() != shape.size()) {
-    fail(ErrorCode::Shape, "inputSpec gives \"{}\" the shape {}, but the model gives it {}", input.publicName(),
-         shape, input.shape);
+    fail(ErrorCode::Shape, "inputSpec gives \"{}\" the shape {}, but the model gives it {}",
+         input.publicName(), shape, input.shape);
   }
   input.hasShape = true;
   input.shape = shape;
@@ -84,9 +95,9 @@ void applySpec(ValueInfo& input, const ValueInfo& spec, bool hasBatchAxis) {
 
 }  // namespace
 
-void cutModel(Model& model, const ImportRequest& request, const Names& kept) {
+void cutModel(Model& model, const ImportRequest& request, const StateRequest& state) {
   model.isCut = !request.inputs.empty() || !request.outputs.empty();
-  if (!request.outputs.empty()) cutOutputs(model, request.outputs, kept);
+  if (!request.outputs.empty()) cutOutputs(model, request.outputs, outputsForState(*model.graph, state));
   for (const std::string& name : request.inputs) cutInput(model, name);
   std::vector<ValueInfo>& inputs = model.graph->inputs;
   for (const ValueInfo& spec : request.inputSpec)

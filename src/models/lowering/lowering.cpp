@@ -158,6 +158,15 @@ Value Call::outputs(const Values& all) {
 
 size_t demandCount() { return scope().lowering->guards.size(); }
 
+Value evaluatedOnce(const Value& value) {
+  if (value->isConstant) return constant(demand(value));
+  // The lowering remembers what it is given, but the plan need not check it.
+  const size_t count = demandCount();
+  demand(value);
+  scope().lowering->guards.resize(count);
+  return value;
+}
+
 Value asScalar(const Value& value) {
   if (isSequence(value) || elementCount(value.shape()) != 1) {
     fail(ErrorCode::Shape, "expected one element, got {}", value.shape());

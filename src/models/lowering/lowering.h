@@ -91,6 +91,10 @@ class Call {
 /// How many values the present lowering has demanded that were not constant.
 size_t demandCount();
 
+/// The same value, computed now. What is demanded from it later then starts there, and not at the inputs
+/// again.
+Value evaluatedOnce(const Value& value);
+
 /// Throws `shape` unless `value` has one element.
 Value asScalar(const Value& value);
 /// Like `ops::reshape`, but refuses a negative size: for sizes that a file gives.

@@ -23,7 +23,9 @@ struct Variant {
   Variant() = default;
   explicit Variant(std::shared_ptr<const CheckedModel> model)
       : checked(std::move(model)),
-        expansion{.name = "model", .build = builderOf(checked), .differentiableInputs = differentiableInputs(*checked)} {}
+        expansion{.name = "model",
+                  .build = builderOf(checked),
+                  .differentiableInputs = differentiableInputs(*checked)} {}
 
   bool reads(size_t input) const { return checked->isRead[checked->main.parameters[input]]; }
 
@@ -71,8 +73,8 @@ class ModelNetwork final : public nn::Network {
       VariablePtr& variable = variables_.emplace_back();
       const Tensor stored = std::exchange(values[slot], {});
       if (isCutOff(weight, slot)) continue;
-      variable = std::make_shared<Variable>(context, stored.converted(computedDtype(stored.dtype())), weight->key,
-                                            definition_->isTrainable[slot]);
+      variable = std::make_shared<Variable>(context, stored.converted(computedDtype(stored.dtype())),
+                                            weight->key, definition_->isTrainable[slot]);
       addVariable(weight->key, variable);
       for (const std::string& key : weight->otherKeys) addVariable(key, variable);
     }
@@ -82,6 +84,10 @@ class ModelNetwork final : public nn::Network {
   void settle(const StateRequest& request, const Json& origin) {
     Definition& own = *definition_;
     ModelGraph& graph = *own.model.graph;
+    if (own.model.hasBatchAxis && !request.inputs.empty()) {
+      fail(ErrorCode::Structure,
+           "the option state is for a model that has its state among its inputs, as in ONNX");
+    }
     for (size_t at = 0; at < request.inputs.size(); ++at) {
       own.model.states.push_back({expectPort(graph.inputs, request.inputs[at], "state", "input"),
                                   expectPort(graph.outputs, request.outputs[at], "state", "output")});
@@ -90,7 +96,8 @@ class ModelNetwork final : public nn::Network {
     const StateGuess guess = guessState(graph, plainInputs(), plainOutputs());
     Json likely = Json::map();
     if (request.isAutomatic && !guess.doubts.empty()) {
-      fail(ErrorCode::Structure, "state: 'auto' cannot tell which output feeds {}; name the pairs, as { input: output }",
+      fail(ErrorCode::Structure,
+           "state: 'auto' cannot tell which output feeds {}; name the pairs, as { input: output }",
            join(guess.doubts, "; "));
     }
     for (const StatePair& pair : guess.pairs) {
@@ -124,9 +131,10 @@ class ModelNetwork final : public nn::Network {
     Definition& own = *definition_;
     Variant& variant = nn::wantsSamples() ? samplingVariant() : own.plain;
     Values given(own.model.graph->inputs.size());
-    for (size_t leaf = 0; leaf < input.leaves.size(); ++leaf) 
+    for (size_t leaf = 0; leaf < input.leaves.size(); ++leaf)
       given[own.inputs.places[leaf]] = input.leaves[leaf] ? input.leaves[leaf] : defaultInput(leaf);
-    for (size_t leaf = 0; leaf < state.leaves.size(); ++leaf) given[own.states.places[leaf]] = state.leaves[leaf];
+    for (size_t leaf = 0; leaf < state.leaves.size(); ++leaf)
+      given[own.states.places[leaf]] = state.leaves[leaf];
     Values arguments;
     for (size_t at = 0; at < given.size(); ++at) {
       if (variant.reads(at)) arguments.push_back(given[at]);
@@ -147,7 +155,8 @@ class ModelNetwork final : public nn::Network {
 
   nn::NetworkPtr clone() override {
     std::vector<Tensor> values;
-    for (const VariablePtr& variable : variables_) values.push_back(variable ? variable->value().clone() : Tensor());
+    for (const VariablePtr& variable : variables_)
+      values.push_back(variable ? variable->value().clone() : Tensor());
     auto copy = std::make_shared<ModelNetwork>(context(), definition_, values);
     copy->signature_ = signature_;
     copy->origin_ = origin_;
@@ -172,7 +181,7 @@ class ModelNetwork final : public nn::Network {
     return own.sampling;
   }
 
-  bool isState(size_t StatePair::* end, size_t place) const {
+  bool isState(size_t StatePair::*end, size_t place) const {
     return std::any_of(model().states.begin(), model().states.end(),
                        [&](const StatePair& pair) { return pair.*end == place; });
   }
@@ -207,7 +216,8 @@ class ModelNetwork final : public nn::Network {
     }
     try {
       const Types& types = outputTypesFor(definition_->plain, declared);
-      for (size_t at = 0; areRanksKnown && at < types.size(); ++at) static_cast<ValueType&>(graph.outputs[at]) = types[at];
+      for (size_t at = 0; areRanksKnown && at < types.size(); ++at)
+        static_cast<ValueType&>(graph.outputs[at]) = types[at];
     } catch (const Error& error) {
       // The model cannot run on the inputs that it declares.
       const bool misfits = error.code() == ErrorCode::Shape || error.code() == ErrorCode::Dtype;
@@ -225,13 +235,15 @@ class ModelNetwork final : public nn::Network {
       const ValueInfo& output = graph.outputs[pair.output];
       if (pair.isSizedByNext) continue;
       if (!input.hasShape) {
-        fail(ErrorCode::Structure, "the file gives state \"{}\" no shape; give one with inputSpec", input.publicName());
+        fail(ErrorCode::Structure, "the file gives state \"{}\" no shape; give one with inputSpec",
+             input.publicName());
       }
       const TensorType state = recordedType(input);
       const TensorType next = recordedType(output);
       if (!output.hasShape || (state.dtype == next.dtype && compatible(state.shape, next.shape))) continue;
-      fail(state.dtype == next.dtype ? ErrorCode::Shape : ErrorCode::Dtype, "state \"{}\" is {}, but \"{}\" is {}",
-           input.publicName(), state.text(), output.publicName(), next.text());
+      fail(state.dtype == next.dtype ? ErrorCode::Shape : ErrorCode::Dtype,
+           "state \"{}\" is {}, but \"{}\" is {}", input.publicName(), state.text(), output.publicName(),
+           next.text());
     }
     if (!places.empty()) own.states = Ports(graph.inputs, places);
     for (const int64_t place : own.states.places)
@@ -272,7 +284,8 @@ class ModelNetwork final : public nn::Network {
       Spec& spec = signature_.state.leaves[signature_.stateLayouts.size()];
       if (const ModelTensorPtr& initial = model().states[pair].initial) {
         if (!compatible(broadcastShapes(initial->tensor.shape(), spec.shape), spec.shape))
-          fail(ErrorCode::Format, "state \"{}\" cannot start as {}", state.publicName(), initial->tensor.shape());
+          fail(ErrorCode::Format, "state \"{}\" cannot start as {}", state.publicName(),
+               initial->tensor.shape());
         spec.initial = initial->tensor.converted(spec.dtype);
       }
       nn::StateLayout& layout = signature_.stateLayouts.emplace_back();
@@ -293,7 +306,8 @@ class ModelNetwork final : public nn::Network {
       const auto leaf = static_cast<size_t>(std::find(places.begin(), places.end(), place) - places.begin());
       if (leaf == places.size() || !definition_->plain.reads(place) || hasDefault(place)) continue;
       for (size_t other = 0; other < recordedType(input).shape.size(); ++other) {
-        if (!state.axisName(axis).empty() && input.axisName(other) == state.axisName(axis)) return {leaf, other};
+        if (!state.axisName(axis).empty() && input.axisName(other) == state.axisName(axis))
+          return {leaf, other};
         if (!fallback) fallback = {leaf, 0};
       }
     }
@@ -308,7 +322,8 @@ class ModelNetwork final : public nn::Network {
     for (size_t slot = 0; slot < variables_.size(); ++slot) {
       if (!variant.checked->isRead[slot]) continue;
       const Tensor& value = variables_[slot]->value();
-      others.push_back(value.size() <= kLargestShapeVariable ? constant(value.clone()) : variables_[slot]->reference());
+      others.push_back(value.size() <= kLargestShapeVariable ? constant(value.clone())
+                                                             : variables_[slot]->reference());
     }
     if (variant.checked->isRandom) others.push_back(placeholder({Dtype::Int64, {}}));
     Types key = inputs;
@@ -324,7 +339,8 @@ class ModelNetwork final : public nn::Network {
 
 }  // namespace
 
-nn::NetworkPtr makeModelNetwork(Context& context, Model& model, const StateRequest& state, const Json& origin) {
+nn::NetworkPtr makeModelNetwork(Context& context, Model& model, const StateRequest& state,
+                                const Json& origin) {
   const auto definition = std::make_shared<Definition>();
   definition->plain = Variant(checkModel(model));
   definition->isTrainable = trainableVariables(model, *definition->plain.checked);

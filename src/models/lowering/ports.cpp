@@ -7,7 +7,9 @@ namespace reflexarc::models {
 namespace {
 
 size_t depthOf(const ValueInfo& value) { return value.path.empty() ? 1 : value.path.size(); }
-PathKey keyAt(const ValueInfo& value, size_t depth) { return value.path.empty() ? value.name : value.path[depth]; }
+PathKey keyAt(const ValueInfo& value, size_t depth) {
+  return value.path.empty() ? value.name : value.path[depth];
+}
 
 /// `chosen` have the same first `depth` keys. Appends them to `places` in the order of the leaves.
 Structure nestOf(const std::vector<ValueInfo>& values, const Dims& chosen, size_t depth, Dims& places) {
@@ -34,7 +36,9 @@ Structure nestOf(const std::vector<ValueInfo>& values, const Dims& chosen, size_
     }
     groups[groupOf[key]].push_back(place);
   }
-  const auto child = [&](const std::string& key) { return nestOf(values, groups[groupOf[key]], depth + 1, places); };
+  const auto child = [&](const std::string& key) {
+    return nestOf(values, groups[groupOf[key]], depth + 1, places);
+  };
 
   if (isList) {
     // An item that is missing, as one that has become state is, leaves an empty array in its place.
@@ -55,7 +59,9 @@ Structure nestOf(const std::vector<ValueInfo>& values, const Dims& chosen, size_
 
 }  // namespace
 
-Ports::Ports(const std::vector<ValueInfo>& values, const Dims& chosen) { structure = nestOf(values, chosen, 0, places); }
+Ports::Ports(const std::vector<ValueInfo>& values, const Dims& chosen) {
+  structure = nestOf(values, chosen, 0, places);
+}
 
 size_t findPort(const std::vector<ValueInfo>& values, std::string_view name) {
   size_t place = 0;
@@ -70,7 +76,8 @@ size_t expectPort(const std::vector<ValueInfo>& values, std::string_view name, c
   constexpr size_t kMaxListed = 40;
   Names names;
   for (const ValueInfo& value : values) {
-    if (names.size() <= kMaxListed) names.push_back(names.size() < kMaxListed ? value.publicName() : "and more");
+    if (names.size() <= kMaxListed)
+      names.push_back(names.size() < kMaxListed ? value.publicName() : "and more");
   }
   fail(ErrorCode::Structure, "{} names the {} \"{}\", but the model has {}", option, kind, name, join(names));
 }

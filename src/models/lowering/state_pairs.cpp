@@ -8,9 +8,11 @@ namespace {
 
 /// Words that tell the two ends of a pair apart.
 constexpr std::string_view kEndWords =
-    "in input inputs out output outputs next new prev previous past present old last updated initial init final n";
+    "in input inputs out output outputs next new prev previous past present old last updated initial init "
+    "final n";
 constexpr std::string_view kStateWords =
-    "state states hidden cache memory mem h c h0 c0 hn cn hx cx hs cell carry context recurrent rnn lstm gru history";
+    "state states hidden cache memory mem h c h0 c0 hn cn hx cx hs cell carry context recurrent rnn lstm gru "
+    "history";
 
 struct NameParts {
   /// The words that both ends of a pair share.
@@ -34,7 +36,8 @@ NameParts partsOf(std::string_view name) {
     const auto isDigit = [](char character) { return digitValue(character) < 10; };
     const char lower = lowerCase(letter);
     const bool isInWord = isDigit(letter) || (lower >= 'a' && lower <= 'z');
-    const bool startsWord = (lower != letter && lowerCase(previous) == previous) || isDigit(letter) != isDigit(previous);
+    const bool startsWord =
+        (lower != letter && lowerCase(previous) == previous) || isDigit(letter) != isDigit(previous);
     if (!isInWord || startsWord) endWord();
     if (isInWord) word += lower;
     previous = letter;
@@ -58,18 +61,22 @@ StateGuess guessState(const ModelGraph& graph, const Dims& inputs, const Dims& o
   Dims pairedInputs;
   Dims pairedOutputs;
   Names outputStems;
-  for (const int64_t output : outputs) outputStems.push_back(partsOf(graph.outputs[output].publicName()).stem);
+  for (const int64_t output : outputs)
+    outputStems.push_back(partsOf(graph.outputs[output].publicName()).stem);
   bool hasStateNames = false;
-  for (const int64_t input : inputs) hasStateNames |= partsOf(graph.inputs[input].publicName()).soundsLikeState;
+  for (const int64_t input : inputs)
+    hasStateNames |= partsOf(graph.inputs[input].publicName()).soundsLikeState;
 
   // First by equal names; then an input that is named as state takes whatever output fits.
   for (const bool byName : {true, false}) {
     for (const int64_t input : inputs) {
       const std::string name = graph.inputs[input].publicName();
       const NameParts parts = partsOf(name);
-      if (containsDim(pairedInputs, input) || (byName ? parts.stem.empty() : !parts.soundsLikeState)) continue;
+      if (containsDim(pairedInputs, input) || (byName ? parts.stem.empty() : !parts.soundsLikeState))
+        continue;
       // `audio_in` and `audio_out` are the data, if nothing else is.
-      const bool isData = !parts.soundsLikeState && (input == inputs[0] && (hasStateNames || inputs.size() <= outputs.size()));
+      const bool isData = !parts.soundsLikeState &&
+                          (input == inputs[0] && (hasStateNames || inputs.size() <= outputs.size()));
       if (isData) continue;
       Dims candidates;
       Names names;

@@ -4,6 +4,14 @@
 
 namespace reflexarc::models {
 
+/// The option `state`.
+struct StateRequest {
+  /// In step: inputs, and the outputs that feed them at the next call.
+  Names inputs;
+  Names outputs;
+  bool isAutomatic = false;
+};
+
 /// Which inputs and outputs look like recurrent state, by their names and types.
 struct StateGuess {
   /// Each input and each output is in at most one.

@@ -46,7 +46,8 @@ constexpr UseRule kUseRules[] = {
 };
 
 Use useOfInput(const CheckedNode& node, size_t input, Use ofOutput) {
-  if (node.op->has(Operator::kKeepsValues)) return input == 0 || node.op->maxInputs == Operator::kAny ? ofOutput : Use::None;
+  if (node.op->has(Operator::kKeepsValues))
+    return input == 0 || node.op->maxInputs == Operator::kAny ? ofOutput : Use::None;
   for (const UseRule& rule : kUseRules) {
     if (rule.type == node.op->name && input >= rule.firstInput) return rule.use;
   }

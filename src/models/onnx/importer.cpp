@@ -100,7 +100,8 @@ bool mayBeOnnx(Bytes head) {
 }
 
 std::unique_ptr<models::Importer> makeImporter(Collector& collector, const models::ImportRequest& request) {
-  return std::make_unique<OnnxImporter>(collector.limits, !request.inputs.empty() || !request.outputs.empty());
+  return std::make_unique<OnnxImporter>(collector.limits,
+                                        !request.inputs.empty() || !request.outputs.empty());
 }
 
 }  // namespace reflexarc::onnx

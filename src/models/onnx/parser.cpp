@@ -26,8 +26,8 @@ constexpr uint32_t fieldSet(Numbers... numbers) {
 /// For each kind of message, the fields that `readBuffered` takes.
 constexpr uint32_t kBufferedFields[] = {
     fieldSet(model::kIrVersion, model::kOpsetImport, model::kMetadata),
-    fieldSet(function::kName, function::kInput, function::kOutput, function::kAttributeName, function::kOpsetImport,
-             function::kDomain, function::kOverload),
+    fieldSet(function::kName, function::kInput, function::kOutput, function::kAttributeName,
+             function::kOpsetImport, function::kDomain, function::kOverload),
     fieldSet(graph::kInput, graph::kOutput, graph::kValueInfo),
     fieldSet(node::kInput, node::kOutput, node::kName, node::kType, node::kDomain, node::kOverload),
     fieldSet(attribute::kName, attribute::kReal, attribute::kInteger, attribute::kString, attribute::kReals,
@@ -134,7 +134,9 @@ void readAttributeField(const ProtoReader& field, Attribute& target) {
   if (number == kType) {
     const int64_t stated = field.integer();
     const bool isRead = stated >= 0 && stated < static_cast<int64_t>(Type::Other);
-    target.type = stated == kSparseTensorType ? Type::Tensor : isRead ? static_cast<Type>(stated) : Type::Other;
+    target.type = stated == kSparseTensorType ? Type::Tensor
+                  : isRead                    ? static_cast<Type>(stated)
+                                              : Type::Other;
   }
   Type implied = Type::None;
   if (number == kReal || number == kReals) {
@@ -189,7 +191,8 @@ void readTensorField(const ProtoReader& field, TensorProto& target) {
 
 }  // namespace
 
-ModelParser::ModelParser(const ReadLimits& limits, bool keepsValueTypes) : limits_(limits), keepsValueTypes_(keepsValueTypes) {
+ModelParser::ModelParser(const ReadLimits& limits, bool keepsValueTypes)
+    : limits_(limits), keepsValueTypes_(keepsValueTypes) {
   frames_.push_back({Message::Model, UINT64_MAX, &model_});
 }
 
@@ -292,20 +295,23 @@ bool ModelParser::enter(uint32_t number) {
     case Message::Function: {
       auto& parent = *static_cast<ModelFunction*>(target);
       if (number == function::kNode) push(Message::Node, &parent.body.nodes.emplace_back());
-      if (number == function::kAttribute) push(Message::Attribute, &parent.signature.attributes.emplace_back());
+      if (number == function::kAttribute)
+        push(Message::Attribute, &parent.signature.attributes.emplace_back());
       break;
     }
     case Message::Graph: {
       auto& parent = *static_cast<ModelGraph*>(target);
       if (number == graph::kNode) push(Message::Node, &parent.nodes.emplace_back());
       if (number == graph::kInitializer || number == graph::kSparseInitializer) {
-        parent.initializers.push_back(enterTensor(number == graph::kInitializer ? Message::Tensor : Message::Sparse));
+        parent.initializers.push_back(
+            enterTensor(number == graph::kInitializer ? Message::Tensor : Message::Sparse));
         model_.tensors.back()->place = TensorProto::Place::Initializer;
       }
       break;
     }
     case Message::Node:
-      if (number == node::kAttribute) push(Message::Attribute, &static_cast<ModelNode*>(target)->attributes.emplace_back());
+      if (number == node::kAttribute)
+        push(Message::Attribute, &static_cast<ModelNode*>(target)->attributes.emplace_back());
       break;
     case Message::Attribute: {
       auto& parent = *static_cast<Attribute*>(target);
@@ -338,7 +344,9 @@ void ModelParser::readBuffered() {
       auto& parent = *static_cast<ModelGraph*>(target);
       const uint32_t number = field.number();
       if (number == graph::kValueInfo && (!keepsValueTypes_ || target != model_.graph.get())) return;
-      auto& values = number == graph::kInput ? parent.inputs : number == graph::kOutput ? parent.outputs : model_.cutPoints;
+      auto& values = number == graph::kInput    ? parent.inputs
+                     : number == graph::kOutput ? parent.outputs
+                                                : model_.cutPoints;
       return readValueInfo(field.message(), values.emplace_back());
     }
     case Message::Node:

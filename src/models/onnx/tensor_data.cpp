@@ -33,7 +33,8 @@ bool comesBefore(const TensorProtoPtr& a, const TensorProtoPtr& b) {
 }  // namespace
 
 bool TensorData::isDataField(uint32_t number) {
-  return number == kFloats || number == kInt32s || number == kInt64s || number == kRaw || number == kDoubles || number == kUint64s;
+  return number == kFloats || number == kInt32s || number == kInt64s || number == kRaw ||
+         number == kDoubles || number == kUint64s;
 }
 
 void TensorData::expect(uint32_t field, size_t size) {
@@ -71,7 +72,8 @@ Tensor TensorData::decodeVarints(const TensorType& type) const {
 
 void TensorData::finish(TensorProto& proto) {
   const TensorData data = std::exchange(*this, {});
-  if (proto.dataType <= models::DataType::Undefined) fail(ErrorCode::Format, "tensor \"{}\" has no type", proto.name);
+  if (proto.dataType <= models::DataType::Undefined)
+    fail(ErrorCode::Format, "tensor \"{}\" has no type", proto.name);
   for (const int64_t size : proto.shape) {
     if (size < 0) fail(ErrorCode::Format, "tensor \"{}\" has a negative size", proto.name);
   }

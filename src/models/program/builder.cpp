@@ -94,7 +94,9 @@ void ModelBuilder::addKey(Ref variable, const std::string& key) {
 
 Ref ModelBuilder::constant(const Tensor& value) { return addTensor(makeLiteral(value)); }
 Ref ModelBuilder::scalar(double value, Dtype dtype) { return constant(Tensor::full(dtype, {}, value)); }
-Ref ModelBuilder::scalarLike(double value, Ref like) { return op("CastLike", {scalar(value, Dtype::Float64), like}); }
+Ref ModelBuilder::scalarLike(double value, Ref like) {
+  return op("CastLike", {scalar(value, Dtype::Float64), like});
+}
 Ref ModelBuilder::integer(int64_t value) { return constant(Tensor::fromIntegers(Dtype::Int64, {}, {value})); }
 
 Ref ModelBuilder::integers(const Dims& values) {
@@ -142,7 +144,8 @@ ModelGraphPtr ModelBuilder::subgraph(size_t parameterCount, const Body& body) {
   auto graph = std::make_shared<ModelGraph>();
   const ScopedValue inside(graph_, graph.get());
   Refs parameters;
-  while (parameters.size() < parameterCount) graph->inputs.push_back(describe(parameters.emplace_back(newValue())));
+  while (parameters.size() < parameterCount)
+    graph->inputs.push_back(describe(parameters.emplace_back(newValue())));
   for (const Ref result : body(parameters)) graph->outputs.push_back(describe(result));
   return graph;
 }
@@ -151,7 +154,8 @@ Refs ModelBuilder::branch(Ref condition, const std::function<Refs()>& whenTrue,
                           const std::function<Refs()>& whenFalse) {
   const ModelGraphPtr taken = subgraph(0, [&](const Refs&) { return whenTrue(); });
   const ModelGraphPtr other = subgraph(0, [&](const Refs&) { return whenFalse(); });
-  return opWithOutputs(taken->outputs.size(), "If", {condition}, {{"then_branch", taken}, {"else_branch", other}});
+  return opWithOutputs(taken->outputs.size(), "If", {condition},
+                       {{"then_branch", taken}, {"else_branch", other}});
 }
 
 Refs ModelBuilder::loop(Ref maxTrips, Ref proceed, const Refs& carried, const Body& body) {
@@ -178,8 +182,8 @@ Model ModelBuilder::rewriteNodes(Model model, const Rewrite& rewrite) {
   builder.rewriteGraph(*own.graph, own.opset, {}, rewrite);
   for (ModelFunction& function : own.functions) {
     builder.tensorHome_ = &function.body;
-    builder.rewriteGraph(function.body, function.signature.opset != 0 ? function.signature.opset : own.opset, {},
-                         rewrite);
+    builder.rewriteGraph(function.body, function.signature.opset != 0 ? function.signature.opset : own.opset,
+                         {}, rewrite);
   }
   return builder.finish();
 }
@@ -199,7 +203,8 @@ void ModelBuilder::rewriteGraph(ModelGraph& graph, int64_t opset, NameMap known,
   std::vector<ModelNode> nodes = std::exchange(graph.nodes, {});
   for (const ModelNode& node : nodes) {
     const bool isConstant = node.type == "Constant" && node.attributes.size() == 1;
-    for (const std::string& name : node.outputs) declare(name, isConstant ? node.attributes[0].tensor : nullptr);
+    for (const std::string& name : node.outputs)
+      declare(name, isConstant ? node.attributes[0].tensor : nullptr);
   }
 
   const ScopedValue inside(graph_, &graph);

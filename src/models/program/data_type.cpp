@@ -9,16 +9,20 @@ namespace reflexarc::models {
 namespace {
 
 constexpr std::pair<DataType, Dtype> kStored[] = {
-    {DataType::Float32, Dtype::Float32},   {DataType::Float64, Dtype::Float64}, {DataType::Int8, Dtype::Int8},
-    {DataType::Uint8, Dtype::Uint8},       {DataType::Int32, Dtype::Int32},     {DataType::Int64, Dtype::Int64},
-    {DataType::Bool, Dtype::Bool},         {DataType::Int16, Dtype::Int16},     {DataType::Uint16, Dtype::Uint16},
-    {DataType::Uint32, Dtype::Uint32},     {DataType::Uint64, Dtype::Uint64},   {DataType::Float16, Dtype::Float16},
+    {DataType::Float32, Dtype::Float32},   {DataType::Float64, Dtype::Float64},
+    {DataType::Int8, Dtype::Int8},         {DataType::Uint8, Dtype::Uint8},
+    {DataType::Int32, Dtype::Int32},       {DataType::Int64, Dtype::Int64},
+    {DataType::Bool, Dtype::Bool},         {DataType::Int16, Dtype::Int16},
+    {DataType::Uint16, Dtype::Uint16},     {DataType::Uint32, Dtype::Uint32},
+    {DataType::Uint64, Dtype::Uint64},     {DataType::Float16, Dtype::Float16},
     {DataType::Bfloat16, Dtype::Bfloat16},
 };
 
 }  // namespace
 
-DataType toDataType(int64_t number) { return static_cast<DataType>(std::clamp<int64_t>(number, -1, INT32_MAX)); }
+DataType toDataType(int64_t number) {
+  return static_cast<DataType>(std::clamp<int64_t>(number, -1, INT32_MAX));
+}
 
 DataType dataTypeOf(Dtype dtype) {
   for (const auto& [type, stored] : kStored) {

@@ -26,18 +26,21 @@ StoredCheckpoint weightsOf(const Model& model) {
 
 size_t chooseSignature(const ImportRequest& request, const Names& available) {
   const bool isChosen = !request.signature.empty();
-  for (const std::string& name : isChosen ? Names{request.signature} : Names{"serving_default", "forward", "action"}) {
+  for (const std::string& name :
+       isChosen ? Names{request.signature} : Names{"serving_default", "forward", "action"}) {
     const auto found = std::find(available.begin(), available.end(), name);
     if (found != available.end()) return found - available.begin();
   }
   if (!isChosen && available.size() == 1) return 0;
   const std::string listed = available.empty() ? "none" : join(available);
-  if (isChosen) fail(ErrorCode::Structure, "it has no signature \"{}\"; it has {}", request.signature, listed);
+  if (isChosen)
+    fail(ErrorCode::Structure, "it has no signature \"{}\"; it has {}", request.signature, listed);
   fail(ErrorCode::Structure, "choose one of its signatures with the option \"signature\"; it has {}", listed);
 }
 
 void failWeightsOnly() {
-  fail(ErrorCode::Format, "it holds weights alone, and no model; use restore or readCheckpoint for such a file");
+  fail(ErrorCode::Format,
+       "it holds weights alone, and no model; use restore or readCheckpoint for such a file");
 }
 
 }  // namespace reflexarc::models

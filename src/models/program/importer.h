@@ -21,7 +21,8 @@ struct ImportRequest {
   std::vector<ValueInfo> inputSpec;
   /// Whether images come as [B, C, H, W], for a format that leaves that open.
   bool channelsFirst = false;
-  /// The content and the name of the file that the option `normalize` gives. They come after the model's files.
+  /// The content and the name of the file that the option `normalize` gives. They come after the model's
+  /// files.
   std::optional<std::string> normalizer;
   std::string normalizerName;
 

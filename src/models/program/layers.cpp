@@ -68,7 +68,8 @@ AttributeList cellActivations(ModelBuilder& builder, const RecurrentSpec& layer)
 
 Ref activate(ModelBuilder& builder, const ActivationSpec& activation, Ref x) {
   if (const ActivationForm* form = formOf(activation.kind)) {
-    return form->hasAlpha ? builder.op(form->type, {x}, {{"alpha", activation.alpha}}) : builder.op(form->type, {x});
+    return form->hasAlpha ? builder.op(form->type, {x}, {{"alpha", activation.alpha}})
+                          : builder.op(form->type, {x});
   }
   switch (activation.kind) {
     case Kind::Relu6:
@@ -96,8 +97,9 @@ RecurrentResult recur(ModelBuilder& builder, const RecurrentSpec& layer, Ref seq
   };
   Ref biases;
   if (layer.inputBias || layer.stateBias) {
-    biases = builder.op("Concat", {orZeros(layer.inputBias, layer.stateBias), orZeros(layer.stateBias, layer.inputBias)},
-                        {{"axis", 0}});
+    biases = builder.op(
+        "Concat", {orZeros(layer.inputBias, layer.stateBias), orZeros(layer.stateBias, layer.inputBias)},
+        {{"axis", 0}});
   }
   AttributeList attributes = cellActivations(builder, layer);
   attributes.emplace_back("direction", layer.isReversed ? "reverse" : "forward");
@@ -129,7 +131,9 @@ Ref squeeze(ModelBuilder& builder, Ref x, const Dims& axes) {
   return builder.op("Squeeze", {x, builder.integers(axes)});
 }
 
-Ref permute(ModelBuilder& builder, Ref x, const Dims& order) { return builder.op("Transpose", {x}, {{"perm", order}}); }
+Ref permute(ModelBuilder& builder, Ref x, const Dims& order) {
+  return builder.op("Transpose", {x}, {{"perm", order}});
+}
 
 Ref cast(ModelBuilder& builder, Ref x, Dtype dtype) { return builder.op("Cast", {x}, {{"to", dtype}}); }
 
@@ -143,7 +147,9 @@ Ref select(ModelBuilder& builder, Ref x, int64_t axis, int64_t index) {
   return builder.op("Gather", {x, builder.integer(index)}, {{"axis", axis}});
 }
 
-Ref sizeOf(ModelBuilder& builder, Ref x, int64_t axis) { return select(builder, builder.op("Shape", {x}), 0, axis); }
+Ref sizeOf(ModelBuilder& builder, Ref x, int64_t axis) {
+  return select(builder, builder.op("Shape", {x}), 0, axis);
+}
 
 Ref clip(ModelBuilder& builder, Ref x, double low, double high) {
   return builder.op("Clip", {x, builder.scalarLike(low, x), builder.scalarLike(high, x)});

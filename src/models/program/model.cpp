@@ -36,7 +36,9 @@ Attribute::Attribute(const char* name, const Dims& values) : Attribute(name, Typ
 Attribute::Attribute(const char* name, const std::vector<double>& values) : Attribute(name, Type::Reals) {
   reals = values;
 }
-Attribute::Attribute(const char* name, const Names& values) : Attribute(name, Type::Strings) { strings = values; }
+Attribute::Attribute(const char* name, const Names& values) : Attribute(name, Type::Strings) {
+  strings = values;
+}
 Attribute::Attribute(const char* name, const Tensor& value) : Attribute(name, Type::Tensor) {
   tensor = makeLiteral(value);
 }

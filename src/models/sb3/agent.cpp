@@ -139,7 +139,8 @@ void readObservations(Agent& agent, const Pickled& object, bool channelsFirst, P
     observation.key = key;
     observation.space = readSpace(member, problems);
     observation.isImage = isImage(observation.space);
-    observation.isTransposed = observation.isImage && !channelsFirst && mayHaveBeenTransposed(observation.space.type.shape);
+    observation.isTransposed =
+        observation.isImage && !channelsFirst && mayHaveBeenTransposed(observation.space.type.shape);
   };
   agent.isDict = isSpace(object) && object.name().ends_with(".Dict");
   if (!agent.isDict) return add("obs", object);
@@ -154,9 +155,10 @@ void readPolicyClass(Agent& agent, const Json& data, const Pickled& policy, Prob
   const std::string name = isImported ? policy.text
                                       : joinPath(data["policy_class"]["__module__"].stringOr(""),
                                                  policy.argument(0).argument(1).text);
-  const auto* module = std::find_if(std::begin(kPolicyModules), std::end(kPolicyModules), [&](const PolicyModule& known) {
-    return isImported && name.starts_with(format("{}.policies.", known.name));
-  });
+  const auto* module =
+      std::find_if(std::begin(kPolicyModules), std::end(kPolicyModules), [&](const PolicyModule& known) {
+        return isImported && name.starts_with(format("{}.policies.", known.name));
+      });
   if (module == std::end(kPolicyModules)) {
     problems.push_back("the policy class " + name);
   } else {
@@ -170,7 +172,9 @@ void readPolicyClass(Agent& agent, const Json& data, const Pickled& policy, Prob
 void readSettings(Agent& agent, Problems& problems) {
   const Json stated = agent.settings["activation_fn"];
   const std::string path = stated.isNull() ? "" : className(stated);
-  agent.activationClass = !stated.isNull() ? lastPart(path, '.') : agent.family == Family::ActorCritic ? "Tanh" : "ReLU";
+  agent.activationClass = !stated.isNull()                      ? lastPart(path, '.')
+                          : agent.family == Family::ActorCritic ? "Tanh"
+                                                                : "ReLU";
   bool isKnown = false;
   for (const ActivationClass& known : kActivations) {
     if (known.name != agent.activationClass) continue;
@@ -201,7 +205,8 @@ Agent describeAgent(std::string_view json, const models::ImportRequest& request)
   agent.settings = data["policy_kwargs"];
   readPolicyClass(agent, data, unpickle(data, "policy_class", bounds)->root(), problems);
   readSettings(agent, problems);
-  readObservations(agent, unpickle(data, "observation_space", bounds)->root(), request.channelsFirst, problems);
+  readObservations(agent, unpickle(data, "observation_space", bounds)->root(), request.channelsFirst,
+                   problems);
   agent.action = readSpace(unpickle(data, "action_space", bounds)->root(), problems);
   if (!problems.empty())
     fail(ErrorCode::Unsupported, "not supported: {}; export this policy to ONNX", join(problems));

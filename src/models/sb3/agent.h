@@ -37,7 +37,8 @@ struct Observation {
 enum class Family : uint8_t { ActorCritic, Dqn, QuantileDqn, Sac, Td3, Ars };
 
 struct Agent {
-  /// A constructor argument of the policy. One that JSON cannot hold, such as a NumPy number, is there as text.
+  /// A constructor argument of the policy. One that JSON cannot hold, such as a NumPy number, is there as
+  /// text.
   double setting(const char* key, double fallback) const;
   bool flag(const char* key, bool fallback) const { return setting(key, fallback ? 1 : 0) != 0; }
 
@@ -58,7 +59,8 @@ struct Agent {
   Json metadata;
 };
 
-/// Throws `unsupported`, with every cause, for a policy whose code is not in Stable-Baselines3 or sb3-contrib.
+/// Throws `unsupported`, with every cause, for a policy whose code is not in Stable-Baselines3 or
+/// sb3-contrib.
 Agent describeAgent(std::string_view json, const models::ImportRequest& request);
 
 /// Takes the statistics from the file that `VecNormalize.save` wrote. Errors name that file.

@@ -50,7 +50,8 @@ std::unique_ptr<models::Importer> makeImporter(Collector& collector, const model
   return std::make_unique<AgentImporter>(collector, request);
 }
 
-models::Model importAgent(std::string_view json, StoredCheckpoint weights, const models::ImportRequest& request) {
+models::Model importAgent(std::string_view json, StoredCheckpoint weights,
+                          const models::ImportRequest& request) {
   Agent agent;
   try {
     agent = describeAgent(json, request);

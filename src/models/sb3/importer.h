@@ -8,6 +8,7 @@ namespace reflexarc::sb3 {
 std::unique_ptr<models::Importer> makeImporter(Collector& collector, const models::ImportRequest& request);
 
 /// The policy of an agent, from the `data` and the `policy.pth` of its zip.
-models::Model importAgent(std::string_view json, StoredCheckpoint weights, const models::ImportRequest& request);
+models::Model importAgent(std::string_view json, StoredCheckpoint weights,
+                          const models::ImportRequest& request);
 
 }  // namespace reflexarc::sb3

@@ -7,8 +7,10 @@ namespace {
 
 /// The starts of the names of tensors that choosing an action may do without.
 constexpr std::string_view kTrainingParts =
-    "mlp_extractor.value_net. value_net. vf_features_extractor. lstm_critic. critic. critic_target. actor_target. "
-    "q_net_target. quantile_net_target. log_std actor.log_std sde_features_extractor. actor.sde_features_extractor.";
+    "mlp_extractor.value_net. value_net. vf_features_extractor. lstm_critic. critic. critic_target. "
+    "actor_target. "
+    "q_net_target. quantile_net_target. log_std actor.log_std sde_features_extractor. "
+    "actor.sde_features_extractor.";
 
 /// torch.compile wraps a module, at any depth.
 std::string withoutCompileWrappers(std::string_view key) {
@@ -27,7 +29,8 @@ Layers::Layers(models::ModelBuilder& builder, const Agent& agent, StoredCheckpoi
   for (const StoredTensor& stored : weights.tensors) {
     if (!isFloat(stored.type.dtype)) continue;
     const std::string name = withoutCompileWrappers(stored.key);
-    const std::string data = format("{} {}", reinterpret_cast<uintptr_t>(stored.tensor.data()), stored.type.text());
+    const std::string data =
+        format("{} {}", reinterpret_cast<uintptr_t>(stored.tensor.data()), stored.type.text());
     Ref variable;
     if (firstWithData.contains(data)) {
       variable = weights_[firstWithData[data]].variable;
@@ -35,7 +38,8 @@ Layers::Layers(models::ModelBuilder& builder, const Agent& agent, StoredCheckpoi
     } else {
       firstWithData[data] = weights_.size();
       const Tensor values = stored.tensor.converted(Dtype::Float32);
-      variable = builder.variable(name, stored.isShared ? values.clone() : values, !lastPart(name, '.').starts_with("ra_"));
+      variable = builder.variable(name, stored.isShared ? values.clone() : values,
+                                  !lastPart(name, '.').starts_with("ra_"));
     }
     places_[name] = weights_.size();
     weights_.push_back({name, variable});
@@ -49,7 +53,9 @@ Ref Layers::weight(const std::string& name) {
   return found.variable;
 }
 
-size_t Layers::rankOf(const std::string& name) { return builder_.storedValueOf(weight(name))->shape().size(); }
+size_t Layers::rankOf(const std::string& name) {
+  return builder_.storedValueOf(weight(name))->shape().size();
+}
 
 void Layers::checkAllUsed() const {
   for (const Weight& weight : weights_) {
@@ -64,7 +70,8 @@ void Layers::checkAllUsed() const {
 
 Ref Layers::linear(const std::string& layer, Ref x) {
   builder_.label(layer);
-  return builder_.op("Gemm", {x, weight(layer + ".weight"), optionalWeight(layer + ".bias")}, {{"transB", 1}});
+  return builder_.op("Gemm", {x, weight(layer + ".weight"), optionalWeight(layer + ".bias")},
+                     {{"transB", 1}});
 }
 
 Ref Layers::activate(const std::string& layer, Ref x) {
@@ -120,7 +127,8 @@ Ref Layers::oneHots(const Dims& counts, Ref x) {
   const Ref offAndOn = builder_.constant(Tensor::fromIntegers(Dtype::Float32, {2}, {0, 1}));
   Refs parts;
   for (const int64_t count : counts) {
-    const Ref column = builder_.op("CheckIndex", {select(builder_, columns, 1, std::ssize(parts))}, {{"count", count}});
+    const Ref column =
+        builder_.op("CheckIndex", {select(builder_, columns, 1, std::ssize(parts))}, {{"count", count}});
     parts.push_back(builder_.op("OneHot", {column, builder_.integer(count), offAndOn}));
   }
   return builder_.op("Concat", parts, {{"axis", 1}});
@@ -131,7 +139,8 @@ Ref Layers::featuresOf(const Observation& observation, Ref x, const char* owner)
   if (!observation.space.counts.empty()) return oneHots(observation.space.counts, x);
   if (observation.isTransposed) x = permute(builder_, x, {0, 3, 1, 2});
   x = observation.mean ? normalize(observation, x) : cast(builder_, x, Dtype::Float32);
-  if (observation.isImage && agent_.flag("normalize_images", true)) x = builder_.op("Div", {x, builder_.scalar(255)});
+  if (observation.isImage && agent_.flag("normalize_images", true))
+    x = builder_.op("Div", {x, builder_.scalar(255)});
 
   const std::string member = agent_.isDict ? format("extractors.{}.", observation.key) : "";
   std::string cnn = format("{}features_extractor.{}", owner, member);
@@ -140,7 +149,8 @@ Ref Layers::featuresOf(const Observation& observation, Ref x, const char* owner)
   for (int64_t index = 0, stride = 4; stride > 0; index += 2, stride /= 2) {
     const std::string layer = format("{}cnn.{}", cnn, index);
     builder_.label(layer);
-    x = builder_.op("Conv", {x, weight(layer + ".weight"), weight(layer + ".bias")}, {{"strides", Dims{stride, stride}}});
+    x = builder_.op("Conv", {x, weight(layer + ".weight"), weight(layer + ".bias")},
+                    {{"strides", Dims{stride, stride}}});
     x = builder_.op("Relu", {x});
   }
   return builder_.op("Relu", {linear(cnn + "linear.0", builder_.op("Flatten", {x}))});
@@ -160,24 +170,28 @@ Ref Layers::lstm(const std::string& name, Ref x) {
   const auto part = [&](const char* kind, int64_t layer) { return format("{}.{}_l{}", name, kind, layer); };
   int64_t count = 0;
   while (has(part("weight_hh", count))) ++count;
-  const int64_t size = elementCount(subDims(builder_.storedValueOf(weight(part("weight_hh", 0)))->shape(), 1));
+  const int64_t size =
+      elementCount(subDims(builder_.storedValueOf(weight(part("weight_hh", 0)))->shape(), 1));
   builder_.label(name);
   Ref states[2];
   Refs next[2];
-  for (Ref& state : states) state = builder_.state({stateCount_++}, {Dtype::Float32, {kUnknown, count, size}});
+  for (Ref& state : states)
+    state = builder_.state({stateCount_++}, {Dtype::Float32, {kUnknown, count, size}});
   for (int64_t layer = 0; layer < count; ++layer) {
     const models::RecurrentSpec cell{.gateOrder = "ifco",
                                      .inputWeight = weight(part("weight_ih", layer)),
                                      .stateWeight = weight(part("weight_hh", layer)),
                                      .inputBias = optionalWeight(part("bias_ih", layer)),
                                      .stateBias = optionalWeight(part("bias_hh", layer))};
-    const models::RecurrentResult result = recur(builder_, cell, unsqueeze(builder_, x, {0}),
-                                                 select(builder_, states[0], 1, layer), select(builder_, states[1], 1, layer));
+    const models::RecurrentResult result =
+        recur(builder_, cell, unsqueeze(builder_, x, {0}), select(builder_, states[0], 1, layer),
+              select(builder_, states[1], 1, layer));
     x = result.h;
     next[0].push_back(unsqueeze(builder_, result.h, {1}));
     next[1].push_back(unsqueeze(builder_, result.c, {1}));
   }
-  for (const int which : {0, 1}) builder_.setNext(states[which], builder_.op("Concat", next[which], {{"axis", 1}}));
+  for (const int which : {0, 1})
+    builder_.setNext(states[which], builder_.op("Concat", next[which], {{"axis", 1}}));
   return x;
 }
 

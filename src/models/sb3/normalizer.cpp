@@ -29,21 +29,23 @@ std::vector<double> spread(const Tensor& statistics, const Observation& observat
     strides = pickDims(strides, {2, 0, 1});
   }
   if (!fits()) {
-    fail(ErrorCode::Mismatch, "its statistics have shape {}, but the agent's \"{}\" has {}", statistics.shape(),
-         observation.key, saved);
+    fail(ErrorCode::Mismatch, "its statistics have shape {}, but the agent's \"{}\" has {}",
+         statistics.shape(), observation.key, saved);
   }
   std::vector<double> values;
   for (int64_t element = 0; element < elementCount(saved); ++element) {
     int64_t offset = 0;
     int64_t rest = element;
-    for (size_t axis = saved.size(); axis-- > 0; rest /= saved[axis]) offset += rest % saved[axis] % sizes[axis] * strides[axis];
+    for (size_t axis = saved.size(); axis-- > 0; rest /= saved[axis])
+      offset += rest % saved[axis] % sizes[axis] * strides[axis];
     values.push_back(statistics.real(static_cast<size_t>(offset)));
   }
   return values;
 }
 
 void readNormalizer(Agent& agent, const Pickled& normalizer) {
-  if (normalizer.attribute("clip_obs").isNone()) fail(ErrorCode::Format, "not a pickle from VecNormalize.save");
+  if (normalizer.attribute("clip_obs").isNone())
+    fail(ErrorCode::Format, "not a pickle from VecNormalize.save");
   const auto number = [&](const char* name) {
     return pickledNumbers(normalizer.attribute(name)).reshaped({}).real(0);
   };
@@ -61,7 +63,8 @@ void readNormalizer(Agent& agent, const Pickled& normalizer) {
     for (const Pickled* key : keys.items) isListed |= key->text == observation.key;
     if (!isListed) continue;
     const Shape& shape = observation.space.type.shape;
-    observation.mean = Tensor::fromReals(Dtype::Float64, shape, spread(pickledNumbers(statistics.attribute("mean")), observation));
+    observation.mean = Tensor::fromReals(Dtype::Float64, shape,
+                                         spread(pickledNumbers(statistics.attribute("mean")), observation));
     std::vector<double> scales = spread(pickledNumbers(statistics.attribute("var")), observation);
     for (double& scale : scales) scale = 1 / std::sqrt(scale + epsilon);
     observation.inverseDeviation = Tensor::fromReals(Dtype::Float64, shape, scales);
@@ -75,7 +78,8 @@ void readNormalizer(Agent& agent, const Pickled& normalizer) {
 
 void addNormalizer(Agent& agent, std::string_view file, std::string_view name) {
   try {
-    if (!startsLikePickle(asBytes(file)) && !file.empty()) fail(ErrorCode::Format, "not a pickle from VecNormalize.save");
+    if (!startsLikePickle(asBytes(file)) && !file.empty())
+      fail(ErrorCode::Format, "not a pickle from VecNormalize.save");
     ReadBudget budget;
     budget.fileBytes = std::ssize(file);
     budget.isFileSizeExact = true;

@@ -9,13 +9,15 @@ using Kind = Space::Kind;
 
 class Policy {
  public:
-  Policy(const Agent& agent, StoredCheckpoint weights) : agent_(agent), layers_(b_, agent, std::move(weights)) {}
+  Policy(const Agent& agent, StoredCheckpoint weights)
+      : agent_(agent), layers_(b_, agent, std::move(weights)) {}
 
   models::Model build(const models::Names& outputs) {
     for (const Observation& observation : agent_.observations) {
       const Shape& saved = observation.space.type.shape;
       const Shape shape = observation.isTransposed ? pickDims(saved, {1, 2, 0}) : saved;
-      observations_.push_back(b_.input({observation.key}, {observation.space.type.dtype, insertDim(shape, 0, kUnknown)}));
+      observations_.push_back(
+          b_.input({observation.key}, {observation.space.type.dtype, insertDim(shape, 0, kUnknown)}));
     }
     chooseAction();
     layers_.checkAllUsed();
@@ -34,7 +36,9 @@ class Policy {
   Ref where(Ref condition, Ref x, Ref y) { return b_.op("Where", {condition, x, y}); }
   Ref floats(const Tensor& tensor) { return b_.constant(tensor.converted(Dtype::Float32)); }
   Ref expandLike(Ref x, Ref like) { return op("Expand", x, op("Shape", like)); }
-  Ref meanOverSecondAxis(Ref x, bool keepsAxis) { return b_.op("ReduceMean", {x, b_.integers({1})}, {{"keepdims", keepsAxis}}); }
+  Ref meanOverSecondAxis(Ref x, bool keepsAxis) {
+    return b_.op("ReduceMean", {x, b_.integers({1})}, {{"keepdims", keepsAxis}});
+  }
 
   void chooseAction() {
     switch (agent_.family) {
@@ -43,8 +47,10 @@ class Policy {
       case Family::Dqn:
         return epsilonGreedy(layers_.mlp("q_net.q_net.", layers_.features(observations_, "q_net."), true));
       case Family::QuantileDqn: {
-        const Ref all = layers_.mlp("quantile_net.quantile_net.", layers_.features(observations_, "quantile_net."), true);
-        return epsilonGreedy(meanOverSecondAxis(reshape(b_, all, {0, -1, elementCount(agent_.action.counts)}), false));
+        const Ref all =
+            layers_.mlp("quantile_net.quantile_net.", layers_.features(observations_, "quantile_net."), true);
+        return epsilonGreedy(
+            meanOverSecondAxis(reshape(b_, all, {0, -1, elementCount(agent_.action.counts)}), false));
       }
       case Family::Sac:
         return softActor();
@@ -55,12 +61,15 @@ class Policy {
       case Family::Ars: {
         const Ref x = layers_.mlp("action_net.", layers_.features(observations_, ""), true);
         const bool isSquashed = agent_.flag("squash_output", agent_.policyClass != "ARSLinearPolicy");
-        action_ = agent_.action.kind == Kind::Discrete ? best(x) : toBox(isSquashed ? op("Tanh", x) : x, isSquashed);
+        action_ = agent_.action.kind == Kind::Discrete ? best(x)
+                                                       : toBox(isSquashed ? op("Tanh", x) : x, isSquashed);
       }
     }
   }
 
-  Ref best(Ref logits) { return cast(b_, b_.op("ArgMax", {logits}, {{"axis", 1}, {"keepdims", 0}}), Dtype::Int32); }
+  Ref best(Ref logits) {
+    return cast(b_, b_.op("ArgMax", {logits}, {{"axis", 1}, {"keepdims", 0}}), Dtype::Int32);
+  }
   Ref draw(Ref logits) { return squeeze(b_, op("Multinomial", logits), {1}); }
 
   void actorCritic() {
@@ -74,7 +83,9 @@ class Policy {
     const bool isScaled = agent_.flag("squash_output", false);
     const bool hasDeviation = layers_.has("log_std");
     isSquashed_ = isScaled && hasDeviation && layers_.rankOf("log_std") == 2;
-    chooseContinuous(x, hasDeviation ? deviation("log_std", latent) : b_.unsupported("sampling without log_std")[0], isScaled);
+    chooseContinuous(
+        x, hasDeviation ? deviation("log_std", latent) : b_.unsupported("sampling without log_std")[0],
+        isScaled);
   }
 
   void chooseDiscrete(Ref x) {
@@ -93,7 +104,8 @@ class Policy {
       constexpr double kMaskedLogit = -1e8;
       int64_t total = 0;
       for (const int64_t count : counts) total += count;
-      const Ref masks = b_.input({"action_masks"}, {Dtype::Bool, {kUnknown, total}}, Tensor::full(Dtype::Bool, {1, total}, 1));
+      const Ref masks = b_.input({"action_masks"}, {Dtype::Bool, {kUnknown, total}},
+                                 Tensor::full(Dtype::Bool, {1, total}, 1));
       x = where(masks, x, b_.scalar(kMaskedLogit));
     }
     logits_ = b_.opWithOutputs(counts.size(), "Split", {x, b_.integers(counts)}, {{"axis", 1}});
@@ -134,7 +146,8 @@ class Policy {
   void epsilonGreedy(Ref values) {
     qValues_ = values;
     action_ = best(values);
-    const Ref explores = op("Less", op("RandomUniformLike", select(b_, values, 1, 0)), agent_.explorationRate);
+    const Ref explores =
+        op("Less", op("RandomUniformLike", select(b_, values, 1, 0)), agent_.explorationRate);
     sampled_ = where(explores, draw(expandLike(b_.scalar(0), values)), action_);
   }
 
@@ -146,8 +159,9 @@ class Policy {
     if (isClipped) x = clip(b_, x, -bound, bound);
     isSquashed_ = true;
     chooseContinuous(x,
-                     layers_.has("actor.log_std") ? deviation("actor.log_std", latent)
-                                                  : op("Exp", clip(b_, layers_.linear("actor.log_std", latent), -20, 2)),
+                     layers_.has("actor.log_std")
+                         ? deviation("actor.log_std", latent)
+                         : op("Exp", clip(b_, layers_.linear("actor.log_std", latent), -20, 2)),
                      true);
   }
 
@@ -200,7 +214,8 @@ class Policy {
     }
     const bool isList = agent_.action.kind == Kind::MultiDiscrete || logits_.size() > 1;
     for (size_t at = 0; at < logits_.size(); ++at) {
-      const models::Path path = isList ? models::Path{"distribution", at, "logits"} : models::Path{"distribution", "logits"};
+      const models::Path path =
+          isList ? models::Path{"distribution", at, "logits"} : models::Path{"distribution", "logits"};
       b_.output(path, logits_[at]).distribution = "Categorical int32";
     }
   }
@@ -218,8 +233,9 @@ class Policy {
     } else if (name == "distribution" && hasDistribution) {
       addDistribution();
     } else {
-      fail(ErrorCode::Structure, "outputs names \"{}\", but this agent gives action{}{}{}", name, hasValue ? ", value" : "",
-           qValues_ || hasCritics ? ", qValues" : "", hasDistribution ? ", distribution" : "");
+      fail(ErrorCode::Structure, "outputs names \"{}\", but this agent gives action{}{}{}", name,
+           hasValue ? ", value" : "", qValues_ || hasCritics ? ", qValues" : "",
+           hasDistribution ? ", distribution" : "");
     }
   }
 

@@ -18,14 +18,16 @@ inline void feedFiles(Download& download, std::string first, const FileFinder& f
   const auto work = [&] {
     while (download.work()) {
     }
+    if (download.wantedAddOn() != nullptr) download.failWithoutAddOn("a native build has none");
   };
-  for (std::optional<std::string> name = std::move(first); name; work()) {
+  for (std::optional<std::string> name = std::move(first); name; name = download.nextFile()) {
     const std::string content = find(*name);
     download.begin(*name, tellsSize ? std::ssize(content) : kUnknown, tellsSize);
     for (Bytes rest = asBytes(content); !rest.empty(); work()) {
       download.give(joinBytes({takeUpTo(rest, chunkSize())}));
     }
-    name = download.end();
+    download.end();
+    work();
   }
 }
 

@@ -98,9 +98,9 @@ struct Fixture {
 std::vector<Fixture> readableFixtures() {
   std::vector<Fixture> fixtures;
   for (const char* folder : {"torch", "numpy", "safetensors", "tensorflow"}) {
-    const Dynamic listed = parseJson(readFixture(format("formats/{}/expected.json", folder)));
+    const Json listed = parseJson(readFixture(format("formats/{}/expected.json", folder)));
     for (const auto& [name, tensors] : listed.asMap()) {
-      if (!tensors.is(Dynamic::Kind::Map)) continue;
+      if (!tensors.is(Json::Kind::Map)) continue;
       fixtures.push_back({folder, name});
       for (const auto& [key, text] : tensors.asMap()) fixtures.back().expected[key] = text.asString();
     }
@@ -226,9 +226,9 @@ TEST(TensorFlow, GivesTheObjectGraphAndUnescapedPaths) {
   EXPECT_EQ(read("dtypes.index", Fixture{"tensorflow"}.finder()).find("scope/int8")->path, "scope.int8");
 }
 
-StoredCheckpoint readWritten(const Dynamic& files) {
-  return read(files.asMap()[0].first, [&](const std::string& name) {
-    return std::string(asText(files.find(name)->asTensor().bytes()));
+StoredCheckpoint readWritten(const WrittenFiles& files) {
+  return read(files[0].name, [&](const std::string& name) {
+    return std::string(asText(files[name == files[0].name ? 0 : 1].bytes.bytes()));
   });
 }
 
@@ -355,9 +355,9 @@ TEST(TextFiles, AreReadAsEditorsSaveThem) {
 }
 
 TEST(Json, ParsesEscapesAndNumbers) {
-  const Dynamic value = parseJson(
+  const Json value = parseJson(
       R"( {"a\u00e9\ud83d\ude42\n": [0.99, -1e-3, 2E+2, 9007199254740991, true, null, -Infinity]} )");
-  const Dynamic items = value["aé🙂\n"];
+  const Json items = value["aé🙂\n"];
   EXPECT_EQ(items.at(0).asNumber(), 0.99);
   EXPECT_EQ(items.at(1).asNumber(), -0.001);
   EXPECT_EQ(items.at(2).asInteger(), 200);

@@ -15,8 +15,8 @@ struct Import {
   /// Gives the content of each file by name, the first one included.
   using FileFinder = std::function<std::string(const std::string&)>;
 
-  Import(ImporterFactory& makeImporter, ImportRequest asked, const FileFinder& find, size_t chunkSize = SIZE_MAX,
-         ReadLimits limits = {})
+  Import(ImporterFactory& makeImporter, ImportRequest asked, const FileFinder& find,
+         size_t chunkSize = SIZE_MAX, ReadLimits limits = {})
       : collector(limits), request(std::move(asked)), importer(makeImporter(collector, request)) {
     for (std::optional<std::string> name = request.fileName; name; work()) {
       const std::string content = find(*name);
@@ -54,8 +54,8 @@ inline Import::FileFinder filesBeside(const std::filesystem::path& path) {
   };
 }
 
-inline Model importModel(ImporterFactory& makeImporter, const std::filesystem::path& path, size_t chunkSize = SIZE_MAX,
-                         ImportRequest request = {}) {
+inline Model importModel(ImporterFactory& makeImporter, const std::filesystem::path& path,
+                         size_t chunkSize = SIZE_MAX, ImportRequest request = {}) {
   request.fileName = path.filename().string();
   return Import(makeImporter, std::move(request), filesBeside(path), chunkSize).importer->takeModel();
 }

@@ -1,5 +1,3 @@
-#include "models/onnx/onnx.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -10,11 +8,18 @@
 #include "api/callables.h"
 #include "io/bytes.h"
 #include "io/json.h"
-#include "models/onnx/operators.h"
-#include "nn/network.h"
+#include "models/add_on/client.h"
+#include "models/add_on/server.h"
+#include "models/import_files.h"
+#include "models/lowering/model_network.h"
+#include "models/lowering/operator_table.h"
+#include "models/onnx/importer.h"
+#include "models/program/builder.h"
 
 namespace reflexarc::onnx {
 namespace {
+
+using namespace models;
 
 std::string readText(const std::string& path) {
   std::stringstream text;
@@ -24,30 +29,45 @@ std::string readText(const std::string& path) {
 
 std::string fixture(const std::string& name) { return readText("tests/fixtures/onnx/" + name); }
 
-Dynamic::List casesOf(const std::string& name) {
-  Dynamic::List cases;
+Json::List casesOf(const std::string& name) {
+  Json::List cases;
   std::istringstream lines(fixture(name));
   for (std::string line; std::getline(lines, line);) cases.push_back(parseJson(line));
   return cases;
 }
 
-Tensor decodeTensor(const Dynamic& encoded) {
-  const Tensor tensor(encoded["dtype"].asDtype(), encoded["shape"].asDims());
+Tensor decodeTensor(const Json& encoded) {
+  const Tensor tensor(parseDtype(encoded["dtype"].asString()), encoded["shape"].asDims());
   const std::string bytes = decodeBase64(encoded["base64"].asString());
   std::copy(bytes.begin(), bytes.end(), tensor.data<char>());
   return tensor;
 }
 
-std::unique_ptr<ModelReader> read(std::string file, size_t chunkSize = SIZE_MAX) {
-  auto reader = makeModelReader();
-  while (true) {
-    for (Bytes rest = asBytes(file); !rest.empty();) reader->feed(takeUpTo(rest, chunkSize));
-    reader->finish();
-    const std::optional<std::string> next = reader->nextFile();
-    if (!next) return reader;
-    file = fixture(*next);
-  }
+std::unique_ptr<Import> read(const std::string& file, size_t chunkSize = SIZE_MAX) {
+  const auto find = [&](const std::string& name) { return name.empty() ? file : fixture(name); };
+  return std::make_unique<Import>(makeImporter, ImportRequest(), find, chunkSize);
 }
+
+/// Both ends of the wire are in this memory.
+class LocalAddOn final : public AddOn {
+ public:
+  uintptr_t serve(uintptr_t address, size_t size) override {
+    return reinterpret_cast<uintptr_t>(server_.serve(address, size));
+  }
+  void copyFrom(uintptr_t address, void* target, size_t size) override {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a wire has addresses as numbers.
+    std::copy_n(reinterpret_cast<const char*>(address), size, static_cast<char*>(target));
+  }
+
+ private:
+  /// Rewrites each node as itself.
+  static Model expand(Model model) {
+    return ModelBuilder::rewriteNodes(
+        std::move(model), [](ModelBuilder&, const ModelNode&, const Refs&) { return std::nullopt; });
+  }
+
+  AddOnServer server_{*this, makeImporter, expand};
+};
 
 std::string contentOf(const StoredCheckpoint& weights) {
   std::string content;
@@ -70,12 +90,16 @@ void expectClose(const Tensor& got, const Tensor& wanted) {
   }
 }
 
-void replay(const Dynamic& one) {
+void replay(const Json& one) {
   Context context;
-  const nn::NetworkPtr network = read(decodeBase64(one["onnx"].asString()))->takeNetwork(context, {});
+  Model model = read(decodeBase64(one["onnx"].asString()))->importer->takeModel();
+  // Every part of a model must survive the way to an add-on and back.
+  LocalAddOn addOn;
+  expandInAddOn(addOn, model);
+  const nn::NetworkPtr network = makeModelNetwork(context, model, {}, {});
   Callable act(context, nn::defineCallable(*network));
-  const Dynamic steps = one["steps"];
-  for (const Dynamic& step : steps.asList()) {
+  const Json steps = one["steps"];
+  for (const Json& step : steps.asList()) {
     Dynamic inputs = Dynamic::map();
     for (const auto& [name, encoded] : step.find("inputs")->asMap()) inputs.set(name, decodeTensor(encoded));
     const Nest<Tensor> results = act.call(inputsFrom(act, {inputs}));
@@ -87,9 +111,9 @@ void replay(const Dynamic& one) {
 
 TEST(Onnx, GivesWhatOnnxRuntimeGives) {
   for (const char* file : {"operators.jsonl", "graphs.jsonl", "exports.jsonl"}) {
-    const Dynamic::List cases = casesOf(file);
+    const Json::List cases = casesOf(file);
     ASSERT_FALSE(cases.empty()) << file;
-    for (const Dynamic& one : cases) {
+    for (const Json& one : cases) {
       SCOPED_TRACE(one["name"].asString());
       try {
         replay(one);
@@ -102,14 +126,26 @@ TEST(Onnx, GivesWhatOnnxRuntimeGives) {
 
 TEST(Onnx, ReadsTheSameInChunksOfAnySize) {
   std::vector<std::string> files = {fixture("policy.onnx"), fixture("external.onnx")};
-  for (const Dynamic& one : casesOf("graphs.jsonl")) files.push_back(decodeBase64(one["onnx"].asString()));
+  for (const Json& one : casesOf("graphs.jsonl")) files.push_back(decodeBase64(one["onnx"].asString()));
   for (const std::string& file : files) {
     ASSERT_TRUE(mayBeOnnx(asBytes(file)));
-    const std::string whole = contentOf(read(file)->takeWeights());
+    const std::string whole = contentOf(read(file)->importer->takeWeights());
     for (const size_t chunkSize : {1, 2, 7, 61})
-      EXPECT_EQ(contentOf(read(file, chunkSize)->takeWeights()), whole);
+      EXPECT_EQ(contentOf(read(file, chunkSize)->importer->takeWeights()), whole);
   }
-  EXPECT_EQ(contentOf(read(files[0])->takeWeights()), contentOf(read(files[1])->takeWeights()));
+  EXPECT_EQ(contentOf(read(files[0])->importer->takeWeights()),
+            contentOf(read(files[1])->importer->takeWeights()));
+}
+
+TEST(Onnx, ReadsTheSameInsideAnAddOn) {
+  ReadBudget budget;
+  const std::unique_ptr<Importer> importer = makeAddOnImporter(std::make_unique<LocalAddOn>(), budget, {});
+  for (std::optional<std::string> name = "external.onnx"; name; name = importer->nextFile()) {
+    importer->feed(asBytes(fixture(*name)));
+    importer->finish();
+  }
+  EXPECT_EQ(contentOf(importer->takeWeights()),
+            contentOf(read(fixture("policy.onnx"))->importer->takeWeights()));
 }
 
 TEST(Onnx, KnowsACutAtEveryOffset) {
@@ -118,7 +154,8 @@ TEST(Onnx, KnowsACutAtEveryOffset) {
   size_t accepted = 0;
   for (size_t size = 1; size < file.size(); ++size) {
     try {
-      EXPECT_EQ(contentOf(read(file.substr(0, size))->takeWeights()), contentOf(read(file)->takeWeights()));
+      EXPECT_EQ(contentOf(read(file.substr(0, size))->importer->takeWeights()),
+                contentOf(read(file)->importer->takeWeights()));
       ++accepted;
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), ErrorCode::Truncated) << size << ": " << error.message();
@@ -133,7 +170,7 @@ TEST(Onnx, TakesFieldsUnpackedAndInAnyOrder) {
       "\x3a\x13\x2a\x11\x25\x00\x00\x80\x3f\x42\x01w\x25\x00\x00\x00\x40\x10\x01\x08\x02\x42\x02\x10\x0d\x08"
       "\x07",
       27);
-  EXPECT_EQ(read(file)->takeWeights().find("w")->tensor.reals(), (std::vector<double>{1, 2}));
+  EXPECT_EQ(read(file)->importer->takeWeights().find("w")->tensor.reals(), (std::vector<double>{1, 2}));
 }
 
 std::string describeForm(const Operator& op) {
@@ -153,6 +190,7 @@ std::string operatorsPage() {
   std::string tables;
   size_t count = 0;
   for (const OperatorFamily& family : operatorFamilies()) {
+    if (family.isOwn) continue;
     tables += reflexarc::format("\n## {}\n\n| operator | inputs | attributes |\n| --- | --- | --- |\n",
                                 family.name);
     for (const Operator& op : family.operators()) {

@@ -8,6 +8,7 @@ const DATA_TYPES = {
   int64: 7,
   string: 8,
   bool: 9,
+  float16: 10,
   float8: 17,
 };
 const ARRAYS = { float32: Float32Array, int16: Int16Array, int32: Int32Array, int64: BigInt64Array };
@@ -74,10 +75,11 @@ function node(description) {
   });
 }
 
-/** `[dtype, ...sizes]`, where a string is the name of a dynamic axis; null for no type. */
+/** `[dtype, ...sizes]`, where a string is the name of a dynamic axis; `{ dtype }` for any rank; null for no type. */
 function valueInfo([name, type]) {
   const axis = (size) => message(typeof size === 'string' ? { 2: size } : { 1: size });
-  const tensorType = type && message({ 1: DATA_TYPES[type[0]], 2: message({ 1: type.slice(1).map(axis) }) });
+  const shape = Array.isArray(type) ? message({ 1: type.slice(1).map(axis) }) : undefined;
+  const tensorType = type && message({ 1: DATA_TYPES[type.dtype ?? type[0]], 2: shape });
   return message({ 1: name, 2: tensorType && message({ 1: tensorType }) });
 }
 

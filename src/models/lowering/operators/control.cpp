@@ -20,7 +20,9 @@ Values expectTensors(Values values) {
 }
 
 Value lowerIf(Call& call) {
-  const auto branch = [&](bool taken) { return call.lowering().run(call.node().subgraphs[taken ? 0 : 1], {}); };
+  const auto branch = [&](bool taken) {
+    return call.lowering().run(call.node().subgraphs[taken ? 0 : 1], {});
+  };
   const Value condition = asCondition(call[0]);
   if (!tryConstant(condition)) {
     const auto undemanding = [&](bool taken) -> Values {

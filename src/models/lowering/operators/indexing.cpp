@@ -65,7 +65,8 @@ Value oneHot(Call& call) {
 }
 
 /// The flat places of the true elements. Only their count is demanded.
-Value placesOfTrue(const Value& x) {
+Value placesOfTrue(const Value& given) {
+  const Value x = evaluatedOnce(given);
   const Value flags = ops::cast(ops::cast(ops::flatten(ops::unsqueeze(x, 0)), Dtype::Bool), Dtype::Int32);
   return ops::slice(ops::argSort(flags, 0, true), 0, 0, demand(ops::sum(flags, {0})).integer(0));
 }
@@ -104,7 +105,8 @@ Value topK(Call& call) {
 
 constexpr Operator kOperators[] = {
     {"Compress", compress, 2, 2, "axis:i"},
-    {"Gather", [](Call& call) { return ops::take(call[0], call[1], call.axis(0)); }, 2, 2, "axis:i", 1, Operator::kKeepsValues},
+    {"Gather", [](Call& call) { return ops::take(call[0], call[1], call.axis(0)); }, 2, 2, "axis:i", 1,
+     Operator::kKeepsValues},
     {"GatherElements", [](Call& call) { return ops::takeAlong(call[0], call[1], call.axis(0)); }, 2, 2,
      "axis:i"},
     {"GatherND", [](Call& call) { return ops::gatherNd(call[0], call[1], call.integer("batch_dims")); }, 2, 2,

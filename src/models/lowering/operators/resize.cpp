@@ -123,6 +123,13 @@ std::vector<double> demandReals(const Call& call, size_t input) {
   return call.has(input) ? demand(call[input]).reals() : std::vector<double>{};
 }
 
+/// Cubic weights overshoot the range of their inputs.
+Value saturate(const Value& x, Dtype dtype) {
+  const Value whole = ops::round(x);
+  if (dtype == Dtype::Uint8) return ops::cast(ops::clamp(whole, 0.0, UINT8_MAX), dtype);
+  return ops::cast(dtype == Dtype::Int8 ? ops::clamp(whole, INT8_MIN, INT8_MAX) : whole, dtype);
+}
+
 Value resize(Call& call) {
   Value x = call[0];
   const Dims axes = call.attribute("axes") != nullptr ? call.axes(4, x.rank()) : ops::allAxes(x);
@@ -161,7 +168,7 @@ Value resize(Call& call) {
     }
     if (axis.scale != 1 || axis.begin != 0 || axis.end != 1) x = resizeAxis(call, x, axis);
   }
-  return x.dtype() == call[0].dtype() ? x : ops::cast(ops::round(x), call[0].dtype());
+  return x.dtype() == call[0].dtype() ? x : saturate(x, call[0].dtype());
 }
 
 constexpr Operator kOperators[] = {

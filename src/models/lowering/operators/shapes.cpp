@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/any_rows.h"
 #include "models/lowering/lowering.h"
 
 namespace reflexarc::models {
@@ -66,6 +67,7 @@ Value squeeze(Call& call) {
   Dims axes = call.axes(1, call[0].rank());
   if (axes.empty()) {
     for (const int64_t axis : ops::allAxes(call[0])) {
+      noteNotOne(call[0].dim(axis));
       if (call[0].dim(axis) == 1) axes.push_back(axis);
     }
   }
@@ -167,7 +169,8 @@ constexpr uint8_t kNoGradient = Operator::kNoGradient;
 constexpr uint8_t kKeeps = Operator::kKeepsValues;
 
 constexpr Operator kOperators[] = {
-    {"Concat", [](Call& call) { return ops::concat(call.inputs(), call.axis(0)); }, 1, kAny, "axis:i!", 1, kKeeps},
+    {"Concat", [](Call& call) { return ops::concat(call.inputs(), call.axis(0)); }, 1, kAny, "axis:i!", 1,
+     kKeeps},
     {"Constant", lowerConstant, 0, 0,
      "value:t sparse_value:t value_float:f value_floats:F value_int:i value_ints:I"},
     {"ConstantOfShape", constantOfShape, 1, 1, "value:t", 1, kNoGradient},
