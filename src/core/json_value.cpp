@@ -99,7 +99,7 @@ void Json::set(std::string_view key, Json value) {
   Map entries = isNull() ? Map() : asMap();
   size_t index = 0;
   while (index < entries.size() && entries[index].first != key) ++index;
-  if (index == entries.size()) entries.emplace_back().first = key;
+  if (index == entries.size()) entries.emplace_back(key, Json());
   value.foundUnder_ = nullptr;
   entries[index].second = std::move(value);
   *this = map(std::move(entries));
