@@ -5,17 +5,21 @@ import { createSession, ReflexarcError } from 'reflexarc';
 
 import { Arguments, type Command, type Options, UsageError } from './command.js';
 import { bench } from './commands/bench.js';
+import { check } from './commands/check.js';
+import { compile } from './commands/compile.js';
+import { inspect } from './commands/inspect.js';
 import { run } from './commands/run.js';
 import { LOAD_OPTIONS } from './model.js';
 import { columns, printable, toJson, warn } from './text.js';
 
-const COMMANDS = new Map<string, Command>(Object.entries({ run, bench }));
+const COMMANDS = new Map<string, Command>(Object.entries({ inspect, run, check, compile, bench }));
 
 const EXIT = { done: 0, differs: 1, usage: 2, failed: 3 };
 
 const COMMON_OPTIONS: Options = {
   seed: { value: 'N', help: 'for sampled actions and made-up inputs; 0 by default' },
   deterministic: { help: 'compute the same bits on every machine' },
+  threads: { value: 'N', help: 'share large steps among this many threads' },
   json: { help: 'print the result, or the error, as JSON' },
   help: { short: 'h', help: 'print this' },
 };
@@ -63,6 +67,7 @@ async function perform([name, ...words]: string[]): Promise<[string, number]> {
   if (args.files.length !== 1) throw new UsageError(`${name} takes one FILE; got ${args.files.length}`);
   const session = await createSession({
     seed: args.whole('seed') ?? 0,
+    threads: args.whole('threads', 1),
     deterministic: args.has('deterministic'),
   });
   try {

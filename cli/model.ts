@@ -12,6 +12,7 @@ import {
 
 import { type Arguments, type Options, pairOf } from './command.js';
 import { type Flat, flatOf } from './tensors.js';
+import { warn } from './text.js';
 
 /** A value may itself be a nest, where a TorchScript method takes or gives a tuple or a dict. */
 export type Inputs = Record<string, TensorLike>;
@@ -63,8 +64,13 @@ export function loadOptionsOf(args: Arguments): LoadOptions {
   };
 }
 
-export function loadModel(session: Session, args: Arguments, overrides?: LoadOptions): Promise<Model> {
-  return session.load(args.files[0], { ...loadOptionsOf(args), ...overrides });
+/** The model as the options describe it. */
+export async function loadModel(session: Session, args: Arguments, overrides?: LoadOptions): Promise<Model> {
+  const model: Model = await session.load(args.files[0], { ...loadOptionsOf(args), ...overrides });
+  if ('vec_normalize' in model.metadata && !args.has('normalize')) {
+    warn('this agent was trained with VecNormalize; give that file with --normalize');
+  }
+  return model;
 }
 
 /** NumPy's float64 and int64 are so often what a float32 model was given that they may narrow. */

@@ -15,13 +15,14 @@ function millisecondsOf(work: () => unknown): number {
 
 /** The microseconds of a call in each round, sorted. A round has enough calls that the clock's own cost is lost. */
 function timeRounds(call: () => unknown, seconds: number): number[] {
-  const rounds: number[] = [];
+  let rounds: number[] = [];
   const end = performance.now() + 1000 * seconds;
   for (let calls = 1; rounds.length < 3 || performance.now() < end;) {
     const ms = millisecondsOf(() => {
       for (let i = 0; i < calls; i++) call();
     });
-    if (ms < 0.5) calls *= 2;
+    // Shorter rounds that seemed long enough had only been interrupted.
+    if (ms < 0.5) [calls, rounds] = [2 * calls, []];
     else rounds.push((1000 * ms) / calls);
   }
   return rounds.sort((a, b) => a - b);

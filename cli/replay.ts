@@ -1,0 +1,114 @@
+import type { Session } from 'reflexarc';
+
+import type { Arguments } from './command.js';
+import { argumentOf, stepsOf } from './inputs.js';
+import { type Act, callableOf, leavesOf, loadModel, loadOptionsOf, type Model, portsOf } from './model.js';
+import type { Flat } from './tensors.js';
+
+/** Stable-Baselines3's name for the flags that clear an agent's state before a step. */
+const EPISODE_START = 'episode_start';
+
+export interface Moment {
+  step: number;
+  /** In the order of the recording. */
+  values: { name: string; got: Flat; expected: Flat }[];
+}
+
+interface Runner {
+  model: Model;
+  act: Act;
+}
+
+type Pairs = Readonly<Record<string, string>>;
+
+const namesOf = (model: Model, specs: unknown) => portsOf(model, specs).map(({ name }) => name);
+
+/** A model, run on the inputs of a recording. */
+export class Replay {
+  private constructor(
+    readonly steps: Map<string, Flat>[],
+    /** The pairs that are carried from step to step. */
+    readonly state: Pairs,
+    /** The recorded values that are outputs, and those that lie inside. */
+    readonly outputs: string[],
+    readonly inner: string[],
+    /** Giving inner values keeps steps from being fused, so outputs come from the model as it is really run. */
+    private readonly runners: Runner[],
+  ) {}
+
+  static async of(session: Session, args: Arguments, recording: Map<string, Flat>): Promise<Replay> {
+    const plain = await loadModel(session, args, { state: undefined });
+    const asked = loadOptionsOf(args).state;
+    const likely = Object.entries(plain.origin?.likelyState ?? {});
+    // State that the recording does not feed has to be carried.
+    const state =
+      typeof asked === 'object'
+        ? asked
+        : Object.fromEntries(likely.filter(([input]) => asked || !recording.has(input)));
+    const carried = Object.keys(state).length ? state : undefined;
+    const model = carried ? await loadModel(session, args, { state: carried }) : plain;
+
+    const [inputs, results] = [namesOf(plain, plain.inputSpec), namesOf(plain, plain.outputSpec)];
+    const compared = [...recording.keys()].filter((name) => !inputs.includes(name) && name !== EPISODE_START);
+    if (!compared.length)
+      throw new Error(`the recording has nothing to compare; the outputs are ${results.join(', ')}`);
+    const inner = compared.filter((name) => !results.includes(name));
+    const runners = [{ model, act: callableOf(session, model, args) }];
+    if (inner.length) {
+      const opened = await loadModel(session, args, {
+        state: carried,
+        outputs: [...new Set([...namesOf(model, model.outputSpec), ...inner])],
+      }).catch((error: Error) => {
+        const roles = `the inputs are ${inputs.join(', ')} and the outputs ${results.join(', ')}`;
+        throw new Error(
+          `${error.message}\nEvery other array of the recording is taken for an inner value, unless --skip names it; ${roles}.`,
+        );
+      });
+      runners.unshift({ model: opened, act: callableOf(session, opened, args) });
+    }
+    const steps = stepsOf(recording);
+    if (!steps.length) throw new Error('the recording has no steps');
+    return new Replay(
+      steps,
+      state,
+      compared.filter((name) => results.includes(name)),
+      inner,
+      runners,
+    );
+  }
+
+  /** Starts from the recorded state where there is one, and clears the agents whose episode starts. */
+  private prepare({ model, act }: Runner, recorded: Map<string, Flat>, step: number): void {
+    const names = Object.keys(this.state);
+    if (step === 0 && names.length && names.every((name) => recorded.has(name))) {
+      act.state = Object.fromEntries(names.map((name) => [name, recorded.get(name)]));
+    }
+    const flags = recorded.get(EPISODE_START)?.data;
+    if (!flags || step === 0 || !model.isRnn) return;
+    const starts = Array.from<number | bigint, boolean>(flags, Boolean);
+    if (starts.some(Boolean)) act.reset(starts.every(Boolean) ? undefined : starts);
+  }
+
+  private compute({ model, act }: Runner, recorded: Map<string, Flat>, step: number): [string, Flat][] {
+    const names = namesOf(model, model.inputSpec);
+    const inputs = new Map([...recorded].filter(([name]) => names.includes(name)));
+    this.prepare({ model, act }, recorded, step);
+    const results = leavesOf(act(argumentOf(model, inputs)));
+    const pairs = Object.entries(this.state);
+    const next = pairs.length ? leavesOf(act.state ?? {}) : undefined;
+    return [...results, ...pairs.map(([input, output]): [string, Flat] => [output, next!.get(input)!])];
+  }
+
+  *moments(): Generator<Moment> {
+    for (const [step, recorded] of this.steps.entries()) {
+      const computed = new Map(this.runners.flatMap((runner) => this.compute(runner, recorded, step)));
+      const names = [...recorded.keys()].filter(
+        (name) => this.inner.includes(name) || this.outputs.includes(name),
+      );
+      yield {
+        step,
+        values: names.map((name) => ({ name, got: computed.get(name)!, expected: recorded.get(name)! })),
+      };
+    }
+  }
+}
