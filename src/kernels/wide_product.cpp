@@ -10,6 +10,8 @@ namespace {
 constexpr int kTileRows = 4;
 constexpr int kTileColumns = 4;
 constexpr int kLoneRowColumns = 16;
+/// A lone row reads this many rows of the right matrix side by side, as streams that prefetch well.
+constexpr int kLoneRowDepth = 8;
 /// With kTileColumns, a quarter of a small first-level cache.
 constexpr int kPanelDepth = 256;
 
@@ -60,14 +62,16 @@ void multiplyReals(const WideProductOf<int32_t>& size, Matrix<const double> left
   const int tiledColumns = size.columns & -kTileColumns;
   addTiles(left, right, tiledRows, size.depth, tiledColumns, output);
   for (int row = 0; row < size.rows; ++row) {
-    int column = row < tiledRows ? tiledColumns : 0;
-    for (; column + kLoneRowColumns <= size.columns; column += kLoneRowColumns) {
-      addTile<1, kLoneRowColumns>(left.from(row, 0), right.from(0, column), size.depth,
-                                  output.from(row, column));
-    }
+    for (int done = 0; done < size.depth; done += kLoneRowDepth) {
+      const int count = std::min(kLoneRowDepth, size.depth - done);
+      int column = row < tiledRows ? tiledColumns : 0;
+      for (; column + kLoneRowColumns <= size.columns; column += kLoneRowColumns) {
+        addTile<1, kLoneRowColumns>(left.from(row, done), right.from(done, column), count, output.from(row, column));
+      }
 #pragma GCC unroll 1
-    for (; column < size.columns; ++column) {
-      addTile<1, 1>(left.from(row, 0), right.from(0, column), size.depth, output.from(row, column));
+      for (; column < size.columns; ++column) {
+        addTile<1, 1>(left.from(row, done), right.from(done, column), count, output.from(row, column));
+      }
     }
   }
 }
