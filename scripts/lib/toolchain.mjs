@@ -5,7 +5,8 @@ import path from 'node:path';
 import { Failure, outputOf, run, which } from './shell.mjs';
 
 const cacheHome = process.env.XDG_CACHE_HOME || path.join(os.homedir(), '.cache');
-const home = path.join(process.env.REFLEXARC_CACHE || path.join(cacheHome, 'reflexarc'), 'toolchain-1');
+export const cacheFolder = process.env.REFLEXARC_CACHE || path.join(cacheHome, 'reflexarc');
+const home = path.join(cacheFolder, 'toolchain-1');
 
 /** The conda-forge packages of each folder under `home`. A folder is installed only when it is needed. */
 const PREFIXES = {
