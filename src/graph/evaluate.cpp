@@ -123,16 +123,15 @@ void runKernel(const Node& node, const Kernel& kernel, const Tensors& operands) 
 
 Tensors evaluate(const Node& node, const Tensors& inputs) { return Interpreter().run(node, inputs); }
 
+Tensor evaluateAndKeep(const Value& value, KnownTensors& known) {
+  // A view would share the storage of an argument or a variable, which changes.
+  return Interpreter().run(Values{value}, known)[0].clone();
+}
+
 Tensor evaluate(const Value& value, const KnownTensors& known) {
   if (const Tensor* tensor = constantOf(value)) return *tensor;
-  KnownTensors reached;
-  sortedNodesUntil({value}, [&](const Value& needed) {
-    const auto found = known.find(needed.key());
-    if (found != known.end()) reached.insert(*found);
-    return found != known.end();
-  });
-  // A view would share the storage of an argument or a variable, which changes.
-  return Interpreter().run(Values{value}, reached)[0].clone();
+  KnownTensors all = known;
+  return evaluateAndKeep(value, all);
 }
 
 }  // namespace reflexarc

@@ -12,6 +12,9 @@ using Tensors = std::vector<Tensor>;
 /// It reads variables as they are now. Throws `unsupported` if it needs a placeholder that is not known.
 Tensor evaluate(const Value& value, const KnownTensors& known);
 
+/// The same, adding all that it computes on the way to `known`.
+Tensor evaluateAndKeep(const Value& value, KnownTensors& known);
+
 /// One node, on its reference kernel or else its decomposition.
 Tensors evaluate(const Node& node, const Tensors& inputs);
 

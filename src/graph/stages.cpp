@@ -94,8 +94,7 @@ Tensor demand(const Value& value) {
   if (scope().anyRows != nullptr && followsRows(value.shape())) throw RowsMatter();
   Lowering* lowering = scope().lowering;
   if (lowering == nullptr) fail(ErrorCode::Unsupported, "a shape depends on a value that is not known here");
-  Tensor tensor = evaluate(value, lowering->known);
-  lowering->known[value.key()] = tensor;
+  Tensor tensor = evaluateAndKeep(value, lowering->known);
   lowering->guards.push_back({value, tensor.clone()});
   return tensor;
 }

@@ -105,6 +105,16 @@ Value scaledWeights(const Node& convolution, const Primitive& scaling, const Val
 /// One step of a BatchNorm after a convolution, moved into its weights and bias.
 Value foldIntoConvolution(const Primitive& step, const Value& x, const Value& operand,
                           const Sharing& sharing) {
+  // Batching a convolution joins the rows to its images, and parts them after it. It must fold all the same,
+  // or its bits would differ.
+  if (x->is(prim::kReshape)) {
+    const Value& images = x->inputs[0];
+    if (images.rank() < 3 || x.rank() <= images.rank() ||
+        subDims(x.shape(), x.rank() - images.rank() + 1) != subDims(images.shape(), 1))
+      return {};
+    const Value folded = foldIntoConvolution(step, images, operand, sharing);
+    return folded ? ops::reshape(folded, x.shape()) : folded;
+  }
   const bool hasBias = x->is(prim::kAdd) && isPerChannel(x->inputs[1], x->inputs[0]);
   const Value& convolved = hasBias ? x->inputs[0] : x;
   if ((!convolved->is(prim::kConv) && !convolved->is(prim::kConvTranspose)) ||

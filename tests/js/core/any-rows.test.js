@@ -235,3 +235,26 @@ test('prepare plans, and changes no variable or random number', async () => {
   }
   expect(draws[1]).toEqual(draws[0]);
 });
+
+test('a model gives the same bits alone and batched, with a BatchNorm folded into its convolution', async () => {
+  const random = seeded(5);
+  const channels = () => ({ shape: [4], data: Array.from({ length: 4 }, () => 0.5 + random.real()) });
+  const file = onnxFile({
+    nodes: ['sums = Conv(x, w, b)', 'y = BatchNormalization(sums, scale, shift, mean, variance)'],
+    weights: {
+      w: randomTensor(random, [4, 3, 2]),
+      b: channels(),
+      scale: channels(),
+      shift: channels(),
+      mean: channels(),
+      variance: channels(),
+    },
+    inputs: { x: ['float32', 1, 3, 9] },
+    outputs: { y: null },
+  });
+  const network = await fixture.session.load(file);
+  const x = randomTensor(random, [3, 1, 3, 9]).data;
+  expect(make(nn.batched(network))({ x }).y.data.slice(-32)).toEqual(
+    make(network)({ x: x.slice(-27) }).y.data,
+  );
+});
