@@ -2,7 +2,7 @@
 
 #include <emscripten/bind.h>
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "graph/context.h"
 
 // Every exposed function maps a list of Dynamic arguments to a Dynamic; web/bridge.ts is the other half.

@@ -4,6 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 
+import { checkCoreCalls } from './lib/core-calls.mjs';
 import { installDependencies } from './lib/dependencies.mjs';
 import { checkLayout } from './lib/layout.mjs';
 import { checkOperators } from './lib/operators.mjs';
@@ -45,6 +46,7 @@ await main(async () => {
       (() => run(clangFormat(), [...(values.fix ? ['-i'] : ['--dry-run', '-Werror']), ...cpp])),
     layout: cpp.length > 0 && (() => checkLayout(cpp)),
     operators: () => checkOperators(values.fix === true),
+    bindings: () => checkCoreCalls(values.fix === true),
     Prettier:
       scripts.length > 0 &&
       (() => runPackage('prettier', ['--log-level=warn', values.fix ? '--write' : '--check', ...scripts])),

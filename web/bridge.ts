@@ -1,4 +1,5 @@
 import { ARRAY_OF_DTYPE, DTYPE_OF_TAG, isPlainObject, isShapedData, isTypedArray } from './arrays.js';
+import type { CoreCall } from './core-calls.js';
 import { awaitHint, type ErrorCode, ReflexarcError } from './errors.js';
 import type { TypedArray } from './tensor.js';
 import { warn } from './warn.js';
@@ -52,7 +53,7 @@ function utf8Of(text: string): string {
   if (/^[ -~]*$/.test(text)) return text;
   // A lone surrogate has no UTF-8.
   const whole = text.replace(/\p{Cs}/gu, '\ufffd');
-   
+
   return unescape(encodeURIComponent(whole));
 }
 
@@ -171,7 +172,7 @@ export class Bridge {
    * Calls an exposed function. Arrays, plain objects, functions and handles cross as such; a typed array
    * becomes a Tensor of rank 1, and a Tensor comes back as `{ dtype, shape, data }`.
    */
-  call(name: string, ...args: unknown[]): unknown {
+  call(name: CoreCall, ...args: unknown[]): unknown {
     const { bound } = this;
     const depth = bound.stackDepth();
     try {

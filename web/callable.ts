@@ -1,5 +1,6 @@
 import { asResult } from './arrays.js';
 import { attach, type Handle } from './bridge.js';
+import type { CoreCall } from './core-calls.js';
 import { type Description, Invoker } from './call/invoker.js';
 import { describeCallable } from './describe.js';
 import { type Nest, walk } from './nest.js';
@@ -106,7 +107,7 @@ export interface StatefulCallable<
 
 /** @internal */
 export function callableOf(handle: Handle): StatefulCallable {
-  const ask = (name: string, ...args: unknown[]) => handle.bridge.call(name, handle, ...args);
+  const ask = (name: CoreCall, ...args: unknown[]) => handle.bridge.call(name, handle, ...args);
   const description = ask('describeCallable') as Description;
   description.warnings.forEach(warn);
   const invoker = new Invoker(handle, description);

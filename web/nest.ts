@@ -2,7 +2,7 @@ import { isPlainObject, isShapedData } from './arrays.js';
 import { MAX_NESTING } from './bridge.js';
 import { ReflexarcError } from './errors.js';
 import type { Spec } from './spec.js';
-import type { TensorLike } from './tensor.js';
+import type { TensorLike, Untyped } from './tensor.js';
 
 /** A leaf, or an array or plain object of nests. */
 export type Nest<Leaf> = Leaf | readonly Nest<Leaf>[] | { readonly [key: string]: Nest<Leaf> };
@@ -16,13 +16,18 @@ type Container<N> = N extends Spec | Exclude<TensorLike, readonly unknown[]>
 /** Looks 16 levels deep, because `Nest` itself has no bottom. */
 export type LeafOf<N, Above extends 0[] = []> = Above['length'] extends 16
   ? never
-  : N extends Container<N>
-    ? LeafOf<N extends readonly (infer Item)[] ? Item : N[keyof N], [0, ...Above]>
-    : N;
+  : 0 extends 1 & N
+    ? Untyped
+    : N extends Container<N>
+      ? LeafOf<N extends readonly (infer Item)[] ? Item : N[keyof N], [0, ...Above]>
+      : N;
 
 /** The same structure with other leaves. */
-export type WithLeaves<N, Leaf> =
-  N extends Container<N> ? { -readonly [Key in keyof N]: WithLeaves<N[Key], Leaf> } : Leaf;
+export type WithLeaves<N, Leaf> = 0 extends 1 & N
+  ? Untyped
+  : N extends Container<N>
+    ? { -readonly [Key in keyof N]: WithLeaves<N[Key], Leaf> }
+    : Leaf;
 
 /** A spec, whose shape is null where any rank fits, or a tensor. `hasShapeEntry` is the core's side of this. */
 function isLeafObject(value: Record<string, unknown>): boolean {

@@ -1,4 +1,5 @@
 import { bridgeOf } from './bridge.js';
+import type { CoreCall } from './core-calls.js';
 import { Module } from './nn/module.js';
 import { listed, type Trained, variablesOf } from './nn/trained.js';
 import { resumeRestores } from './restore.js';
@@ -60,7 +61,7 @@ export abstract class Optimizer extends Module {
   }
 }
 
-function step(optimizer: Optimizer, name: string, ...args: unknown[]): [Variable, Value][] {
+function step(optimizer: Optimizer, name: CoreCall, ...args: unknown[]): [Variable, Value][] {
   const bridge = bridgeOf(optimizer);
   const pairs = bridge.call(name, optimizer, ...args);
   // Its new slots may have values waiting.
@@ -86,7 +87,7 @@ export class RMSprop extends Optimizer {
   }
 }
 
-function overGradients(name: string, gradients: GivenGradients, ...args: unknown[]): unknown {
+function overGradients(name: CoreCall, gradients: GivenGradients, ...args: unknown[]): unknown {
   const pairs = listed(gradients);
   const bridge = bridgeAmong([pairs]);
   if (!bridge) throw withoutSession(name);

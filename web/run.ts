@@ -8,7 +8,7 @@ import { isCut } from './run/description.js';
 import { type CompiledFile, startFile } from './run/file.js';
 import { readState, reindexState, resetState, writeState } from './run/state.js';
 import type { Spec } from './spec.js';
-import type { Tensor, TensorLike } from './tensor.js';
+import type { Tensor, TensorLike, Untyped, UntypedTensor } from './tensor.js';
 import { compileSource, isLocation, isModule, refusal, type WasmSource } from './wasm-source.js';
 
 export { type ErrorCode, ReflexarcError } from './errors.js';
@@ -17,7 +17,7 @@ export type { Spec, WasmSource };
 
 /** A compiled callable. Each has its own memory, state and variables. */
 export interface CompiledModel<
-  Args extends unknown[] = [Record<string, TensorLike>],
+  Args extends unknown[] = [Record<string, TensorLike> | TensorLike],
   Out = Record<string, Tensor>,
   State = unknown,
 > {
@@ -109,10 +109,11 @@ async function unlessAborted<T>(work: () => Promise<T>, signal: AbortSignal | un
 }
 
 /** Takes a URL, a path under Node, a `Response` or a promise of one, bytes, or a compiled module. */
-export async function load<In = Record<string, TensorLike>, Out = Record<string, Tensor>, State = unknown>(
-  source: WasmSource,
-  options?: LoadOptions,
-): Promise<CompiledModel<ArgumentsOf<In>, Out, State>> {
+export async function load<
+  In = Record<string, TensorLike> | TensorLike,
+  Out = Record<string, UntypedTensor>,
+  State = Untyped,
+>(source: WasmSource, options?: LoadOptions): Promise<CompiledModel<ArgumentsOf<In>, Out, State>> {
   const seed = seedOf(options, ['seed', 'fetch', 'signal']);
   const name = isLocation(source) ? source.toString() : NAME;
   const module = await unlessAborted(
@@ -125,7 +126,11 @@ export async function load<In = Record<string, TensorLike>, Out = Record<string,
 }
 
 /** Takes bytes or a compiled module, and needs nothing that an AudioWorklet lacks. */
-export function loadSync<In = Record<string, TensorLike>, Out = Record<string, Tensor>, State = unknown>(
+export function loadSync<
+  In = Record<string, TensorLike> | TensorLike,
+  Out = Record<string, UntypedTensor>,
+  State = Untyped,
+>(
   source: BufferSource | WebAssembly.Module,
   options?: LoadSyncOptions,
 ): CompiledModel<ArgumentsOf<In>, Out, State> {

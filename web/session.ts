@@ -13,7 +13,7 @@ import { compile, type CompileOptions, origins } from './compile.js';
 import { load, readCheckpoint } from './files.js';
 import type { Nest } from './nest.js';
 import { Module } from './nn/module.js';
-import type { CallableOf, NetworkCallableOptions, OutputName, Untyped, UntypedTensor } from './nn/nests.js';
+import type { CallableOf, NetworkCallableOptions, OutputName } from './nn/nests.js';
 import { Component, type Network, wrapModule } from './nn/network.js';
 import { dated } from './nn/ownership.js';
 import {
@@ -26,7 +26,7 @@ import {
 } from './restore.js';
 import type { DtypeOf, ShapeOf } from './op-types.js';
 import type { LoadOptions, ReadOptions, Source, StoredTensor } from './source.js';
-import type { Dtype, Shape, Tensor, TensorLike } from './tensor.js';
+import type { Dtype, Shape, Tensor, TensorLike, Untyped, UntypedTensor } from './tensor.js';
 import type { Pool } from './threads/pool.js';
 import { startWorkers, threadsFor } from './threads/start.js';
 import { type TensorsOf, trace, type TraceOptions, type ValuesOf } from './trace.js';
@@ -147,7 +147,7 @@ export class Session {
   }
 
   /** Streams a model's file into a network. */
-  load<In = Record<string, TensorLike>, Out = Record<string, UntypedTensor>, State = Untyped>(
+  load<In = Record<string, TensorLike> | TensorLike, Out = Record<string, UntypedTensor>, State = Untyped>(
     source: Source,
     options?: LoadOptions,
   ): Promise<Network<In, Out, State>> {

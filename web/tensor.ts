@@ -9,6 +9,10 @@ export interface DataOf {
   bool: Uint8Array;
 }
 
+/** What only the running program knows, such as the names in a loaded model. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- `unknown` would need a cast at every use
+export type Untyped = any;
+
 export type Dtype = keyof DataOf;
 
 /** Sizes of axes; `null` is any size. */
@@ -23,6 +27,9 @@ export interface Tensor<D extends Dtype = Dtype> {
   shape: readonly number[];
   data: DataOf[D];
 }
+
+/** A tensor whose dtype only the running program knows, so that `data[0] * 2` compiles. */
+export type UntypedTensor = Omit<Tensor, 'data'> & { data: Untyped };
 
 /** What a rank-0 result of this dtype is. */
 export type ScalarOf<D extends Dtype> = D extends 'int64' ? bigint : D extends 'bool' ? boolean : number;
@@ -44,9 +51,9 @@ export type TensorLike =
       readonly dtype?: Dtype;
     };
 
-/** A plain value for the shape `[]` and a tensor for any other; either where the rank is not known. */
+/** A plain value for the shape `[]` and a tensor for any other; unchecked where the rank is not known. */
 export type Result<D extends Dtype = Dtype, S extends Shape = Shape> = S extends readonly []
   ? ScalarOf<D>
   : S extends readonly [unknown, ...unknown[]]
     ? Tensor<D>
-    : Tensor<D> | ScalarOf<D>;
+    : Untyped;

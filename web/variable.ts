@@ -1,5 +1,6 @@
 import { asResult } from './arrays.js';
 import { attach, bridgeOf, type Handle } from './bridge.js';
+import type { CoreCall } from './core-calls.js';
 import { describeAs, refuseArithmetic, typeText } from './describe.js';
 import type { Spec } from './spec.js';
 import type { Dtype, Result, Shape, Tensor, TensorLike } from './tensor.js';
@@ -104,7 +105,7 @@ export class Variable<D extends Dtype = Dtype, S extends Shape = Shape> {
     return this.#access('scatterNdUpdate', indices, updates);
   }
 
-  #call(name: string, ...args: unknown[]): unknown {
+  #call(name: CoreCall, ...args: unknown[]): unknown {
     return bridgeOf(this).call(name, this, ...args);
   }
 

@@ -1,8 +1,6 @@
 // Holds the source to the layout that docs/architecture.md describes.
-import fs from 'node:fs';
-import path from 'node:path';
-
-import { Failure, root } from './shell.mjs';
+import { read } from './generated.mjs';
+import { Failure } from './shell.mjs';
 
 /** A folder of src/ includes only itself and those before it. */
 const ORDER = 'core io kernels exec runner graph transforms runtime checkpoint nn models compiler api'.split(
@@ -24,9 +22,6 @@ function faultsOf(file, text) {
     faults.push('only src/api and bindings may name Dynamic');
   return faults;
 }
-
-/** @param {string} file */
-const read = (file) => fs.readFileSync(path.join(root, file), 'utf8');
 
 /** @param {string[]} files C++ files, from the root */
 export function checkLayout(files) {

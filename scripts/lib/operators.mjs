@@ -1,25 +1,15 @@
 // Keeps the package's list of operators, their types and their documentation in step with the C++ tables.
-import fs from 'node:fs';
-import path from 'node:path';
-
-import { Failure, root } from './shell.mjs';
+import { keepGenerated, read, readAll } from './generated.mjs';
+import { Failure } from './shell.mjs';
 
 const GENERATED = 'web/op-names.ts';
 const TABLES = 'src/api/named';
-
-/** @param {string} file */
-const read = (file) => fs.readFileSync(path.join(root, file), 'utf8');
 
 function operatorNames() {
   const unary =
     /#define REFLEXARC_UNARY_OPERATIONS[^]*?\n\n/.exec(read('src/kernels/operations.h'))?.[0] ?? '';
   const operations = [...unary.matchAll(/OPERATION\(\w+, (\w+), (\w+),/g)];
-  const rows = fs
-    .readdirSync(path.join(root, TABLES))
-    .sort()
-    .flatMap((file) => [
-      ...read(`${TABLES}/${file}`).matchAll(/^ {4}\{"(\w+)",\s+(?:"[^"]*"|\w+),\s+(nullptr)?/gm),
-    ]);
+  const rows = [...readAll(TABLES).matchAll(/^ {4}\{"(\w+)",\s+(?:"[^"]*"|\w+),\s+(nullptr)?/gm)];
   const names = (/** @type {RegExpMatchArray[]} */ matches) => matches.map(([, name]) => name ?? '');
   return {
     onFloats: names(operations.filter(([, , form]) => form === 'OnFloats')),
@@ -51,11 +41,9 @@ export type OperationOnFloats = ${union(onFloats)};
 /** @param {boolean} mends whether to write the list anew */
 export function checkOperators(mends) {
   const names = operatorNames();
-  const isCurrent = () => fs.existsSync(path.join(root, GENERATED)) && read(GENERATED) === sourceOf(names);
-  if (mends && !isCurrent()) fs.writeFileSync(path.join(root, GENERATED), sourceOf(names));
   const [types, docs] = [read('web/op-types.ts'), read('docs/ops.md')];
   const faults = [
-    ...(isCurrent() ? [] : [`${GENERATED} is out of date: run npm run lint -- --fix`]),
+    ...keepGenerated(GENERATED, sourceOf(names), mends),
     ...[...names.single, ...names.multiple]
       .filter((name) => !new RegExp(`'${name}'|^  (readonly )?${name}[<(:]`, 'm').test(types))
       .map((name) => `web/op-types.ts has no type for ${name}`),

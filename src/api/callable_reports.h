@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "runtime/callable.h"
 
 // What a callable tells its host about itself. web/callable.ts and web/call declare the forms.

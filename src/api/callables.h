@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "runtime/callable.h"
 
 // Makes and calls callables with arguments as a caller wrote them.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "api/dynamic.h"
 #include "checkpoint/restore.h"
-#include "core/dynamic.h"
 
 namespace reflexarc {
 

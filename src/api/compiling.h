@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "graph/context.h"
 
 namespace reflexarc {

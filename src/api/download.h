@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "api/dynamic.h"
 #include "api/integrity.h"
-#include "core/dynamic.h"
 #include "models/add_on/client.h"
 #include "models/detector.h"
 #include "models/lowering/model_network.h"

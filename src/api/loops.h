@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 
 // `ops.scan`, `ops.whileLoop` and `ops.vmap`, from the nests and functions that a caller gave.
 namespace reflexarc {

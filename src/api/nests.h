@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "core/spec.h"
 
 // Between nests and the Dynamic forms in which a caller gives and gets them.

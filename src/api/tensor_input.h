@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "core/spec.h"
 
 // The forms in which callers give a tensor: `{ shape, data, dtype? }`, a typed array (a Tensor of rank 1,

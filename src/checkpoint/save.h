@@ -2,7 +2,6 @@
 
 #include "checkpoint/formats/writers.h"
 #include "checkpoint/object_graph.h"
-#include "core/dynamic.h"
 
 // Each stores every variable once.
 namespace reflexarc {

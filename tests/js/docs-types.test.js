@@ -36,6 +36,7 @@ function programOf(markdown) {
     const options = {
       checkJs: true,
       allowJs: true,
+      noEmit: true,
       strict: true,
       noImplicitAny: false,
       skipLibCheck: true,

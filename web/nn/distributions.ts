@@ -1,5 +1,6 @@
 import { isPlainObject } from '../arrays.js';
 import { attach, bridgeOf, findBridge, toCore } from '../bridge.js';
+import type { CoreCall } from '../core-calls.js';
 import { ReflexarcError } from '../errors.js';
 import type { Session } from '../session.js';
 import type { Dtype, Ranked } from '../tensor.js';
@@ -18,8 +19,8 @@ type Batch = Value<Dtype, Ranked>;
 
 const tags = new WeakMap<object, string>();
 
-function ask(distribution: Distribution, name: string, ...args: unknown[]): Batch {
-  return bridgeOf(distribution).call(`distribution.${name}`, distribution, ...args) as Batch;
+function ask(distribution: Distribution, name: CoreCall, ...args: unknown[]): Batch {
+  return bridgeOf(distribution).call(name, distribution, ...args) as Batch;
 }
 
 function fill<T extends object>(distribution: T, { [TAG]: tag, ...parameters }: Tagged): T {
@@ -46,21 +47,21 @@ export abstract class Distribution<Names extends string = string> {
   }
 
   mode(): Batch {
-    return ask(this, 'mode');
+    return ask(this, 'distribution.mode');
   }
 
   /** A new draw at each call. Gradients flow through that of a continuous distribution. */
   sample(): Batch {
-    return ask(this, 'sample');
+    return ask(this, 'distribution.sample');
   }
 
   logProb(x: Operand): Batch {
-    return ask(this, 'logProb', x);
+    return ask(this, 'distribution.logProb', x);
   }
 
   /** Throws `unsupported` where it has no closed form. */
   entropy(): Batch {
-    return ask(this, 'entropy');
+    return ask(this, 'distribution.entropy');
   }
 
   /** @internal */

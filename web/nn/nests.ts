@@ -1,24 +1,17 @@
 // How the types of a network's inputs and outputs flow into `forward` and into its callables.
 import type { Callable, CallableOptions, StatefulCallable } from '../callable.js';
 import type { Spec } from '../spec.js';
-import type { DataOf, Dtype, Ranked, Result, Shape, Tensor, TensorLike } from '../tensor.js';
+import type { DataOf, Dtype, Ranked, Result, Shape, Tensor, TensorLike, Untyped } from '../tensor.js';
 import type { Operand, Value } from '../value.js';
 import type { Distribution } from './distributions.js';
 
 /** Specs, symbolic values and variables all have this form; tensors have it too, so they are told first. */
 type Typed<D extends Dtype = Dtype, S extends Shape = Shape> = Spec<D, S>;
 
-/** A nest whose structure only the running program knows, so that `policy.inputSpec.obs` compiles. */
-// eslint-disable-next-line @typescript-eslint/no-explicit-any -- `unknown` would need a cast at every use
-export type Untyped = any;
-
 /** A nest of specs. */
 export type Specs = Untyped;
 
-/** A tensor whose dtype only the running program knows, so that `data[0] * 2` compiles. */
-export type UntypedTensor = Tensor & { data: Record<number, Untyped> };
-
-/** A nest of which nothing is known takes anything, and gives `unknown`. */
+/** A nest of which nothing is known takes anything, and what it gives is unchecked. */
 type Unless<N, Unknown, Known> = unknown extends N ? Unknown : Known;
 
 /** What `forward` takes for a nest of specs, values or tensors. */
@@ -37,7 +30,7 @@ export type Operands<N> = Unless<
 /** What `forward` gives for it. Specs leave out the batch axis, so all that is known is that there is one. */
 export type Symbolic<N> = Unless<
   N,
-  unknown,
+  Untyped,
   N extends readonly []
     ? []
     : N extends Distribution
@@ -48,6 +41,9 @@ export type Symbolic<N> = Unless<
           ? Value<Dtype, Ranked>
           : { -readonly [Key in keyof N]: Symbolic<N[Key]> }
 >;
+
+/** What `forward` gives. A subclass may return any pair without saying that it is a tuple. */
+export type Stepped<Out, State> = Unless<Out, Untyped, [Symbolic<Out>, Symbolic<State>]>;
 
 /** What a call takes for it. */
 export type Given<N> = Unless<
@@ -61,7 +57,7 @@ type Batched<D extends Dtype, S extends Shape> = Shape extends S ? Tensor<D> : R
 /** What a call gives for it. A distribution gives its parameters, or an action. */
 export type Taken<N, IsAction = false> = Unless<
   N,
-  unknown,
+  Untyped,
   N extends Tensor | number | bigint | boolean
     ? N
     : N extends DataOf[Dtype]
@@ -95,10 +91,15 @@ type Or<Declared, Shown> = unknown extends Declared ? Shown : Declared;
 type Shown<N extends Forward> =
   ReturnType<N['forward']> extends readonly [infer Out, infer State] ? [Out, State] : [unknown, unknown];
 
+/** An unannotated pattern such as `{ obs }` has no type to read. */
+type InputOf<N extends Forward> = [Parameters<N['forward']>] extends [never]
+  ? unknown
+  : Parameters<N['forward']>[0];
+
 /** `[input, output, state]` of a network or a layer. */
 export type NestsOf<N extends Forward> = N extends { nests?: [infer In, infer Out, infer State] }
   ? [
-      Or<In, Parameters<N['forward']>[0]>,
+      Or<In, InputOf<N>>,
       Or<Out, [State] extends [never] ? ReturnType<N['forward']> : Shown<N>[0]>,
       [State] extends [never] ? [] : Or<State, Shown<N>[1]>,
     ]

@@ -1,5 +1,6 @@
 import { isPlainObject } from '../arrays.js';
 import { type Bridge, bridgeOf, type Handle, MAX_NESTING } from '../bridge.js';
+import type { CoreCall } from '../core-calls.js';
 import { describeAs } from '../describe.js';
 import { awaitHint, ReflexarcError } from '../errors.js';
 import { nest, type Nest } from '../nest.js';
@@ -9,7 +10,7 @@ import type { Spec } from '../spec.js';
 import { moduleText } from './describe.js';
 import { withDistributions } from './distributions.js';
 import { Module, moduleOf, showFields } from './module.js';
-import type { NestsOf, Operands, Specs, Symbolic } from './nests.js';
+import type { NestsOf, Operands, Specs, Stepped, Symbolic } from './nests.js';
 import { dated, disposeTree, recordFor } from './ownership.js';
 import { modules } from './tracking.js';
 
@@ -66,8 +67,8 @@ export function declareBuiltIns(classes: Record<string, { prototype: object }>):
   for (const [kind, type] of Object.entries(classes)) builtIns.set(kind, type);
 }
 
-function ask(network: object, name: string, ...args: unknown[]): unknown {
-  return bridgeOf(network).call(`nn.${name}`, network, ...args);
+function ask(network: object, name: CoreCall, ...args: unknown[]): unknown {
+  return bridgeOf(network).call(name, network, ...args);
 }
 
 /** Applies `change` to all but the arrays and plain objects of constructor arguments, and copies those. */
@@ -163,7 +164,7 @@ function wrapAround(network: object, wrapped: object | undefined): void {
 function forward(network: Component, input: unknown, state?: unknown): [unknown, unknown] {
   const core = cores.get(network);
   if (!core) throw new ReflexarcError('structure', `${network.name} needs a forward method`);
-  return withDistributions(ask(core, 'forward', input, state)) as [unknown, unknown];
+  return withDistributions(ask(core, 'nn.forward', input, state)) as [unknown, unknown];
 }
 
 /** What layers and networks have in common. */
@@ -186,37 +187,37 @@ export abstract class Component<Args extends object = object> extends Module {
 
   /** Undefined for one that takes whatever comes, as an activation does. */
   get inputSpec(): Specs {
-    return (ask(this, 'signature') as Signature).inputSpec ?? undefined;
+    return (ask(this, 'nn.signature') as Signature).inputSpec ?? undefined;
   }
 
   get stateSpec(): Specs {
-    return (ask(this, 'signature') as Signature).stateSpec;
+    return (ask(this, 'nn.signature') as Signature).stateSpec;
   }
 
   /** Inferred by recording one step. A distribution gives the specs of its parameters. */
   get outputSpec(): Specs {
-    return ask(this, 'outputSpec');
+    return ask(this, 'nn.outputSpec');
   }
 
   get isRnn(): boolean {
-    return (ask(this, 'signature') as Signature).isRnn;
+    return (ask(this, 'nn.signature') as Signature).isRnn;
   }
 
   /** Whether there are outputs, and all are distributions. */
   get isDistributionOutput(): boolean {
-    return ask(this, 'isDistributionOutput') as boolean;
+    return ask(this, 'nn.isDistributionOutput') as boolean;
   }
 
   /** False for an ONNX model, whose specs are the full shapes of its file. */
   get hasBatchAxis(): boolean {
-    return (ask(this, 'signature') as Signature).hasBatchAxis;
+    return (ask(this, 'nn.signature') as Signature).hasBatchAxis;
   }
 
   /** Text for people: inputs, outputs, state, layers or operators, weights, and the multiply-adds of a call. */
   summary(): string {
     // Recording may make variables.
-    if (this.inputSpec) ask(this, 'outputSpec');
-    return ask(this, 'summary', walkAfresh(bridgeOf(this), this).nodes) as string;
+    if (this.inputSpec) ask(this, 'nn.outputSpec');
+    return ask(this, 'nn.summary', walkAfresh(bridgeOf(this), this).nodes) as string;
   }
 
   /** Rebuilds from `savedArgs` with fresh weights, nested networks too. A loaded model keeps its values. */
@@ -227,13 +228,13 @@ export abstract class Component<Args extends object = object> extends Module {
     const isBuiltIn = cores.get(this) === this;
     return dated(() => {
       const changes = isBuiltIn ? coreArguments(this.session, overrides) : () => copier(this, overrides);
-      return ask(this, 'copy', changes) as this;
+      return ask(this, 'nn.copy', changes) as this;
     });
   }
 
   /** Makes `copy()` give this network itself. */
   singleton(on = true): this {
-    ask(this, 'singleton', on);
+    ask(this, 'nn.singleton', on);
     return this;
   }
 
@@ -253,7 +254,7 @@ describeAs(
   Component.prototype,
   (network) => network.name,
   (network) => {
-    const { inputSpec, stateSpec, isRnn } = ask(network, 'signature') as Signature;
+    const { inputSpec, stateSpec, isRnn } = ask(network, 'nn.signature') as Signature;
     return moduleText(network, { input: inputSpec, state: isRnn && stateSpec });
   },
 );
@@ -278,8 +279,8 @@ export class Network<
   /** For types alone. */
   declare readonly nests?: [In, Out, State];
 
-  forward(input: Operands<In>, state?: Operands<State>): [Symbolic<Out>, Symbolic<State>] {
-    return forward(this, input, state) as [Symbolic<Out>, Symbolic<State>];
+  forward(input: Operands<In>, state?: Operands<State>): Stepped<Out, State> {
+    return forward(this, input, state) as Stepped<Out, State>;
   }
 }
 

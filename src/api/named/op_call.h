@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "graph/ops.h"
 
 namespace reflexarc {

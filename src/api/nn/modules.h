@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "nn/distributions.h"
 #include "nn/module.h"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "nn/optimizer.h"
 
 namespace reflexarc::nn {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 #include "nn/network.h"
 
 namespace reflexarc::nn {

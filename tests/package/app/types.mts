@@ -53,3 +53,16 @@ export function isMissing(error: unknown): boolean {
   // @ts-expect-error there is no such code
   return error instanceof ReflexarcError && error.code === 'missing';
 }
+
+export async function untyped(): Promise<number> {
+  const session = await createSession();
+  const policy = await session.load('/policy.onnx', { state: { h_in: 'h_out' } });
+  const act = session.makeCallable(policy);
+  const { torque } = act(new Float32Array(policy.inputSpec.obs.shape[1]));
+  const actor = new nn.GRU(session, { inputSize: 1, hiddenSize: 2 });
+  session.makeCallable(actor, { state: 'explicit' })([1], spec.zeros(actor.stateSpec, 1));
+  const sample = new nn.Normal({ loc: session.variable([0]), scale: 1 }).sample();
+  return (
+    torque.data[0] * 2 + act.state.h_in.shape[0] + session.makeCallable({ outputs: sample })().data.length
+  );
+}

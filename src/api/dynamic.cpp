@@ -1,4 +1,4 @@
-#include "core/dynamic.h"
+#include "api/dynamic.h"
 
 #include <cmath>
 
