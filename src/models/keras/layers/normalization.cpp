@@ -36,6 +36,11 @@ Value batchNormalization(Call& call) {
   const Ref scale =
       b.op("Div", {gamma ? gamma : b.scalar(1, x.dtype), b.op("Sqrt", {plusEpsilon(call, variance.ref)})});
   const Ref shift = plusBias(b, b.op("Neg", {b.op("Mul", {mean, scale})}), beta);
+  if (axes.size() == 1 && x.rank > 2) {
+    // With channels first, as a convolution before it has them, the planner folds it into that one's weights.
+    const Ref scaled = b.op("Mul", {moveAxis(b, x, axes[0], 1), alongAxes(b, scale, {1}, x.rank)});
+    return x.with(moveAxis(b, x.with(b.op("Add", {scaled, alongAxes(b, shift, {1}, x.rank)})), 1, axes[0]));
+  }
   // Over several axes, Keras 2 stores them ready to broadcast.
   const auto aligned = [&](Ref part) {
     return std::ssize(variance.shape) == x.rank ? part : alongAxes(b, part, axes, x.rank);
