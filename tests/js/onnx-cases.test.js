@@ -54,7 +54,7 @@ afterAll(() => session.close());
 
 const load = ({ onnx }, options) => session.load(Buffer.from(onnx, 'base64'), options);
 
-describe.each(['operators.jsonl', 'graphs.jsonl', 'exports.jsonl'])('%s', (file) => {
+describe.each(['operators.jsonl', 'graphs.jsonl', 'exports.jsonl', 'extras.jsonl'])('%s', (file) => {
   test.each(readCases(file))('%s', async (_, one) => {
     const network = await load(one);
     for (const mode of ['fast-run', 'fast-compile']) {

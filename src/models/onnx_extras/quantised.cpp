@@ -228,11 +228,51 @@ Refs matMulPackedBits(const Node& node) {
   return {node.plus(node.op("MatMul", node[0], permute(b, rows, {1, 0})), node[5])};
 }
 
+/// The dtype of the levels, where a stored zero point or stored levels show it to have 16 bits.
+std::optional<Dtype> wideLevels(const Node& node) {
+  const Tensor* stored = node.b.storedValueOf(node[2] ? node[2] : node[0]);
+  const std::optional<Dtype> dtype =
+      stored != nullptr && (node[2] || node.type() == "DequantizeLinear")
+          ? stored->dtype()
+          : models::storedDtype(models::toDataType(node.integer("output_dtype")));
+  return dtype == Dtype::Int16 || dtype == Dtype::Uint16 ? dtype : std::nullopt;
+}
+
+/// A scale or a zero point as float32, ready to broadcast along the attribute `axis` of the first input.
+Ref alongAxis(const Node& node, Ref parameter) {
+  ModelBuilder& b = node.b;
+  if (!parameter) return b.scalar(0);
+  const Tensor* stored = b.storedValueOf(parameter);
+  const Ref values = cast(b, parameter, Dtype::Float32);
+  if (stored != nullptr && stored->size() == 1) return reshape(b, values, {});
+  const Ref later = slice(b, node.sizes(node[0], node.integer("axis", 1)), 0, 1);
+  return node.op("Reshape", values,
+                 node.concat({b.integers({-1}), node.op("Expand", b.integer(1), node.sizes(later))}));
+}
+
+/// `QuantizeLinear` and `DequantizeLinear`. The main module takes levels of 8 bits; those of 16 are held as
+/// int32.
+Refs convertLevels(const Node& node) {
+  ModelBuilder& b = node.b;
+  const std::optional<Dtype> wide = wideLevels(node);
+  if (!wide)
+    return {
+        b.op(node.type(), node.inputs(), node.attributes("axis block_size output_dtype precision saturate"))};
+  if (node.flag("block_size")) node.refuse("of 16 bits in blocks");
+  const Ref scale = alongAxis(node, node[1]);
+  const Ref zero = alongAxis(node, node[2]);
+  if (node.type() == "DequantizeLinear")
+    return {node.op("Mul", node.op("Sub", cast(b, node[0], Dtype::Float32), zero), scale)};
+  const double lowest = wide == Dtype::Int16 ? INT16_MIN : 0;
+  const Ref levels = node.op("Add", node.op("Round", node.op("Div", node[0], scale)), zero);
+  return {cast(b, clip(b, levels, lowest, lowest + UINT16_MAX), Dtype::Int32)};
+}
+
 constexpr const char* kPooling = "auto_pad ceil_mode count_include_pad kernel_shape pads strides";
 
 constexpr Expansion kExpansions[] = {
-    {kMicrosoft, "DequantizeLinear",
-     [](const Node& node) { return Refs{realInput(node, 0, node.integer("axis", 1))}; }, 2, "axis"},
+    {kStandard, "DequantizeLinear", convertLevels, 2, "axis block_size output_dtype"},
+    {kMicrosoft, "DequantizeLinear", convertLevels, 2, "axis"},
     {kMicrosoft, "DynamicQuantizeLSTM", [](const Node& node) { return QuantisedLstm(node).run(); }, 3,
      QuantisedLstm::kAttributes},
     {kMicrosoft, "DynamicQuantizeMatMul", dynamicMatMul, 3},
@@ -262,11 +302,8 @@ constexpr Expansion kExpansions[] = {
                               1);
      },
      2},
-    {kMicrosoft, "QuantizeLinear",
-     [](const Node& node) {
-       return Refs{node.b.op("QuantizeLinear", {node[0], node[1], node[2]}, node.attributes("axis"))};
-     },
-     2, "axis"},
+    {kStandard, "QuantizeLinear", convertLevels, 2, "axis block_size output_dtype precision saturate"},
+    {kMicrosoft, "QuantizeLinear", convertLevels, 2, "axis"},
 };
 
 }  // namespace
