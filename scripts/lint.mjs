@@ -21,7 +21,7 @@ function clangFormat() {
 }
 
 function typeCheck() {
-  for (const project of ['web', 'scripts', 'demo', 'examples']) runPackage('tsc', ['-p', project]);
+  for (const project of ['web', 'scripts', 'demo', 'examples', 'cli']) runPackage('tsc', ['-p', project]);
 }
 
 await main(async () => {

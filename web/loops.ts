@@ -1,24 +1,31 @@
 import type { Nest } from './nest.js';
-import type { Dtype, TensorLike } from './tensor.js';
+import type { Dtype, TensorLike, Untyped } from './tensor.js';
 import { bridgeAmong, type Operand, type Value, withoutSession } from './value.js';
 import type { Variable } from './variable.js';
 
 /** A nest of operands as a step sees it, or gives it back: values of the same dtypes. */
-type Symbolic<N> = N extends null | undefined
-  ? null
-  : N extends Value<infer D> | Variable<infer D>
-    ? Value<D extends Dtype ? D : never>
-    : N extends
-          number | bigint | boolean | ArrayBufferView | readonly number[] | { shape: unknown; data: unknown }
-      ? Value
-      : { -readonly [Key in keyof N]: Symbolic<N[Key]> };
+type Symbolic<N> = unknown extends N
+  ? Untyped
+  : N extends null | undefined
+    ? null
+    : N extends Value<infer D> | Variable<infer D>
+      ? Value<D extends Dtype ? D : never>
+      : N extends
+            | number
+            | bigint
+            | boolean
+            | ArrayBufferView
+            | readonly number[]
+            | { shape: unknown; data: unknown }
+        ? Value
+        : { -readonly [Key in keyof N]: Symbolic<N[Key]> };
 
 type Operands = Nest<Operand | TensorLike> | null;
 
 /** A step runs once, now, whatever the count of trips. It may read variables, but not assign them. */
 export interface LoopOps {
   /** Steps along the first axis of `xs`. Gives the last carry, and the `y` of each step stacked. */
-  scan<const Carry extends Operands, const Xs extends Operands, const Y extends Operands>(
+  scan<const Carry extends Operands, const Xs extends Operands, const Y>(
     step: (carry: Symbolic<Carry>, x: Symbolic<Xs>) => readonly [Operands, Y],
     initial: Carry,
     xs: Xs,

@@ -28,8 +28,8 @@ export interface Tensor<D extends Dtype = Dtype> {
   data: DataOf[D];
 }
 
-/** A tensor whose dtype only the running program knows, so that `data[0] * 2` compiles. */
-export type UntypedTensor = Omit<Tensor, 'data'> & { data: Untyped };
+/** A loaded model's output: a tensor of any dtype, so that `data[0] * 2` compiles, or a nest of them. */
+export type UntypedTensor = Omit<Tensor, 'data'> & { data: Untyped } & Record<string, Untyped>;
 
 /** What a rank-0 result of this dtype is. */
 export type ScalarOf<D extends Dtype> = D extends 'int64' ? bigint : D extends 'bool' ? boolean : number;
