@@ -85,7 +85,9 @@ export class Field {
 
   private readShape(): number[] {
     const words = this.shape.value.split(/[\s,;[\]()]+/).filter(Boolean);
-    if (words.includes('?')) throw new Error('the file leaves a size free; put one in place of each ?');
+    if (!this.port.shape && words.includes('?'))
+      throw new Error('the file gives no shape; type one, such as 1, 48');
+    if (words.includes('?')) throw new Error('the file leaves a size free; replace each ? by a size');
     if (!words.every((word) => /^\d+$/.test(word))) throw new Error('a shape is a list of whole numbers');
     const shape = words.map(Number);
     if (countOf(shape) > MOST_VALUES)

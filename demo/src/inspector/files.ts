@@ -57,12 +57,20 @@ export interface Choice {
   files: Files;
   entry: string;
   normalize?: string;
+  /** Only for a model that has several and no default. */
+  signature?: string;
+  signatures?: string[];
   /** From input to output. Until the visitor changes them, the likely pairs are taken. */
   state?: Record<string, string>;
 }
 
 export function choose(files: Files, entry?: string): Choice {
-  entry ??= entriesAmong(files)[0] ?? [...files.keys()].find((path) => !CLUTTER.test(path));
+  const others = [...files.keys()].filter((path) => !CLUTTER.test(path));
+  // A TF.js model may have any name. Small JSON files beside it hold labels or settings.
+  const [json] = others
+    .filter((path) => /\.json$/i.test(path))
+    .sort((a, b) => files.get(b)!.size - files.get(a)!.size);
+  entry ??= entriesAmong(files)[0] ?? json ?? others.at(0);
   if (entry === undefined) throw new Error('There are no files in that folder.');
   return { files, entry, normalize: normalizersFor(entry, files)[0] };
 }

@@ -4,7 +4,7 @@ import { element, find, showError } from '../ui/dom';
 import { type Choice, chooseNext, type Files } from './files';
 import { fileMenus } from './options';
 import { note } from './parts';
-import { hasCode, type Report, reportOn } from './report';
+import { hasCode, type Report, reportOn, signaturesIn } from './report';
 import type { Runner } from './runner';
 
 /** Shows a report on the files that the visitor gave last. */
@@ -49,6 +49,9 @@ export class Inspector {
       report = { verdict: `It could not be read.${advice}`, parts: [], problem };
     }
     if (this.session !== session) return;
+    const signatures = signaturesIn(report.problem);
+    if (signatures && !choice.signature)
+      return this.open({ ...choice, signatures, signature: signatures[0] });
     progress.hidden = true;
     this.runner = report.runner ?? this.runner;
     this.lacksCompanion = hasCode(report.problem, 'fetch');

@@ -21,15 +21,19 @@ function menu(
   return element('label', { className: 'menu' }, element('span', {}, label), select);
 }
 
-/** Menus for the file to start from and for its VecNormalize statistics, where there is a choice. */
+/** Menus for the file to start from, its VecNormalize statistics and its signature, where there is a choice. */
 export function fileMenus(choice: Choice, reopen: Reopen): HTMLElement[] {
-  const { files, entry, normalize = '' } = choice;
+  const { files, entry, normalize = '', signature, signatures } = choice;
   const [entries, normalizers] = [entriesAmong(files), normalizersFor(entry, files)];
   const menus = [];
   if (entries.length > 1) menus.push(menu('File', entries, entry, (path) => reopen(choose(files, path))));
   if (normalizers.length) {
     const change = (path: string) => reopen({ ...choice, normalize: path || undefined });
     menus.push(menu('VecNormalize', ['', ...normalizers], normalize, change, 'none'));
+  }
+  if (signatures && signature) {
+    const change = (name: string) => reopen({ ...choice, signature: name, state: undefined });
+    menus.push(menu('Signature', signatures, signature, change));
   }
   return menus;
 }
@@ -56,7 +60,7 @@ export function statePart(choice: Choice, inputs: Port[], outputs: Port[], reope
     };
     const names = ['', ...feeders.map(({ name }) => name)];
     return feeders.length
-      ? [menu(input.name, names, state.get(input.name) ?? '', change, 'the form below')]
+      ? [menu(input.name, names, state.get(input.name) ?? '', change, 'the form')]
       : [];
   });
   if (inputs.length < 2 || !menus.length) return [];

@@ -74,6 +74,9 @@ export function specsPart(model: Model): HTMLElement {
   return part('Inputs and outputs', table(['role', 'name', 'dtype', 'shape'], rows));
 }
 
+export const summaryPart = (model: Model): HTMLElement =>
+  widePart('Summary', element('pre', { tabIndex: 0 }, element('code', {}, model.summary())));
+
 export function metadataPart(metadata: object): HTMLElement {
   const rows = Object.entries(metadata).map(([key, value]) => {
     const text = typeof value === 'object' ? JSON.stringify(value) : String(value);

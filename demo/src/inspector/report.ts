@@ -1,9 +1,10 @@
 import { type ErrorCode, type Progress, ReflexarcError, type Session } from 'reflexarc';
 
+import { compilePart } from './compiler';
 import type { Choice } from './files';
 import { type Model, portsOf } from './model';
 import { statePart } from './options';
-import { CodePart, metadataPart, specsPart, tensorsPart } from './parts';
+import { CodePart, metadataPart, specsPart, summaryPart, tensorsPart } from './parts';
 import { Runner } from './runner';
 import { checkpointSnippet } from './snippets';
 
@@ -28,9 +29,10 @@ export interface Request {
 export const hasCode = (error: unknown, ...codes: ErrorCode[]): error is ReflexarcError =>
   error instanceof ReflexarcError && codes.includes(error.code);
 
-function describeAgent({ normalize }: Choice): string {
-  return normalize
-    ? `VecNormalize is in use, from ${normalize}.`
+function normalizationOf({ metadata }: Model, { normalize }: Choice): string {
+  if (normalize) return `VecNormalize is in use, from ${normalize}.`;
+  return 'vec_normalize' in metadata
+    ? 'VecNormalize is not in use, and seems to be missing: the agent was trained with it. Add its .pkl file.'
     : 'VecNormalize is not in use. If the agent was trained with it, add its .pkl file.';
 }
 
@@ -38,17 +40,18 @@ async function reportModel(
   { session, choice, earlier, onProgress, reopen }: Request,
   plain: Model,
 ): Promise<Report> {
-  const { files, entry } = choice;
-  const isAgent = 'policy_class' in plain.metadata;
-  const state = choice.state ?? {};
+  const { files, entry, signature } = choice;
+  const { format, likelyState } = plain.origin!;
+  const isAgent = format.includes('Stable-Baselines3');
+  const state = choice.state ?? likelyState;
   const model: Model = Object.keys(state).length
-    ? await session.load(files, { entry, state, onProgress })
+    ? await session.load(files, { entry, signature, state, onProgress })
     : plain;
   const settled = { ...choice, state };
   const runner = new Runner(session, model, settled, earlier);
   const variables = [...model.namedVariables()].map(([name, variable]) => [name, variable.get()] as const);
   return {
-    verdict: isAgent ? `Read as a Stable-Baselines3 agent. ${describeAgent(choice)}` : 'Read as a model.',
+    verdict: `Read as ${format}.${isAgent ? ` ${normalizationOf(plain, choice)}` : ''}`,
     runner,
     parts: [
       specsPart(model),
@@ -57,6 +60,8 @@ async function reportModel(
         ? []
         : statePart(settled, portsOf(plain, plain.inputSpec), portsOf(plain, plain.outputSpec), reopen)),
       ...runner.parts,
+      compilePart(session, model, entry, () => runner.readInputs()),
+      summaryPart(model),
       tensorsPart(new Map(variables)),
     ],
   };
@@ -84,13 +89,24 @@ async function reportWeights(
   };
 }
 
-const holdsWeightsAlone = ({ message }: ReflexarcError) => message.includes('readCheckpoint');
+/** The signatures that an error asks to choose among. */
+export const signaturesIn = (error: unknown): string[] | undefined =>
+  hasCode(error, 'structure')
+    ? /option "signature"; it has (.+)$/.exec(error.message)?.[1].split(', ')
+    : undefined;
+
+const holdsWeightsAlone = ({ message }: ReflexarcError) => message.includes('weights alone');
 
 export async function reportOn(request: Request): Promise<Report> {
-  const { files, entry, normalize } = request.choice;
+  const { files, entry, normalize, signature } = request.choice;
   let model: Model;
   try {
-    model = await request.session.load(files, { entry, normalize, onProgress: request.onProgress });
+    model = await request.session.load(files, {
+      entry,
+      normalize,
+      signature,
+      onProgress: request.onProgress,
+    });
   } catch (error) {
     if (hasCode(error, 'format', 'unsupported')) return reportWeights(request, error);
     throw error;

@@ -45,10 +45,11 @@ function nestCode(code: Nest<string>, indent = ''): string {
   return isList ? `[\n${lines.join('')}${indent}]` : `{\n${lines.join('')}${indent}}`;
 }
 
-function loadCode({ entry, normalize, state = {} }: Choice): string {
+function loadCode({ entry, normalize, signature, state = {} }: Choice): string {
   const pairs = Object.entries(state).map(([input, output]): [string, string] => [input, quoted(output)]);
   const options: [string, string][] = [];
   if (normalize) options.push(['normalize', urlOf(normalize)]);
+  if (signature) options.push(['signature', quoted(signature)]);
   if (pairs.length) options.push(['state', objectOf(pairs)]);
   return `session.load(${urlOf(entry)}${options.length ? `, ${objectOf(options)}` : ''})`;
 }

@@ -50,12 +50,19 @@ export function startLearn(section: HTMLElement, session: Session): void {
     setText(button, 'Start afresh');
     play();
   });
-  find(section, '.save').addEventListener('click', () => {
-    session.save(learner.agent.actor).then(
-      (files) => offerDownload('cartpole.safetensors', Object.values(files)[0]),
-      (error) => showError(section, error),
-    );
-  });
+  const offer = (selector: string, name: string, make: () => Promise<BlobPart>) =>
+    find(section, selector).addEventListener('click', () => {
+      make().then(
+        (content) => offerDownload(name, content),
+        (error) => showError(section, error),
+      );
+    });
+  offer('.compile', 'cartpole.wasm', () => session.compile(learner.agent.act));
+  offer(
+    '.save',
+    'cartpole.safetensors',
+    async () => Object.values(await session.save(learner.agent.actor))[0],
+  );
 
   const decide = () => learner.agent.act({ obs: scene.state });
   record();

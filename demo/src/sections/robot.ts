@@ -1,6 +1,6 @@
 import loadMujoco from '@mujoco/mujoco';
 import mujocoWasm from '@mujoco/mujoco/mujoco.wasm?url';
-import type { Session, Tensor } from 'reflexarc';
+import { load, type Tensor } from 'reflexarc/run';
 
 import { type Policy, velocityOf } from '../robot/controller';
 import xml from '../robot/quadruped.xml?raw';
@@ -20,12 +20,11 @@ async function download(url: string): Promise<ArrayBuffer> {
   return response.arrayBuffer();
 }
 
-async function loadPolicy(section: HTMLElement, session: Session): Promise<Policy> {
-  const bytes = await download('policies/quadruped.onnx');
+/** vite.config.ts compiles this file from the ONNX one. */
+async function loadPolicy(section: HTMLElement): Promise<Policy> {
+  const bytes = await download('policies/quadruped.wasm');
   setText(find(section, '.size'), formatBytes(bytes.byteLength));
-  return session.makeCallable(
-    await session.load<{ obs: Float32Array }, { action: Tensor<'float32'> }>(bytes),
-  );
+  return load<{ obs: Float32Array }, { action: Tensor<'float32'> }>(bytes);
 }
 
 /** Calls `swiped` with how far a pointer went, rightward and upward, as a part of the stage's width. */
@@ -42,9 +41,9 @@ function onSwipe(stage: HTMLElement, swiped: (right: number, up: number) => void
   });
 }
 
-export async function startRobot(section: HTMLElement, session: Session): Promise<void> {
+export async function startRobot(section: HTMLElement): Promise<void> {
   const [policy, mujoco] = await Promise.all([
-    loadPolicy(section, session),
+    loadPolicy(section),
     download(mujocoWasm).then((wasmBinary) => loadMujoco({ wasmBinary })),
   ]);
   const robot = new Robot(mujoco, xml, policy);

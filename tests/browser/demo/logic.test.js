@@ -32,11 +32,13 @@ async function withRobot(run, argument) {
   const script = `
     import loadMujoco from '@mujoco/mujoco';
     import { createSession } from 'reflexarc';
+    import { load } from 'reflexarc/run';
     import { velocityOf } from './robot/controller';
     import xml from './robot/quadruped.xml';
     import { Robot } from './robot/robot';
     const [mujoco, session] = [await loadMujoco(), await createSession({ deterministic: true })];
-    const trained = session.makeCallable(await session.load('demo/public/policies/quadruped.onnx'));
+    const act = session.makeCallable(await session.load('demo/public/policies/quadruped.onnx'));
+    const trained = await load(await session.compile(act, { weights: 'float16' }));
     const make = (policy = trained) => new Robot(mujoco, xml, policy);
     console.log(JSON.stringify((${run})({ make, velocityOf }, ${JSON.stringify(argument)})));`;
   return JSON.parse(

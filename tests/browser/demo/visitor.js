@@ -12,9 +12,11 @@ const policies = path.join(root, 'demo/public/policies');
 const DESKTOP = { viewport: { width: 1200, height: 700 } };
 const PHONE = { viewport: { width: 390, height: 740 }, hasTouch: true, isMobile: true };
 
-/** Builds the demo before the tests of this file, and serves it afresh for each. */
+/** Has the `server` of the test that is running. */
+const site = {};
+
+/** Builds the demo before the tests, and serves it afresh for each. */
 function useSite() {
-  const site = {};
   let folder;
   beforeAll(async () => {
     folder = fs.mkdtempSync(path.join(os.tmpdir(), 'reflexarc-demo-'));
@@ -25,22 +27,17 @@ function useSite() {
     site.server = await serve({ mounts: { [BASE]: folder } });
   });
   afterEach(() => site.server.close());
-  return site;
 }
 
 class Visitor {
   problems = [];
-
-  constructor(site) {
-    this.site = site;
-  }
 
   /** Opens the page, and scrolls to a section. */
   async arrive(section, device = DESKTOP) {
     this.page = await this.browser.newPage(device);
     this.page.setDefaultTimeout(60_000);
     this.page.on('pageerror', (error) => this.problems.push(error.message));
-    await this.page.goto(this.site.server.url + BASE);
+    await this.page.goto(site.server.url + BASE);
     await this.scrollTo(section);
     return this.page;
   }
@@ -105,13 +102,13 @@ class Visitor {
 
   /** Answers the request for a policy by `handler`, or without one by the file again. */
   route(file, handler) {
-    this.site.server.routes[`${BASE}policies/${file}`] = handler;
+    site.server.routes[`${BASE}policies/${file}`] = handler;
   }
 }
 
 /** A visitor in Chromium. An uncaught error in the page fails the test. */
-function useVisitor(site) {
-  const visitor = new Visitor(site);
+function useVisitor() {
+  const visitor = new Visitor();
   beforeAll(async () => {
     visitor.browser = await launchChromium();
   });
@@ -123,4 +120,4 @@ function useVisitor(site) {
   return visitor;
 }
 
-module.exports = { BASE, DESKTOP, PHONE, policies, useSite, useVisitor };
+module.exports = { BASE, DESKTOP, PHONE, policies, site, useSite, useVisitor };

@@ -3,12 +3,11 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { createSession } = require('reflexarc');
+const { load } = require('reflexarc/run');
 
 const { cartpole, listener, pendulum } = require('../../fixtures/demo/expected.json');
 const { describeChromium, describeFirefox, evaluateInFirefox, root } = require('../support.js');
-const { BASE, policies, useSite, useVisitor } = require('./visitor.js');
-
-jest.setTimeout(180_000);
+const { BASE, policies, site, useVisitor } = require('./visitor.js');
 
 const fixture = (name) => path.join(root, 'tests/fixtures', name);
 const madeUp = (name, buffer) => ({ name, mimeType: 'application/octet-stream', buffer });
@@ -21,10 +20,8 @@ function safetensors(names) {
   return Buffer.concat([length, header, Buffer.alloc(names.length, 7)]);
 }
 
-const site = useSite();
-
 describeChromium('your own file', () => {
-  const visitor = useVisitor(site);
+  const visitor = useVisitor();
   const { text, untilText } = visitor;
   const part = (title) => `#own .report:not([inert]) .part:has(h4:text-is("${title}"))`;
   const field = (name) => `#own .report:not([inert]) fieldset[name=${name}]`;
@@ -48,6 +45,7 @@ describeChromium('your own file', () => {
     await click('pendulum.onnx');
     expect(await text(part('Inputs and outputs'))).toMatch(/obs.*float32.*\[\?, 3\]/);
     expect(await text(part('Metadata'))).toContain('PPO (Stable-Baselines3)');
+    expect(await text(part('Summary'))).toMatch(/Gemm[^]*Weights/);
     expect(await text(part('Tensors'))).toContain('policy.action_net.weight');
     await page.fill('#own textarea', `tensor([[${pendulum.obs.join(', ')}]], dtype=torch.float32)`);
     await click('Run');
@@ -66,6 +64,8 @@ describeChromium('your own file', () => {
     expect(await page.locator('#own .error:visible').count()).toBe(0);
     await page.fill(`${field('input')} input`, '1, 5');
     await page.fill(`${field('sr')} textarea`, String(listener.sr));
+    await page.selectOption('#own select[name=state]', '');
+    await page.locator(field('state')).waitFor();
     await page.selectOption('#own select[name=state]', 'stateN');
     await page.locator('#own .report:not([inert]) .steps').waitFor();
     await click('Random inputs');
@@ -83,6 +83,11 @@ describeChromium('your own file', () => {
     expect(await text(part('Result'))).toContain(printed(listener.outputs[2]));
     expect(await text('#own .steps')).toBe('3');
     expect((await runCode(fixture('demo'))).output.data[0]).toBeCloseTo(listener.outputs[0][0], 5);
+
+    const [download] = await Promise.all([page.waitForEvent('download'), click('Download compiled')]);
+    const compiled = await load(await download.path());
+    const inputs = { input: [listener.input], sr: listener.sr, action_masks: [1, 1] };
+    for (const [first] of listener.outputs) expect(compiled(inputs).output.data[0]).toBeCloseTo(first, 5);
   });
 
   test("a recurrent agent's first step is the first, after loading and after a reset", async () => {
@@ -150,6 +155,26 @@ describeChromium('your own file', () => {
     await untilText(part('Result'), 'torque');
     expect(await runCode(folder)).toHaveProperty('torque');
     fs.rmSync(folder, { recursive: true });
+  });
+
+  test.each([
+    ['keras/keras3/policy.keras', 'Keras'],
+    ['tensorflow/lite/policy.tflite', 'TFLite'],
+    ['tensorflow/graphs/policy', 'SavedModel'],
+  ])('%s runs, and so does its code', async (name, format) => {
+    const isFolder = fs.statSync(fixture(name)).isDirectory();
+    await page.setInputFiles(`#own input.${isFolder ? 'folder' : 'files'}`, fixture(name));
+    await untilText(HEADING, `Read as ${format}`);
+    await click('Random inputs');
+    const [{ data }] = Object.values(await runCode(path.dirname(fixture(name))));
+    expect(await text(part('Result'))).toContain(printed([...data]));
+  });
+
+  test('a model with several signatures offers them', async () => {
+    await pick(fixture('tensorflow/lite/counter.tflite'));
+    await page.selectOption('#own select[name=Signature]', 'step');
+    await page.fill(`${field('rounds')} textarea`, '2');
+    await untilText(part('Code'), "signature: 'step'");
   });
 
   test('a broken graph is an error, and not a file of weights', async () => {

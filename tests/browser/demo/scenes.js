@@ -1,15 +1,14 @@
 // The demo's running scenes, judged by what a visitor sees.
 const fs = require('node:fs');
 const path = require('node:path');
+const { createSession } = require('reflexarc');
+const { load } = require('reflexarc/run');
 
 const { describeChromium } = require('../support.js');
-const { DESKTOP, PHONE, policies, useSite, useVisitor } = require('./visitor.js');
-
-jest.setTimeout(180_000);
+const { DESKTOP, PHONE, policies, site, useVisitor } = require('./visitor.js');
 
 describeChromium('the demo', () => {
-  const site = useSite();
-  const visitor = useVisitor(site);
+  const visitor = useVisitor();
   const { text, number, until, untilText, staysUp, frames } = visitor;
   const scrolled = () => visitor.page.evaluate(() => scrollY);
   const refuse = (_request, response) => response.writeHead(503).end();
@@ -170,7 +169,14 @@ describeChromium('the demo', () => {
     await until('#learn .score', 9);
     await until('#learn .upright', 3);
     const [download] = await Promise.all([page.waitForEvent('download'), page.click('#learn .save')]);
-    const session = await require('reflexarc').createSession();
+    const [compiled] = await Promise.all([page.waitForEvent('download'), page.click('#learn .compile')]);
+    const policy = await load(await compiled.path());
+    const leaning = [
+      [0, 0, -0.3, -1],
+      [0, 0, 0.3, 1],
+    ];
+    expect([...policy({ obs: leaning }).action.data]).toEqual([0, 2]);
+    const session = await createSession();
     const weights = await session.readCheckpoint(await download.path());
     expect(weights.get('4.weight').shape).toEqual([3, 32]);
   });
@@ -202,7 +208,6 @@ describeChromium('the demo', () => {
 
     test('one that stalls or fails holds up no other section', async () => {
       visitor.route('cartpole-late.zip', stall);
-      visitor.route('quadruped.onnx', refuse);
       visitor.route('quadruped.wasm', refuse);
       await visitor.arrive('#robot');
       await untilText('#robot .error', '503');
