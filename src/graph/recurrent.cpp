@@ -1,6 +1,7 @@
 #include "graph/recurrent.h"
 
 #include "graph/ops.h"
+#include "graph/recurrence.h"
 #include "graph/row_scan.h"
 #include "graph/stages.h"
 
@@ -68,6 +69,10 @@ Values walkSteps(const RecurrentCell& cell, const Value& fromInputs, Values stat
   const Shape stateShape{fromInputs.dim(1), cell.stateWeight.dim(1)};
   if (state.empty()) state.assign(stateCount(cell.kind), ops::full(stateShape, 0, fromInputs.dtype()));
   const size_t count = state.size();
+  if (isPlain(cell) && (cell.kind == CellKind::Lstm || keepsStateBias(cell)) && !walk.lasting) {
+    const Values all = ops::recurrence(fromInputs, cell.stateWeight, cell.stateBias, state, walk.backward);
+    if (!all.empty()) return subValues(all, 0, count + (walk.wantsOutputs ? 1 : 0));
+  }
   // The last output is carried too.
   const bool repeats = walk.lasting && walk.wantsOutputs && walk.repeatsOutput;
   if (repeats) state.push_back(ops::full(stateShape, 0, fromInputs.dtype()));

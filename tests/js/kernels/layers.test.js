@@ -1,6 +1,7 @@
 // Whole layers that run as one step, against the reference kernels.
 const { nn, ops } = require('reflexarc');
 
+const { onnxFile } = require('../support/onnx-writer.js');
 const {
   combinations,
   expectClose,
@@ -81,6 +82,34 @@ describe.each([
       weight.set(new Float32Array(32 * 32 * 9).fill(1, 4, 5));
       expect(f({ ...image, data: image.data.fill(2) })[0].data[9]).toBeCloseTo(2, 5);
     });
+  });
+
+  describe('recurrent layers', () => {
+    test.each(combinations(['LSTM', 'GRU'], [1, 5, 32], [1, 3, 35]))(
+      '%s of %d over %d sequences',
+      async (kind, size, batch) => {
+        const random = seeded(size + batch);
+        const gates = (kind === 'LSTM' ? 4 : 3) * size;
+        const weights = {
+          w: randomTensor(random, [2, gates, 2]),
+          r: randomTensor(random, [2, gates, size], 0.3),
+          b: randomTensor(random, [2, 2 * gates]),
+        };
+        const outputs = kind === 'LSTM' ? { y: null, h: null, c: null } : { y: null, h: null };
+        const attributes = { direction: 'bidirectional', ...(kind === 'GRU' && { linear_before_reset: 1 }) };
+        const nodes = [[`${Object.keys(outputs).join()} = ${kind}(x, w, r, b)`, attributes]];
+        const network = await fixture.session.load(
+          onnxFile({ inputs: { x: ['float32', 6, 'batch', 2] }, outputs, weights, nodes }),
+        );
+        const make = (options) => fixture.session.makeCallable(network, options);
+        expectFused(
+          'recurrence',
+          make,
+          [{ x: randomTensor(random, [6, batch, 2]) }],
+          batch === 3 ? 'debug' : 'fast-run',
+        );
+      },
+    );
   });
 
   describe('attention', () => {
