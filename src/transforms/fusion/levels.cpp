@@ -58,6 +58,20 @@ View asCentredFloats(const Levels& levels, const Shape& zeroShape) {
   return View::of(ops::dequantize(levels.view.value(), ops::scalar(1), ops::reshape(levels.zero, zeroShape)));
 }
 
+/// Floats change their layout several times as fast as bytes, so an image does that before it is quantised.
+View quantisedChannelsLast(View levels) {
+  const Dims order = channelsLast(levels.rank());
+  const Value quantised = View::of(levels.source).source;
+  if (!quantised->is(prim::kQuantize) || quantised->inputs[1].rank() > 0 || quantised->inputs[2].rank() > 0 ||
+      elementCount(quantised.shape()) != elementCount(levels.source.shape()) ||
+      levels.permuted(order).isDense())
+    return levels;
+  Values inputs = quantised->inputs;
+  levels.source = inputs[0];
+  inputs[0] = levels.permuted(order).value();
+  return storedInOrder(applyOne(prim::kQuantize, inputs), levels.shape, order);
+}
+
 std::optional<View> lowerProductOfLevels(const Node& node, const Values& inputs) {
   const bool isConvolution = node.is(prim::kConv);
   const bool givesSums = node.type().dtype == Dtype::Int32;
@@ -83,7 +97,7 @@ std::optional<View> lowerProductOfLevels(const Node& node, const Values& inputs)
       .leftZero = ops::reshape(left->zero, {}),
       .weightZeros = ops::broadcastTo(perColumn(ops::cast(right->zero, Dtype::Int32)), columns),
       .scales = givesSums ? Value() : perColumn(left->scale) * perColumn(right->scale)};
-  return isConvolution ? lowerConvolution(node, left->view, right->view, quantisation)
+  return isConvolution ? lowerConvolution(node, quantisedChannelsLast(left->view), right->view, quantisation)
                        : multiplied(left->view, right->view, quantisation);
 }
 

@@ -63,6 +63,8 @@ Value product(const View& left, const Packed& packed, const Shape& shape, const 
 Value withEpilogue(const Node& product, Operation operation, const View& operand);
 
 // Convolution and pooling.
+/// The order that moves axis 1 to the end.
+Dims channelsLast(size_t rank);
 std::optional<View> lowerWindowed(const Node& node, const Values& inputs);
 /// The views have the axes of the node's own inputs.
 View lowerConvolution(const Node& node, const View& x, const View& weights, const Quantisation& quantisation);

@@ -12,11 +12,6 @@ namespace {
 
 using kernels::Reduction;
 
-/// Moves axis 1 to the end.
-Dims channelsLast(size_t rank) {
-  return joinDims(joinDims({0}, dimRange(2, static_cast<int64_t>(rank))), {1});
-}
-
 /// [N, out..., taps..., C].
 View patchesOf(const View& x, const Window& window, const Value& fill) {
   const size_t spatial = window.size.size();
@@ -37,9 +32,7 @@ Shape withoutTaps(const View& patches) {
   return joinDims(subDims(patches.shape, 0, patches.rank() / 2), {patches.shape.back()});
 }
 
-View pool(const View& x, const Window& window, Reduction reduction) {
-  const double fill = reduction == Reduction::Max ? -std::numeric_limits<double>::infinity() : 0;
-  const View patches = patchesOf(x, window, ops::scalar(fill));
+View reduceTaps(const View& patches, Reduction reduction) {
   const Shape shape = withoutTaps(patches);
   return View::dense(applyFused(kTaps, {patches}, shape, {.reduction = reduction}), shape);
 }
@@ -76,10 +69,29 @@ View convolve(const View& x, const View& weights, const Window& window, const Qu
   return View::dense(result, joinDims(positions, {groups * columns}));
 }
 
-/// The outputs that are a stride apart take the same few taps, so each such phase is an ordinary convolution.
-/// Nothing is multiplied by an inserted zero.
+/// What each input gives through each tap, as [N, in..., taps..., M]. `weights` is as for `convolve`.
+View contributions(const View& x, const View& weights) {
+  const size_t spatial = x.rank() - 2;
+  const int64_t groups = weights.shape[0];
+  const int64_t depth = weights.shape[spatial + 1];
+  const int64_t columns = weights.shape.back();
+  const Shape taps = subDims(weights.shape, 1, 1 + spatial);
+  const int64_t tapCount = elementCount(taps);
+  const View rows = x.reshaped({elementCount(x.shape, 0, 1 + spatial), groups, depth});
+  const View matrices = weights.reshaped({groups, tapCount, depth, columns})
+                            .permuted({0, 2, 1, 3})
+                            .reshaped({groups, depth, tapCount * columns});
+  return multiplied(rows.permuted({1, 0, 2}), matrices, {})
+      .reshaped({groups, rows.shape[0], tapCount, columns})
+      .permuted({1, 2, 0, 3})
+      .reshaped(joinDims(joinDims(subDims(x.shape, 0, 1 + spatial), taps), {groups * columns}));
+}
+
+/// Each output adds up the contributions that reach it, and those that are a stride apart take the same few
+/// taps. No weight meets an inserted zero, which would make NaN of an infinite one.
 View convolveTransposed(const View& x, const View& weights, const Window& window, const Shape& shape) {
   const size_t spatial = window.size.size();
+  const View given = contributions(x, weights);
   const View whole = View::dense({}, shape);
   Views parts{View::of(ops::scalar(0)).broadcast(shape)};
   Views places{whole};
@@ -89,7 +101,7 @@ View convolveTransposed(const View& x, const View& weights, const Window& window
     phaseCounts.push_back(std::min(period, window.size[axis]));
   }
   for (int64_t phase = 0; phase < elementCount(phaseCounts); ++phase) {
-    View taps = weights;
+    View taps = given;
     View place = whole;
     Window part = Window{.size = window.size}.completed(spatial);
     int64_t digits = phase;
@@ -100,7 +112,8 @@ View convolveTransposed(const View& x, const View& weights, const Window& window
       const int64_t firstTap = digits % phaseCounts[axis];
       part.size[axis] = (window.size[axis] - firstTap + tapStep - 1) / tapStep;
       part.dilation[axis] = window.dilation[axis] / common;
-      taps = taps.sliced(1 + axis, firstTap + (part.size[axis] - 1) * tapStep, part.size[axis], -tapStep);
+      taps = taps.sliced(1 + spatial + axis, firstTap + (part.size[axis] - 1) * tapStep, part.size[axis],
+                         -tapStep);
       // Through the first tap, input i reaches output i * stride + shift.
       const int64_t shift = firstTap * window.dilation[axis] - window.padBefore[axis];
       const int64_t firstOutput = (shift % stride + stride) % stride;
@@ -111,7 +124,16 @@ View convolveTransposed(const View& x, const View& weights, const Window& window
       part.padAfter[axis] = firstInput + count - x.shape[1 + axis];
     }
     if (elementCount(place.shape) == 0) continue;
-    parts.push_back(convolve(x, taps, part, {}));
+    const auto around = [&](const Dims& amounts) {
+      return joinDims(insertDim(amounts, 0, 0), Dims(spatial + 1, 0));
+    };
+    View patches = padded(taps, around(part.padBefore), around(part.padAfter), ops::scalar(0));
+    patches.strides = stridesOf(patches.shape);
+    for (size_t axis = 1; axis <= spatial; ++axis) {
+      patches.shape[axis] = place.shape[axis];
+      patches.strides[spatial + axis] += part.dilation[axis - 1] * patches.strides[axis];
+    }
+    parts.push_back(reduceTaps(patches, Reduction::Sum));
     places.push_back(place);
     if (place.shape == shape) return parts.back();
   }
@@ -127,6 +149,10 @@ View lowerUnfold(const Node& node, const View& x, const Window& window) {
 }
 
 }  // namespace
+
+Dims channelsLast(size_t rank) {
+  return joinDims(joinDims({0}, dimRange(2, static_cast<int64_t>(rank))), {1});
+}
 
 View lowerConvolution(const Node& node, const View& x, const View& weights,
                       const Quantisation& quantisation) {
@@ -154,7 +180,9 @@ std::optional<View> lowerWindowed(const Node& node, const Values& inputs) {
   const View x = View::of(inputs[0]).permuted(order);
   const Window& window = node.as<prim::Sliding>().window;
   if (node.is(prim::kUnfold)) return lowerUnfold(node, x, window);
-  return pool(x, window, isMax ? Reduction::Max : Reduction::Sum).permuted(invertPermutation(order));
+  const View patches =
+      patchesOf(x, window, ops::scalar(isMax ? -std::numeric_limits<double>::infinity() : 0));
+  return reduceTaps(patches, isMax ? Reduction::Max : Reduction::Sum).permuted(invertPermutation(order));
 }
 
 }  // namespace reflexarc::fusion

@@ -124,6 +124,26 @@ describe.each([
       },
     ));
 
+  test('transposed convolutions in groups, with dilation and output padding', () =>
+    sweep(
+      combinations([1, 3], [1, 2], [1, 3], [1, 2]),
+      ({ input, weights }, groups, depth, stride, dilation) =>
+        ops.convTranspose2d(input(2, groups * depth, 3, 4), weights(groups * depth, 5, 2, 3), null, {
+          ...{ groups, stride, dilation },
+          ...{ padding: [0, 1], outputPadding: stride - 1 },
+        }),
+    ));
+
+  test('an infinite weight of a transposed convolution reaches only its own outputs', () => {
+    const x = fixture.session.placeholder({ shape: [1, 1, 2] });
+    const outputs = ops.convTranspose1d(x, fixture.session.variable([[[Infinity, 1]]]));
+    expect(numbers(fixture.session.makeCallable({ inputs: x, outputs })([1, 2]))).toEqual([
+      Infinity,
+      Infinity,
+      2,
+    ]);
+  });
+
   test('depthwise, grouped and dilated convolutions, and pooling', () =>
     sweep(combinations([...range(5), ...around(8, 16)], [1, 2]), ({ input, weights }, groups, stride) => {
       const x = input(1, 2 * groups, 6, 7);
