@@ -112,7 +112,10 @@ bool startsWithMessage(Bytes bytes, int number) {
   uint64_t size = 0;
   if (bytes.empty() || takeUpTo(bytes, 1)[0] != tagOf(number, WireType::Sized) || !tryTakeVarint(bytes, size))
     return false;
-  return !bytes.empty() && (bytes[0] == tagOf(1, WireType::Sized) || bytes[0] == tagOf(2, WireType::Sized));
+  // Some writers put the fields in another order than that of their numbers.
+  constexpr int kLastField = 7;
+  return !bytes.empty() && bytes[0] <= tagOf(kLastField, WireType::Sized) &&
+         static_cast<WireType>(bytes[0] & 7) == WireType::Sized;
 }
 
 bool isSavedModel(Seen seen) {
