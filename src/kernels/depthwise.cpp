@@ -28,9 +28,10 @@ __attribute__((noinline)) void weighTaps(const Product& product, const Matrices&
 }  // namespace
 
 void multiplyDepthwise(const ProductOf<int32_t>& product, Operands operands, Items items) {
-  eachBlock(product, operands, items, [](const Product& block, const Matrices& starts, int /*matrix*/) {
-    for (int row = 0; row < block.patches.rows; row += kTileRows) weighTaps(block, starts, row);
-  });
+  for (RowBlocks blocks(product, operands, items); blocks.next();) {
+    for (int row = 0; row < blocks.block.patches.rows; row += kTileRows)
+      weighTaps(blocks.block, blocks.starts, row);
+  }
 }
 
 }  // namespace reflexarc::kernels

@@ -47,6 +47,7 @@ void mapPlane(int rows, int columns, const Plane& output, const Plane& a, const 
   constexpr bool kWritesBools = givesBools(Op);
   Floats spares[2];
   int row = 0;
+#pragma GCC unroll 1
   do {
     RowReader<kReadsBytes> first(a, row, spares[0]);
     RowReader<false> second(kReadsB ? b : Plane{nullptr, 0, 1}, row, spares[1]);

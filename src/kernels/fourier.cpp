@@ -106,7 +106,7 @@ __attribute__((noinline)) const Point* runStages(int length, const float* roots,
 
 }  // namespace
 
-void fourier(const FourierOf<int32_t>& transform, Operands operands, Items items) {
+REFLEXARC_COMPACT void fourier(const FourierOf<int32_t>& transform, Operands operands, Items items) {
   const auto& [length, input, output, isInverse] = transform;
   // With real and imaginary parts swapped before and after, the transform is its own inverse.
   const int swap = isInverse ? 1 : 0;

@@ -142,6 +142,13 @@ void multiplyFewRows(const Product& product, const Matrices& operands, int first
   }
 }
 
+/// How many rows stay in cache while the weights pass, and until their activation.
+int rowsPerBlock(const ProductOf<int32_t>& product) {
+  if (product.rowCount <= kFewestBlockRows) return kFewestBlockRows;
+  const int floatsPerRow = product.taps * product.run + product.columns;
+  return std::clamp(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows, kMostBlockRows);
+}
+
 /// Zero times any other weight is NaN, which skipping the zero would lose.
 bool hasFiniteWeights(const ProductOf<int32_t>& product, const float* packed) {
   if (product.weightRange < 0) return false;
@@ -162,7 +169,7 @@ __attribute__((noinline)) void storePanelPart(float* const* outputs, const Float
 void multiplyRows(const Product& product, const Matrices& operands) {
   const int rows = product.patches.rows;
   if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands, 0, rows);
-  const int done = operands.canSkipZeros && rows > 1 ? multiplySparseRows(product, operands, 0, rows) : 0;
+  const int done = operands.canSkipZeros ? multiplySparseRows(product, operands, 0, rows) : 0;
   const int spare = rows % kTileRows;
   const int tiled = spare <= 2 ? rows - spare : rows;
   if (tiled > 0) {
@@ -177,12 +184,6 @@ void multiplyRows(const Product& product, const Matrices& operands) {
   if (tiled < rows) multiplyFewRows(product, operands, tiled, done);
 }
 
-int rowsPerBlock(const ProductOf<int32_t>& product) {
-  if (product.rowCount <= kFewestBlockRows) return kFewestBlockRows;
-  const int floatsPerRow = product.taps * product.run + product.columns;
-  return std::clamp(kRowBlock / floatsPerRow & -kTileRows, kFewestBlockRows, kMostBlockRows);
-}
-
 void activate(Operation activation, float parameter, float* start, int rows, int columns, int stride) {
   const bool adjacent = stride == columns;
   const Plane output{reinterpret_cast<uint8_t*>(start), stride * kFloatBytes, kFloatBytes};
@@ -190,12 +191,56 @@ void activate(Operation activation, float parameter, float* start, int rows, int
                                      {reinterpret_cast<uint8_t*>(&parameter), 0, 0});
 }
 
+RowBlocks::RowBlocks(const ProductOf<int32_t>& product, Operands operands, Items items)
+    : block{product.columns,
+            {0, product.taps, product.run, leftOffsets_, listAfter<int32_t>(product)},
+            residualOffsets_,
+            outputOffsets_,
+            product.activation == Operation::Relu},
+      product_(product),
+      operands_(operands),
+      mostRows_(rowsPerBlock(product)),
+      matrix_(items.begin == 0 ? 0 : items.begin / product.rowCount),
+      first_(items.begin - matrix_ * product.rowCount),
+      remaining_(items.count()) {}
+
+bool RowBlocks::next() {
+  const int done = block.patches.rows;
+  if (done > 0 && !block.relu && product_.activation != Operation::Copy) {
+    // Only the rows of a grouped convolution have gaps between them.
+    const int stride = done > 1 ? outputOffsets_[1] - outputOffsets_[0] : block.columns;
+    activate(product_.activation, product_.parameter, starts.output + outputOffsets_[0], done, block.columns,
+             stride);
+  }
+  if ((remaining_ -= done) == 0) return false;
+  if ((first_ += done) == product_.rowCount) {
+    first_ = 0;
+    ++matrix_;
+  }
+  const int count = std::min({mostRows_, product_.rowCount - first_, remaining_});
+  const auto start = [&](const Strided& factor) {
+    return factor.operand < 0 ? nullptr : floatsAt(operands_, factor.operand) + offsetIn(factor);
+  };
+  starts = {start(product_.left.matrices),     start(product_.packed),          start(product_.bias),
+            start(product_.residual.matrices), start(product_.output.matrices), false};
+  if (product_.rowCount == 1) {
+    leftOffsets_[0] = residualOffsets_[0] = outputOffsets_[0] = 0;
+  } else if (first_ != listed_ || count != done) {
+    listOffsets(product_.rows, product_.left.rows, first_, count, leftOffsets_);
+    listOffsets(product_.rows, product_.output.rows, first_, count, outputOffsets_);
+    if (starts.residual) listOffsets(product_.rows, product_.residual.rows, first_, count, residualOffsets_);
+    listed_ = first_;
+  }
+  block.patches.rows = count;
+  return true;
+}
+
 void multiply(const ProductOf<int32_t>& product, Operands operands, Items items) {
-  const bool canSkipZeros = hasFiniteWeights(product, floatsAt(operands, product.packed.operand));
-  eachBlock(product, operands, items, [&](const Product& block, Matrices& starts, int /*matrix*/) {
-    starts.canSkipZeros = canSkipZeros;
-    multiplyRows(block, starts);
-  });
+  for (RowBlocks blocks(product, operands, items); blocks.next();) {
+    blocks.starts.canSkipZeros =
+        product.rowCount > 1 && hasFiniteWeights(product, floatsAt(operands, product.packed.operand));
+    multiplyRows(blocks.block, blocks.starts);
+  }
 }
 
 }  // namespace reflexarc::kernels

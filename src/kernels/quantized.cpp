@@ -130,19 +130,20 @@ void dequantize(const LevelsOf<int32_t>& levels, Operands operands, Items items)
     storeUpTo(output + at, toFloats((loadBytes(x + at) ^ flip) - zero) * scale, items.end - at);
 }
 
-void multiplyBytes(const ByteProductOf<int32_t>& parameters, Operands operands, Items items) {
+REFLEXARC_COMPACT void multiplyBytes(const ByteProductOf<int32_t>& parameters, Operands operands,
+                                     Items items) {
   const ProductOf<int32_t>& product = parameters.product;
   const int depth = product.taps * product.run;
   WidenedRows widened{static_cast<int16_t*>(operands[parameters.scratchOperand]),
                       static_cast<int>(widenedLength(depth)), (depth + 1) / 2};
-  eachBlock(product, operands, items, [&](const Product& block, const Matrices& starts, int matrix) {
-    const auto offsetOf = [&](const Strided& factor) { return factor.offsetAt(product.matrices, matrix, 0); };
-    const uint8_t* left = bytesAt(operands, kLeftLevels) + offsetOf(product.left.matrices);
-    const float* scales = floatsAt(operands, kScales) + offsetOf(parameters.scales);
+  for (RowBlocks blocks(product, operands, items); blocks.next();) {
+    const Product& block = blocks.block;
+    const uint8_t* left = bytesAt(operands, kLeftLevels) + blocks.offsetIn(product.left.matrices);
+    const float* scales = floatsAt(operands, kScales) + blocks.offsetIn(parameters.scales);
     const Floats sharedScale = splat(*scales);
-    widened.weights = bytesAt(operands, kPackedLevels) + offsetOf(product.packed);
+    widened.weights = bytesAt(operands, kPackedLevels) + blocks.offsetIn(product.packed);
     widened.weightZeros =
-        static_cast<const int32_t*>(operands[kWeightZeros]) + offsetOf(parameters.weightZeros);
+        static_cast<const int32_t*>(operands[kWeightZeros]) + blocks.offsetIn(parameters.weightZeros);
     widened.scaleStep = parameters.scaleStep;
     widened.scales = parameters.givesSums        ? nullptr
                      : parameters.scaleStep != 0 ? scales
@@ -157,12 +158,12 @@ void multiplyBytes(const ByteProductOf<int32_t>& parameters, Operands operands, 
                                        *bytesAt(operands, kLeftZero), widened.values + row * widened.length);
       }
       if (isAlone) {
-        multiplyTiles<1>(block, starts, widened, parameters.areWeightsSigned, first);
+        multiplyTiles<1>(block, blocks.starts, widened, parameters.areWeightsSigned, first);
       } else {
-        multiplyTiles<kTileRows>(block, starts, widened, parameters.areWeightsSigned, first);
+        multiplyTiles<kTileRows>(block, blocks.starts, widened, parameters.areWeightsSigned, first);
       }
     }
-  });
+  }
 }
 
 }  // namespace reflexarc::kernels

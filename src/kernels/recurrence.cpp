@@ -5,7 +5,7 @@
 
 namespace reflexarc::kernels {
 
-void recur(const RecurrenceOf<int32_t>& layer, Operands operands, Items items) {
+REFLEXARC_COMPACT void recur(const RecurrenceOf<int32_t>& layer, Operands operands, Items items) {
   const auto& [gates, size, steps, batch] = layer;
   const bool isLstm = gates == 4;
   const int columns = gates * size;

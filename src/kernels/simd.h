@@ -13,6 +13,12 @@
 // Four lanes, as wasm intrinsics or, natively, as the compiler's own vectors. Only src/kernels/*.cpp may
 // include this: it differs between the plain and the relaxed build.
 #define REFLEXARC_INLINE inline __attribute__((always_inline))
+/// For a function that spends its time in those that it calls.
+#ifdef __clang__
+#define REFLEXARC_COMPACT __attribute__((minsize))
+#else
+#define REFLEXARC_COMPACT
+#endif
 
 namespace reflexarc::simd {
 

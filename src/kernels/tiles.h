@@ -121,59 +121,35 @@ struct TileRows {
 /// All the rows of a block.
 void multiplyRows(const Product& product, const Matrices& operands);
 
-/// How many rows stay in cache while the weights pass, and until their activation.
-int rowsPerBlock(const ProductOf<int32_t>& product);
-
 /// In place, on rows that are `stride` floats apart.
 void activate(Operation activation, float parameter, float* start, int rows, int columns, int stride);
 
-/// Calls `body(block, starts, matrix)` for each block of the items, and then applies the activation.
-template <class Body>
-REFLEXARC_INLINE void eachBlock(const ProductOf<int32_t>& product, Operands operands, Items items,
-                                Body body) {
-  int32_t leftOffsets[kMostBlockRows];
-  int32_t residualOffsets[kMostBlockRows];
-  int32_t outputOffsets[kMostBlockRows];
-  const Operation activation = product.activation;
-  Product block{product.columns,
-                {0, product.taps, product.run, leftOffsets, listAfter<int32_t>(product)},
-                residualOffsets,
-                outputOffsets,
-                activation == Operation::Relu};
-  const int blockRows = rowsPerBlock(product);
-  int matrix = items.begin == 0 ? 0 : items.begin / product.rowCount;
-  int first = items.begin - matrix * product.rowCount;
-  int listed = -1;
-  for (int left = items.count(); left > 0; left -= block.patches.rows) {
-    const int count = std::min({blockRows, product.rowCount - first, left});
-    const auto start = [&](const Strided& factor) {
-      return factor.operand < 0
-                 ? nullptr
-                 : floatsAt(operands, factor.operand) + factor.offsetAt(product.matrices, matrix, 0);
-    };
-    Matrices starts{start(product.left.matrices),     start(product.packed),          start(product.bias),
-                    start(product.residual.matrices), start(product.output.matrices), false};
-    if (product.rowCount == 1) {
-      leftOffsets[0] = residualOffsets[0] = outputOffsets[0] = 0;
-    } else if (first != listed || count != block.patches.rows) {
-      // Small matrices all share one list.
-      listOffsets(product.rows, product.left.rows, first, count, leftOffsets);
-      listOffsets(product.rows, product.output.rows, first, count, outputOffsets);
-      if (starts.residual) listOffsets(product.rows, product.residual.rows, first, count, residualOffsets);
-      listed = first;
-    }
-    block.patches.rows = count;
-    body(block, starts, matrix);
-    if (!block.relu && activation != Operation::Copy) {
-      // Only the rows of a grouped convolution have gaps between them.
-      const int stride = count > 1 ? outputOffsets[1] - outputOffsets[0] : block.columns;
-      activate(activation, product.parameter, starts.output + outputOffsets[0], count, block.columns, stride);
-    }
-    if ((first += count) < product.rowCount) continue;
-    first = 0;
-    ++matrix;
-  }
-}
+/// Walks the items of a product, a block of one matrix's rows at a time.
+class RowBlocks {
+ public:
+  RowBlocks(const ProductOf<int32_t>& product, Operands operands, Items items);
+
+  /// Applies the activation to the block that is done, and tells whether there is another.
+  bool next();
+  /// Where the present matrix starts in an operand.
+  ptrdiff_t offsetIn(const Strided& factor) const { return factor.offsetAt(product_.matrices, matrix_, 0); }
+
+  Product block;
+  Matrices starts;
+
+ private:
+  const ProductOf<int32_t>& product_;
+  Operands operands_;
+  int mostRows_;
+  int matrix_;
+  int first_;
+  int remaining_;
+  /// The first row of the lists, which small matrices all share.
+  int listed_ = -1;
+  int32_t leftOffsets_[kMostBlockRows];
+  int32_t residualOffsets_[kMostBlockRows];
+  int32_t outputOffsets_[kMostBlockRows];
+};
 
 /// Multiplies the rows from `begin` up to `end` by skipping their zeros, if they have enough for that to pay.
 /// Gives the number of columns that it did, from the first; the bits are those of the dense tiles.

@@ -97,7 +97,7 @@ class TiledConvolution {
     std::memset(zeros_, 0, (inputLength_ + outputLength_) * sizeof(float));
   }
 
-  void run(int first, int count) {
+  REFLEXARC_COMPACT void run(int first, int count) {
     int32_t inputOffsets[kMostWinogradTiles];
     int32_t outputOffsets[kMostWinogradTiles];
 #pragma GCC unroll 1
@@ -140,7 +140,7 @@ class TiledConvolution {
            ((pixel.image * p_.height.inputs + y) * p_.width.inputs + x) * p_.channels;
   }
 
-  void gather(const Pixel& corner, Lines products) {
+  REFLEXARC_COMPACT void gather(const Pixel& corner, Lines products) {
     const auto transform = [&](const float* const* from, int offset, Lines to) {
       p_.tile == 3 ? transformInputs<3>(from, offset, to, p_.channels)
                    : transformInputs<4>(from, offset, to, p_.channels);
@@ -160,7 +160,7 @@ class TiledConvolution {
       transform(columns, y * inputLength_, {products[y * span_], products.stride});
   }
 
-  void scatter(const Pixel& corner, Lines products) {
+  REFLEXARC_COMPACT void scatter(const Pixel& corner, Lines products) {
     const auto transform = [&](Lines from, Lines to) {
       p_.tile == 3 ? transformOutputs<3>(from, to, p_.columns) : transformOutputs<4>(from, to, p_.columns);
     };
@@ -206,7 +206,7 @@ class TiledConvolution {
     return allLanes(areFinite);
   }
 
-  __attribute__((noinline)) void sumDirectly(const Pixel& pixel, float* sums) const {
+  REFLEXARC_COMPACT __attribute__((noinline)) void sumDirectly(const Pixel& pixel, float* sums) const {
 #pragma GCC unroll 1
     for (int column = 0; column < p_.columns; ++column) {
       float sum = 0;
@@ -239,7 +239,7 @@ class TiledConvolution {
 
 }  // namespace
 
-void convolveInTiles(const Parameters& parameters, Operands operands, Items items) {
+REFLEXARC_COMPACT void convolveInTiles(const Parameters& parameters, Operands operands, Items items) {
   TiledConvolution convolution(parameters, operands);
   for (int first = items.begin; first < items.end; first += parameters.blockTiles)
     convolution.run(first, std::min(parameters.blockTiles, items.end - first));

@@ -21,6 +21,7 @@ module.exports = async function agentBits({ createSession, nn, ops, spec }, firs
       ...[conv(3, 10), 'silu', conv(10, 10, { groups: 10, stride: 2 }), conv(10, 2)],
       ...[layer('AvgPool2d', { kernelSize: 2 }), (x) => ops.mean(x, [2, 3])],
     ],
+    board: [[32, 6, 7], conv(32, 32), 'relu', (x) => ops.rfft(ops.mean(x, 1))],
     attention: [
       [5, 12],
       layer('LayerNorm', { normalizedShape: 12 }),
