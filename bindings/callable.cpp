@@ -1,3 +1,5 @@
+#include <emscripten/em_macros.h>
+
 #include "api/callable_reports.h"
 #include "api/callables.h"
 #include "api/recording.h"
@@ -25,15 +27,22 @@ int step(int handle, size_t signature, int rows) {
 
 }  // namespace
 
+// Plain exports, which engines call directly: embind's wrappers would be a good part of a small call.
+extern "C" {
+EMSCRIPTEN_KEEPALIVE int runCall(int handle, size_t signature, int rows) {
+  return step<&Callable::run>(handle, signature, rows);
+}
+EMSCRIPTEN_KEEPALIVE int computeCall(int handle, size_t signature, int rows) {
+  return step<&Callable::compute>(handle, signature, rows);
+}
+EMSCRIPTEN_KEEPALIVE void commitCall(int handle) { callableOf(handle).commit(); }
+}
+
 EMSCRIPTEN_BINDINGS(callable) {
-  emscripten::function("run", step<&Callable::run>);
-  emscripten::function("compute", step<&Callable::compute>);
   emscripten::function("rehearse", step<&Callable::rehearse>);
   emscripten::function(
       "resultTable",
       +[](int handle) { return reinterpret_cast<uintptr_t>(callableOf(handle).resultTable().data()); });
-  emscripten::function(
-      "commit", +[](int handle) { callableOf(handle).commit(); });
 
   expose("callable", [](const Dynamic& args) -> Dynamic {
     return std::make_shared<Callable>(context(), callableDefinitionFrom(args.at(0)));

@@ -38,11 +38,11 @@ interface Bound {
   invoke(): unknown;
   takeError(): [ErrorCode, string] | undefined;
   release(id: number): void;
-  run(callable: number, signature: number, rows: number): number;
-  compute(callable: number, signature: number, rows: number): number;
+  _runCall(callable: number, signature: number, rows: number): number;
+  _computeCall(callable: number, signature: number, rows: number): number;
   rehearse(callable: number, signature: number, rows: number): number;
   resultTable(callable: number): number;
-  commit(callable: number): void;
+  _commitCall(callable: number): void;
   addWorker(pool: object, desk: number): void;
 }
 

@@ -16,6 +16,9 @@ export interface Input {
   accepts: string[];
 }
 
+/** Up to here a loop beats the call of `set`. */
+const SHORT = 16;
+
 function writeScalar(input: Input, heap: TypedArray, at: number, value: unknown): boolean {
   const { dtype } = input;
   const number = typeof value === 'boolean' ? Number(value) : value;
@@ -43,7 +46,8 @@ function writeFlat(input: Input, heap: TypedArray, at: number, count: number, da
       if (input.dtype === 'bool' || (input.dtype === 'int64' && from !== 'int64'))
         return writeEach(input, heap, at, data);
     }
-    (heap as Float32Array).set(data as Float32Array, at);
+    if (count > SHORT || tag !== 'Float32Array') (heap as Float32Array).set(data as Float32Array, at);
+    else for (let i = 0; i < count; i++) heap[at + i] = data[i] as number;
     return true;
   }
   return Array.isArray(data) && data.length === count && writeEach(input, heap, at, data);

@@ -51,7 +51,9 @@ export class Invoker {
     this.#isBusy = true;
     try {
       const signature = this.#write(args);
-      const layout = this.#layoutAfter(bridge.bound.run(this.#handle.id, signature.number, signature.rows));
+      const layout = this.#layoutAfter(
+        bridge.bound._runCall(this.#handle.id, signature.number, signature.rows),
+      );
       return readResults(this.#results, layout, bridge.heap);
     } finally {
       this.#isBusy = false;
@@ -70,10 +72,10 @@ export class Invoker {
       }
       unwrapTargets(this.#targets);
       const layout = this.#layoutAfter(
-        bridge.bound.compute(this.#handle.id, signature.number, signature.rows),
+        bridge.bound._computeCall(this.#handle.id, signature.number, signature.rows),
       );
       checkTargets(this.#targets, layout, this.#pathOf);
-      bridge.bound.commit(this.#handle.id);
+      bridge.bound._commitCall(this.#handle.id);
       fillTargets(this.#targets, layout, bridge.heap);
     } finally {
       this.#isBusy = false;

@@ -15,6 +15,10 @@ export interface Output {
 export type Layout = (Output | null)[];
 export type Heap = Record<string, TypedArray>;
 
+/** A named property is quicker to read than a computed one. */
+export const viewOf = (heap: Heap, dtype: string) =>
+  (dtype === 'float32' ? heap.float32 : heap[dtype]) as TypedArray;
+
 /** In the order of the core's numbers for them. */
 const DTYPES = Object.entries(ARRAY_OF_DTYPE);
 
@@ -38,7 +42,7 @@ const SHORT = 16;
 
 function readOutput(output: Output, heap: Heap): unknown {
   const { dtype, shape, start, count } = output;
-  const all = (dtype === 'float32' ? heap.float32 : heap[dtype]) as Float32Array;
+  const all = viewOf(heap, dtype) as Float32Array;
   if (shape.length === 0) return dtype === 'bool' ? all[start] !== 0 : all[start];
   if (count > SHORT || dtype !== 'float32') return { dtype, shape, data: all.slice(start, start + count) };
   const data = new Float32Array(count);
@@ -63,7 +67,7 @@ export function readResults(tree: Tree, layout: Layout, heap: Heap): unknown {
 export function unwrapTargets(targets: unknown[]): void {
   for (let i = 0; i < targets.length; i++) {
     const leaf = targets[i];
-    if (isShapedData(leaf)) targets[i] = leaf.data;
+    if (!ArrayBuffer.isView(leaf) && isShapedData(leaf)) targets[i] = leaf.data;
   }
 }
 
@@ -74,7 +78,8 @@ export function checkTargets(targets: unknown[], layout: Layout, pathOf: (leaf: 
     if (!output) continue;
     const target = targets[i];
     if (!isTypedArray(target)) throw new ReflexarcError('structure', `${pathOf(i)}: expected a typed array`);
-    const held = DTYPE_OF_TAG[target[Symbol.toStringTag]] ?? '';
+    const tag = target[Symbol.toStringTag];
+    const held = tag === 'Float32Array' ? 'float32' : (DTYPE_OF_TAG[tag] ?? '');
     if (held !== (output.dtype === 'bool' ? 'uint8' : output.dtype)) {
       throw new ReflexarcError('dtype', `${pathOf(i)}: expected room for ${output.dtype}, got ${held}`);
     }
@@ -94,7 +99,7 @@ export function fillTargets(targets: unknown[], layout: Layout, heap: Heap): voi
     const output = layout[leaf];
     if (!output) continue;
     const target = targets[leaf] as Float32Array;
-    const all = heap[output.dtype] as Float32Array;
+    const all = viewOf(heap, output.dtype) as Float32Array;
     for (let i = 0, { start, count } = output; i < count; i++) target[i] = all[start + i] as number;
   }
 }

@@ -1,7 +1,7 @@
 import { ARRAY_OF_DTYPE } from '../arrays.js';
 import type { TypedArray } from '../tensor.js';
 import { type Input, writeInput } from './inputs.js';
-import type { Heap } from './outputs.js';
+import { type Heap, viewOf } from './outputs.js';
 
 interface Place {
   dtype: string;
@@ -105,8 +105,7 @@ export class Signature {
         if (leaf !== undefined) return false;
         continue;
       }
-      const all = (input.dtype === 'float32' ? heap.float32 : heap[input.dtype]) as TypedArray;
-      if (!writeInput(input, all, leaf)) return false;
+      if (!writeInput(input, viewOf(heap, input.dtype), leaf)) return false;
     }
     // A getter that made memory grow has left the writes in a detached view.
     return (heap.float32 as TypedArray).length > 0;
