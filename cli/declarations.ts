@@ -1,6 +1,7 @@
 // The TypeScript declarations of a compiled model.
-import type { Spec } from 'reflexarc';
+import { nest, type Spec } from 'reflexarc';
 
+import { type Act, leavesOf } from './model.js';
 import { formatShape } from './text.js';
 
 export const DECLARATIONS_MARK = '// Written by "reflexarc compile".';
@@ -12,8 +13,17 @@ const keyOf = (name: string) => (/^[a-z_]\w*$/i.test(name) ? name : JSON.stringi
 
 function resultType({ dtype, shape }: Spec): string {
   const scalar = dtype === 'int64' ? 'bigint' : dtype === 'bool' ? 'boolean' : 'number';
-  const tensor = `Tensor<'${dtype}'>`;
-  return !shape ? `${tensor} | ${scalar}` : shape.length ? tensor : scalar;
+  return shape.length ? `Tensor<'${dtype}'>` : scalar;
+}
+
+/** An output whose rank the file does not give has the rank of its example. */
+function rankedOutputs({ outputSpec }: Act, example: object): object {
+  const specs = outputSpec as Record<string, Spec>;
+  const results = [...leavesOf(example).values()];
+  const ranked = nest
+    .flatten(specs)
+    .map((spec, i) => ({ ...spec, shape: spec.shape ?? results[i].shape.map(() => null) }));
+  return nest.pack(specs, ranked);
 }
 
 function typeOf(specs: object | null, leafType: (spec: Spec) => string, indent = ''): string {
@@ -29,19 +39,14 @@ function typeOf(specs: object | null, leafType: (spec: Spec) => string, indent =
   return isList ? `[\n${members.join('')}${indent}]` : `{\n${members.join('')}${indent}}`;
 }
 
-export function declarationsOf({
-  inputSpec,
-  outputSpec,
-}: {
-  inputSpec: object;
-  outputSpec: object | null;
-}): string {
+/** `example` is a result of the callable. */
+export function declarationsOf(act: Act, example: object): string {
   return `${DECLARATIONS_MARK} Use them as \`await load<Input, Output>(url)\`.
 import type { CompiledModel, Tensor, TensorLike } from 'reflexarc/run';
 
-export type Input = ${typeOf(inputSpec, () => 'TensorLike')};
+export type Input = ${typeOf(act.inputSpec, () => 'TensorLike')};
 
-export type Output = ${typeOf(outputSpec, resultType)};
+export type Output = ${typeOf(rankedOutputs(act, example), resultType)};
 
 export type Model = CompiledModel<[Input], Output>;
 `;

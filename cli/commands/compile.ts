@@ -87,8 +87,9 @@ export const compile: Command = {
     const exact = await session.compile(act, { examples });
     const bytes = weights === 'float32' ? exact : await session.compile(act, { examples, weights });
     const errors = bytes === exact ? [] : await lossesOf(exact, bytes, examples);
+    const declarations = declarationsOf(act, act(examples[0]));
     fs.writeFileSync(file, bytes);
-    fs.writeFileSync(types, declarationsOf(act));
+    fs.writeFileSync(types, declarations);
 
     const [size, loader] = [bytes, fs.readFileSync(new URL('run.js', import.meta.url))].map(sizeOf);
     const rows = [
