@@ -8,12 +8,16 @@
 // negative axes. Code that computes with `shape()` itself belongs inside `composite` (see stages.h).
 namespace reflexarc::ops {
 
-/// A value, or a number that takes the dtype of the other operand.
+/// A value, or a number that takes the dtype of the other operand. It borrows the value, so it is only ever a
+/// parameter.
 struct Operand {
   Operand(const Value& tensor) : value(tensor) {}
-  Operand(double scalar) : number(scalar) {}
-  Value value;
+  Operand(double scalar) : value(kNone), number(scalar) {}
+  const Value& value;
   double number = 0;
+
+ private:
+  static const Value kNone;
 };
 
 // Constants.
@@ -193,7 +197,6 @@ Value categorical(const Value& key, const Value& logits);
 namespace reflexarc {
 
 Value operator-(const Value& x);
-// These take no Operand, since making and destroying one would double the code of every formula.
 Value operator+(const Value& a, const Value& b);
 Value operator+(const Value& a, double b);
 Value operator+(double a, const Value& b);

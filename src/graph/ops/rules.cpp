@@ -4,6 +4,8 @@
 
 namespace reflexarc::ops {
 
+const Value Operand::kNone;
+
 Types sameAsInput(const Node& node) { return {node.inputs[0].type()}; }
 
 Types broadcastInputs(const Node& node) {
