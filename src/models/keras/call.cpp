@@ -31,7 +31,7 @@ Dtype dtypeNamed(const Json& name) {
 
 Value Value::maskedBy(const Value& steps) const {
   Value masked = *this;
-  masked.mask = std::make_shared<const Value>(steps.with(steps.ref));
+  masked.mask = Mask{steps.ref, steps.rank};
   return masked;
 }
 
@@ -141,7 +141,7 @@ std::optional<Value> Call::maskOf(const Value& x, std::string_view keyword) cons
   const Argument given = argument(SIZE_MAX, keyword);
   const Argument& first = given.items.empty() ? given : given.items[0];
   if (first.value) return cast(*first.value, Dtype::Bool);
-  return x.mask ? std::optional(*x.mask) : std::nullopt;
+  return x.mask ? std::optional(Value::of(*x.mask)) : std::nullopt;
 }
 
 Value Call::cast(const Value& x, Dtype dtype) const {

@@ -15,17 +15,25 @@ using models::ModelBuilder;
 using models::Ref;
 using models::Refs;
 
+/// Which steps of a tensor count, as Keras passes it from layer to layer: a bool tensor.
+struct Mask {
+  Ref ref;
+  int64_t rank = 0;
+};
+
 /// A tensor of the model. Sizes are left to the lowering, but Keras's axes and casts need rank and dtype.
 struct Value {
   Ref ref;
   Dtype dtype = Dtype::Float32;
   int64_t rank = 0;
-  /// Which steps count, as Keras passes it from layer to layer; null if all do.
-  std::shared_ptr<const Value> mask;
+  /// None if all steps count.
+  std::optional<Mask> mask;
   /// Of a vector that may serve as a shape.
   int64_t length = kUnknown;
   /// Names the layer without a translation that it comes from, if any. Its rank is then a guess.
-  std::string guessedFrom;
+  std::string_view guessedFrom;
+
+  static Value of(const Mask& mask) { return {mask.ref, Dtype::Bool, mask.rank}; }
 
   /// Another value of the same dtype and rank, with no mask.
   Value with(Ref other) const { return {other, dtype, rank}; }
@@ -70,6 +78,8 @@ struct Translation {
   models::NameMap stateCounts;
   /// Keras 3's MultiHeadAttention takes the masks off its inputs, so later layers that read them see none.
   std::set<int32_t> unmasked;
+  /// Holds the texts that `Value::guessedFrom` shows.
+  std::set<std::string> refusals;
   uint64_t steps = 0;
 
   /// Shared models within shared models could otherwise multiply without bound.

@@ -75,7 +75,7 @@ Values applyLayer(Translation& translation, const Json& layer, const Place& plac
                   const Arguments& arguments) {
   translation.spend(kStepsPerLayer);
   const Values inputs = tensorsOf(arguments);
-  std::string guessedFrom;
+  std::string_view guessedFrom;
   Refs refs;
   for (const Value& input : inputs) {
     if (!input.guessedFrom.empty()) guessedFrom = input.guessedFrom;
@@ -89,11 +89,12 @@ Values applyLayer(Translation& translation, const Json& layer, const Place& plac
     outputs = translate(translation, layer, place, arguments);
   } catch (const Error& error) {
     // Behind a layer without a translation, a fault may only follow from a wrong guess.
-    if (error.code() == ErrorCode::Unsupported) guessedFrom = error.message();
+    if (error.code() == ErrorCode::Unsupported)
+      guessedFrom = *translation.refusals.insert(error.message()).first;
     if (guessedFrom.empty() || error.code() == ErrorCode::Limit)
       throw error.within(format("layer \"{}\"", nameOf(layer)));
-    outputs = {
-        {builder.unsupported(guessedFrom, refs)[0], Dtype::Float32, inputs.empty() ? 2 : inputs[0].rank}};
+    outputs = {{builder.unsupported(std::string(guessedFrom), refs)[0], Dtype::Float32,
+                inputs.empty() ? 2 : inputs[0].rank}};
   }
   builder.label(outerLabel);
   for (Value& output : outputs) {

@@ -166,7 +166,7 @@ class FunctionalWalk {
           continue;
         const Arguments arguments = call.node.arguments([&](const Reference& need) {
           Value value = valueOf(need);
-          if (translation_.unmasked.contains(value.ref.id)) value.mask = nullptr;
+          if (translation_.unmasked.contains(value.ref.id)) value.mask.reset();
           return value;
         });
         for (Value& value : applyLayer(translation_, layer.config, layer.place, arguments)) {

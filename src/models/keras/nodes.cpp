@@ -1,6 +1,6 @@
 #include "models/keras/nodes.h"
 
-#include <algorithm>
+#include <map>
 
 namespace reflexarc::keras {
 namespace {
@@ -28,9 +28,9 @@ Json::Map membersOf(const Json& nest) {
   if (nest.is(Json::Kind::List) && !isTriple(nest)) {
     for (const Json& item : nest.asList()) members.emplace_back("", item);
   } else if (nest.is(Json::Kind::Map)) {
-    members = nest.asMap();
-    std::sort(members.begin(), members.end(),
-              [](const Json::Entry& a, const Json::Entry& b) { return a.first < b.first; });
+    std::map<std::string, Json> sorted;
+    for (const auto& [key, member] : nest.asMap()) sorted.emplace(key, member);
+    for (const auto& [key, member] : sorted) members.emplace_back(key, member);
   }
   return members;
 }

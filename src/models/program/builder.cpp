@@ -99,6 +99,8 @@ Ref ModelBuilder::scalarLike(double value, Ref like) {
 }
 Ref ModelBuilder::integer(int64_t value) { return constant(Tensor::fromIntegers(Dtype::Int64, {}, {value})); }
 
+Ref ModelBuilder::integers(std::initializer_list<int64_t> values) { return integers(Dims(values)); }
+
 Ref ModelBuilder::integers(const Dims& values) {
   return constant(Tensor::fromIntegers(Dtype::Int64, {std::ssize(values)}, values));
 }
@@ -115,6 +117,13 @@ const Tensor* ModelBuilder::constantOf(Ref value) const {
 
 Ref ModelBuilder::op(std::string_view type, const Refs& inputs, const AttributeList& attributes) {
   return opWithOutputs(1, type, inputs, attributes)[0];
+}
+
+Ref ModelBuilder::op(const char* type, std::initializer_list<Ref> inputs) { return op(type, inputs, {}); }
+
+Ref ModelBuilder::op(const char* type, std::initializer_list<Ref> inputs,
+                     std::initializer_list<Attribute> attributes) {
+  return op(std::string_view(type), Refs(inputs), AttributeList(attributes));
 }
 
 Refs ModelBuilder::opWithOutputs(size_t count, std::string_view type, const Refs& inputs,

@@ -69,6 +69,7 @@ class ModelBuilder {
   Ref integer(int64_t value);
   /// An int64 vector.
   Ref integers(const Dims& values);
+  Ref integers(std::initializer_list<int64_t> values);
   /// The value of a constant; null for anything else. It lasts as long as the builder.
   const Tensor* constantOf(Ref value) const;
   /// The stored value of a constant or a variable; null for anything else.
@@ -77,6 +78,9 @@ class ModelBuilder {
   // Nodes.
 
   Ref op(std::string_view type, const Refs& inputs, const AttributeList& attributes = {});
+  /// The same, for lists in braces. These spare each caller two vectors, which is much of an add-on's size.
+  Ref op(const char* type, std::initializer_list<Ref> inputs);
+  Ref op(const char* type, std::initializer_list<Ref> inputs, std::initializer_list<Attribute> attributes);
   /// For an operator with several outputs.
   Refs opWithOutputs(size_t count, std::string_view type, const Refs& inputs,
                      const AttributeList& attributes = {});

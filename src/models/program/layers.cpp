@@ -135,6 +135,14 @@ Ref permute(ModelBuilder& builder, Ref x, const Dims& order) {
   return builder.op("Transpose", {x}, {{"perm", order}});
 }
 
+Ref reshape(ModelBuilder& builder, Ref x, std::initializer_list<int64_t> shape) {
+  return reshape(builder, x, Dims(shape));
+}
+
+Ref unsqueeze(ModelBuilder& builder, Ref x, std::initializer_list<int64_t> axes) {
+  return unsqueeze(builder, x, Dims(axes));
+}
+
 Ref cast(ModelBuilder& builder, Ref x, Dtype dtype) { return builder.op("Cast", {x}, {{"to", dtype}}); }
 
 Ref slice(ModelBuilder& builder, Ref x, int64_t axis, int64_t begin, int64_t end, int64_t step) {

@@ -91,6 +91,9 @@ Ref reshape(ModelBuilder& builder, Ref x, const Dims& shape);
 Ref unsqueeze(ModelBuilder& builder, Ref x, const Dims& axes);
 Ref squeeze(ModelBuilder& builder, Ref x, const Dims& axes);
 Ref permute(ModelBuilder& builder, Ref x, const Dims& order);
+// For lists in braces, which then cost the caller no vector.
+Ref reshape(ModelBuilder& builder, Ref x, std::initializer_list<int64_t> shape);
+Ref unsqueeze(ModelBuilder& builder, Ref x, std::initializer_list<int64_t> axes);
 Ref cast(ModelBuilder& builder, Ref x, Dtype dtype);
 Ref slice(ModelBuilder& builder, Ref x, int64_t axis, int64_t begin, int64_t end = INT64_MAX,
           int64_t step = 1);

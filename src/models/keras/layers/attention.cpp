@@ -74,7 +74,7 @@ Value simpleAttention(Call& call) {
   const Value& value = inputs[1];
   const Value scores = query.with(simpleScores(call, query, inputs.back()), std::max(query.rank, value.rank));
   Visibility visibility(b);
-  if (value.mask) visibility.requireSteps(*value.mask, -2);
+  if (value.mask) visibility.requireSteps(Value::of(*value.mask), -2);
   if (flagOf(call, "use_causal_mask") || call.flag("causal")) {
     visibility.require(squeeze(b, causality(b, scores.ref), {0}));
   }
@@ -83,7 +83,7 @@ Value simpleAttention(Call& call) {
   const Ref y = b.op("MatMul", {weights, value.ref});
   if (!query.mask) return scores.with(y);
   return scores.with(b.op("Where", {unsqueeze(b, query.mask->ref, {-1}), y, b.scalar(0, query.dtype)}))
-      .maskedBy(*query.mask);
+      .maskedBy(Value::of(*query.mask));
 }
 
 /// `MultiHeadAttention` and `GroupedQueryAttention`.

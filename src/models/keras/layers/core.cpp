@@ -96,7 +96,7 @@ Value timeDistributed(Call& call) {
     output.guessedFrom = y.guessedFrom;
     // Keras 3 passes the mask on as it is; before, the inner layer had its say.
     if (y.mask && call.dialect() != Dialect::Keras3) {
-      output = output.maskedBy(withTime(*y.mask));
+      output = output.maskedBy(withTime(Value::of(*y.mask)));
     } else if (mask) {
       output = output.maskedBy(*mask);
     }

@@ -34,8 +34,8 @@ Value withMergedMask(const Call& call, const Values& inputs, const Value& y) {
   for (const Value& x : inputs) {
     if (!x.mask && keepsAny) return y;
     if (x.mask)
-      merged =
-          merged ? merged->with(call.b.op(keepsAny ? "Or" : "And", {merged->ref, x.mask->ref})) : *x.mask;
+      merged = merged ? merged->with(call.b.op(keepsAny ? "Or" : "And", {merged->ref, x.mask->ref}))
+                      : Value::of(*x.mask);
   }
   return merged ? y.maskedBy(*merged) : y;
 }
@@ -58,7 +58,8 @@ Value multiply(Call& call) {
   if (call.dialect() != Dialect::Keras3) return fold(call, "Mul");
   ModelBuilder& b = call.b;
   const auto unlessMasked = [&](const Value& x, double other) {
-    return x.mask ? b.op("Where", {widenMask(b, *x.mask, x.rank), x.ref, b.scalar(other, x.dtype)}) : x.ref;
+    return x.mask ? b.op("Where", {widenMask(b, Value::of(*x.mask), x.rank), x.ref, b.scalar(other, x.dtype)})
+                  : x.ref;
   };
   const Values inputs = alignedOperands(call);
   Ref product = unlessMasked(inputs[0], 1);
@@ -73,7 +74,7 @@ Value extreme(Call& call, const char* type) {
   if (call.dialect() != Dialect::Keras3) return fold(call, type);
   ModelBuilder& b = call.b;
   const auto orElse = [&](const Value& x, Ref other) {
-    return x.mask ? b.op("Where", {widenMask(b, *x.mask, x.rank), x.ref, other}) : x.ref;
+    return x.mask ? b.op("Where", {widenMask(b, Value::of(*x.mask), x.rank), x.ref, other}) : x.ref;
   };
   const Values inputs = alignedOperands(call);
   Value y = inputs[0];
@@ -92,11 +93,12 @@ Value concatenate(Call& call) {
   for (const Value& x : inputs) parts.push_back(x.ref);
   const Value y = inputs[0].with(b.op("Concat", parts, {{"axis", axis}}));
   if (axis == y.rank - 1) return withMergedMask(call, inputs, y);
-  if (std::none_of(inputs.begin(), inputs.end(), [](const Value& x) { return x.mask != nullptr; })) return y;
+  if (std::none_of(inputs.begin(), inputs.end(), [](const Value& x) { return x.mask.has_value(); })) return y;
   Refs masks;
   for (const Value& x : inputs) {
-    masks.push_back(b.op("Expand", {x.mask ? widenMask(b, *x.mask, x.rank - 1) : b.scalar(1, Dtype::Bool),
-                                    sizesOf(b, x.ref, 0, -1)}));
+    masks.push_back(
+        b.op("Expand", {x.mask ? widenMask(b, Value::of(*x.mask), x.rank - 1) : b.scalar(1, Dtype::Bool),
+                        sizesOf(b, x.ref, 0, -1)}));
   }
   return y.maskedBy({b.op("Concat", masks, {{"axis", axis}}), Dtype::Bool, y.rank - 1});
 }

@@ -234,7 +234,7 @@ Value convert(Call& call) {
   const Value x = firstOperand(call);
   const Json dtype = settingOf(call, 1, "dtype DstT");
   Value y = call.cast(x, dtype.isNull() ? x.dtype : dtypeNamed(dtype));
-  y.mask = nullptr;
+  y.mask.reset();
   return y;
 }
 

@@ -79,7 +79,7 @@ Value applySubscripts(const Call& call, const std::vector<Subscript>& subscripts
       axis += index.rank;
     }
   }
-  x.mask = nullptr;
+  x.mask.reset();
   return x;
 }
 
