@@ -170,7 +170,7 @@ class Translator {
           stored_.find(content[role == "buffer_mutation" ? "buffer_name" : "parameter_name"].asString());
       if (target == stored_.end())
         fail(ErrorCode::Format, "the program writes a buffer that it does not have");
-      callOperator(tracer_, "copy_", {target->second, result});
+      callOperator(tracer_, "copy_", target->second, result);
     }
     Items rest = outputs;
     return nest(treeOf("out_spec"), rest);
@@ -188,7 +188,7 @@ class Translator {
       if (!keys.isNull()) items.push_back(tracer_.text(keyText(keys.at(at))));
       items.push_back(nest(children.at(at), leaves));
     }
-    return tracer_.held(keys.isNull() ? Kind::List : Kind::Dict, tracer_.tuple(std::move(items)));
+    return tracer_.held(keys.isNull() ? Kind::List : Kind::Dict, tracer_.tuple(items));
   }
 
   Value valueOf(const Json& argument, const Scope& scope) {
@@ -224,7 +224,7 @@ class Translator {
       case Json::Kind::List: {
         Values items;
         for (const Json& item : content.asList()) items.push_back(valueOf(type, item, scope));
-        return tracer_.list(std::move(items));
+        return tracer_.list(items);
       }
       default:
         return valueOf(content, scope);
@@ -238,7 +238,7 @@ class Translator {
       const bool isInt = argument.find("as_sym_int") != nullptr && value.is(Kind::Real);
       const bool isBool = argument.find("as_sym_bool") != nullptr && value.is(Kind::Real);
       scope[name->asString()] =
-          isInt || isBool ? callOperator(tracer_, isInt ? "int" : "bool", {value}) : value;
+          isInt || isBool ? callOperator(tracer_, isInt ? "int" : "bool", value) : value;
     } else if (content.is(Json::Kind::List)) {
       defineAll(content.asList(), value, scope);
     }

@@ -41,8 +41,7 @@ Value prelu(const Call& call) {
   const Term x = call.tensor(0);
   // The slopes lie along axis 1.
   const Term ones = x.shapeFrom(2) * 0 + 1;
-  const Term slopes =
-      call.name == "prelu" ? call.tensor(1).reshape(vectorOf(call.draft, {-1, ones})) : call.tensor(1);
+  const Term slopes = call.name == "prelu" ? call.tensor(1).reshape(sizesOf({-1, ones})) : call.tensor(1);
   return x.op("PRelu", slopes);
 }
 
@@ -86,7 +85,7 @@ Value dropout(const Call& call) {
   if (call.name.find("alpha") != std::string_view::npos) refuse("training");
   const Term x = call.tensor(0);
   const Term ratio = call.tensorLike(1, x);
-  const Term training = call.draft.scalar(1, Dtype::Bool);
+  const Term training = scalar(1, Dtype::Bool);
   if (call.name == "dropout") return x.op("Dropout", {ratio, training});
   const Term channels = x.like(1).expand(concat({x.shape(0, 2), x.shapeFrom(2) * 0 + 1}));
   return x * channels.op("Dropout", {ratio, training});
@@ -111,7 +110,7 @@ constexpr AtenOperator kOperators[] = {
      [](const Call& call) -> Value { return withAlpha(call, "LeakyRelu", call.tensor(0), 0.01); }},
     {"gelu", "self approximate",
      [](const Call& call) -> Value {
-       return call.tensor(0).op("Gelu", {}, {{"approximate", std::string(call.text(1, "none"))}});
+       return call.tensor(0).op("Gelu", {}, {{"approximate", call.text(1, "none").data()}});
      }},
     {"hardtanh relu6", "self min_val max_val", hardTanh},
     {"softplus", "self beta threshold", softplus},

@@ -20,26 +20,25 @@ Term maskedSoftmax(Term scores, Term bias) {
 }
 
 Value scaledDotProduct(const Call& call) {
-  Draft& draft = call.draft;
   const Term query = call.tensor(0);
   const bool sharesHeads = call.flag(7);
   const auto shared = [&](Term x) {
-    return sharesHeads ? x.take(-3, range(draft, 0, query.size(-3)) / (query.size(-3) / x.size(-3))) : x;
+    return sharesHeads ? x.take(-3, range(0, query.size(-3)) / (query.size(-3) / x.size(-3))) : x;
   };
   Term scores = scoresOf(query, shared(call.tensor(1)), call.has(6) ? call.tensorLike(6, query) : Term());
   if (call.flag(5)) {
-    const Term newest = range(draft, 0, scores.size(-2)).unsqueeze(1);
-    scores = scores + biasOf(range(draft, 0, scores.size(-1)).op("LessOrEqual", newest), scores);
+    const Term newest = range(0, scores.size(-2)).unsqueeze(1);
+    scores = scores + biasOf(range(0, scores.size(-1)).op("LessOrEqual", newest), scores);
   }
   Term weights = scores.op("Softmax");
   if (call.has(3)) {
     const Term mask = call.tensor(3);
-    weights = maskedSoftmax(scores, draft.either(
+    weights = maskedSoftmax(scores, either(
                                         mask.isOf(Dtype::Bool), [&] { return biasOf(mask, scores); },
                                         [&] { return mask.castLike(scores); }));
   }
   if (!call[4].isKnownNumber() ? call.has(4) : call[4].real != 0) {
-    weights = weights.op("Dropout", {call.tensorLike(4, query), draft.scalar(1, Dtype::Bool)});
+    weights = weights.op("Dropout", {call.tensorLike(4, query), scalar(1, Dtype::Bool)});
   }
   return weights.op("MatMul", shared(call.tensor(2)));
 }
@@ -48,7 +47,7 @@ Value scaledDotProduct(const Call& call) {
 /// four weights from `first` on. Gives {output, weights}.
 Terms fusedAttention(const Call& call, const Terms& sources, size_t first, size_t maskAt, size_t maskTypeAt) {
   const Term size = sources[0].size(-1);
-  const Term split = vectorOf(call.draft, {call.integer(first), -1});
+  const Term split = sizesOf({call.integer(first), -1});
   const bool isSelf = sources[0] == sources[1] && sources[0] == sources[2];
   const Term together = linear(sources[0], call.tensor(first + 1), call.tensor(first + 2));
   Terms heads;
@@ -66,7 +65,7 @@ Terms fusedAttention(const Call& call, const Terms& sources, size_t first, size_
     // Whatever its dtype, this mask hides the places where it is not zero.
     constexpr int64_t kKeyPadding = 1;
     const Term hidden = call.tensor(maskAt).cast(Dtype::Bool);
-    const Term aligned = call.draft.either(
+    const Term aligned = either(
         equal(call.integer(maskTypeAt, 0), kKeyPadding), [&] { return hidden.unsqueeze(1).unsqueeze(1); },
         [&] { return hidden; });
     scores = scores + biasOf(negate(aligned), scores);
@@ -85,8 +84,7 @@ Value encoderLayer(const Call& call) {
   const bool normalizesFirst = call.flag(8);
   const auto residual = [&](Term x, size_t normAt, const std::function<Term(Term)>& layer) {
     const auto normalize = [&](Term y) {
-      return layerNorm(y, call.draft.integer(-1), call.tensor(normAt), call.tensor(normAt + 1),
-                       call.knownReal(9, 0));
+      return layerNorm(y, integer(-1), call.tensor(normAt), call.tensor(normAt + 1), call.knownReal(9, 0));
     };
     return normalizesFirst ? x + layer(normalize(x)) : normalize(x + layer(x));
   };

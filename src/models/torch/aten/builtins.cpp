@@ -14,27 +14,27 @@ Value logicalNot(const Call& call) {
 }
 
 Value isIdentical(const Call& call) {
-  const Value a = call.raw(0);
-  const Value b = call.raw(1);
+  const Value& a = call.raw(0);
+  const Value& b = call.raw(1);
   const Value& other = a.is(Kind::None) ? b : a;
   const bool mayBeNone = other.is(Kind::Maybe) && other.items[1].is(Kind::None);
   Value same;
   if (a.is(Kind::None) || b.is(Kind::None)) {
     same = mayBeNone ? Value::of(Kind::Bool, other.term) : Value::ofBool(other.is(Kind::None));
   } else {
-    same = a.isNumber() ? callOperator(call.tracer, "eq", {a, b}) : Value::ofBool(isSame(call[0], call[1]));
+    same = a.isNumber() ? callOperator(call.tracer, "eq", a, b) : Value::ofBool(isSame(call[0], call[1]));
   }
-  return call.name == "__is__" ? same : callOperator(call.tracer, "__not__", {same});
+  return call.name == "__is__" ? same : callOperator(call.tracer, "__not__", same);
 }
 
 /// The value, which the code has made sure is not None.
 Value present(const Call& call) {
-  const Value value = call.raw(0);
+  const Value& value = call.raw(0);
   return value.is(Kind::Maybe) && value.items[1].is(Kind::None) ? value.items[0] : value;
 }
 
 Value convert(const Call& call, Kind kind) {
-  const Value value = call[0];
+  const Value& value = call[0];
   if (value.is(kind)) return value;
   if (value.is(Kind::Text) && kind == Kind::Real) {
     const std::string_view text = call.text(0, "");
@@ -57,7 +57,7 @@ Value size(const Call& call) {
 
 /// `len` and `numel`. Code tells by them whether a tensor of its state has been filled yet.
 Value extent(const Call& call) {
-  const Value given = call.raw(0);
+  const Value& given = call.raw(0);
   const bool mayBeEmpty = given.is(Kind::Maybe) && given.items[1].is(Kind::Tensor);
   const Term x = mayBeEmpty ? call.tracer.termOf(given.items[0]) : call.tensor(0);
   const Term full = call.name == "len" ? x.size(0) : x.count();
@@ -108,7 +108,7 @@ constexpr AtenOperator kOperators[] = {
     {"device type", "a ...", [](const Call& call) { return call.tracer.text("cpu"); }},
     {"str", "a",
      [](const Call& call) {
-       return callOperator(call.tracer, "format", {call.tracer.text("{}"), call.raw(0)});
+       return callOperator(call.tracer, "format", call.tracer.text("{}"), call.raw(0));
      }},
     {"layout get_autocast_dtype", "a", [](const Call&) { return Value::ofInteger(0); }},
     // With gradients on, library code keeps off its paths for nested tensors.

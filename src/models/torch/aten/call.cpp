@@ -24,13 +24,13 @@ std::optional<Dtype> dtypeOfScalarType(int64_t number) {
 Term scalarTypeOf(Term tensor) {
   Dims table(kDtypeNumbers);
   for (const auto& [scalarType, dtype] : kScalarTypes) table[dataTypeNumber(dtype)] = scalarType;
-  const Term number = tensor.draft().integers(table).take(0, tensor.op("DtypeOf"));
+  const Term number = integers(table).take(0, tensor.op("DtypeOf"));
   number->dtypeOf = tensor;
   return number;
 }
 
 Term asFloat(Term x) { return x.op("Promote", {}, {{"floats", 1}}); }
-Term widened(Term x) { return x.op("Promote", x.draft().integers({0})); }
+Term widened(Term x) { return x.op("Promote", integers({0})); }
 
 Terms Call::tensors(size_t at) const {
   Terms terms;
@@ -57,12 +57,12 @@ Term Call::integer(size_t at) const {
 }
 
 Term Call::integers(size_t at, int64_t count, int64_t fallback) const {
-  if (!has(at)) return draft.integers(Dims(count, fallback));
+  if (!has(at)) return torch::integers(Dims(count, fallback));
   const Term given = integers(at);
   const Tensor* known = given.literal();
-  if (known == nullptr) return given.expand(draft.integers({count}));
+  if (known == nullptr) return given.expand(torch::integers({count}));
   if (known->size() > 1) return given;
-  return draft.integers(Dims(count, known->size() == 0 ? fallback : known->integer(0)));
+  return torch::integers(Dims(count, known->size() == 0 ? fallback : known->integer(0)));
 }
 
 int64_t Call::knownInteger(size_t at, int64_t fallback) const {
@@ -78,7 +78,7 @@ double Call::knownReal(size_t at, double fallback) const {
 
 std::string_view Call::text(size_t at, const char* fallback) const {
   if (!has(at)) return fallback;
-  const Value value = (*this)[at];
+  const Value& value = (*this)[at];
   if (!value.is(Kind::Text) || value.term) refuse("{} as argument {}", value.describe(), at + 1);
   return value.text;
 }
@@ -92,7 +92,7 @@ Term Call::inDtype(Term x, size_t at) const {
     for (const auto& [scalarType, dtype] : kScalarTypes) {
       table[scalarType] = dataTypeNumber(models::computedDtype(dtype));
     }
-    return x.op("Cast", {}, {{"to", draft.integers(table).take(0, number)}});
+    return x.op("Cast", {}, {{"to", torch::integers(table).take(0, number)}});
   }
   const std::optional<Dtype> dtype = dtypeOfScalarType(number.literal()->integer(0));
   if (!dtype || (!isComputed(*dtype) && !isFloat(*dtype))) {
@@ -101,16 +101,15 @@ Term Call::inDtype(Term x, size_t at) const {
   return x.cast(models::computedDtype(*dtype));
 }
 
-Terms Call::promoted(std::initializer_list<size_t> places, bool asFloats) const {
+const Terms& Call::promoted(std::initializer_list<size_t> places, bool asFloats) const {
   Terms terms;
   Dims numbers;
   for (const size_t at : places) {
     if (!isTensor(at)) numbers.push_back(std::ssize(terms));
     terms.push_back(tensor(at));
   }
-  Settings settings = {{"floats", asFloats}};
-  if (!numbers.empty()) settings.emplace_back("numbers", numbers);
-  return draft.op("Promote", terms, settings, terms.size());
+  return draft.op("Promote", terms, {{"floats", asFloats}, {"numbers", torch::integers(numbers)}},
+                  terms.size());
 }
 
 int64_t Call::spatialRank() const {

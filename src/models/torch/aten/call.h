@@ -13,8 +13,8 @@ class Call {
 
   size_t count() const { return arguments_.size(); }
   /// As it was given, even if it is a Maybe.
-  Value raw(size_t at) const { return at < arguments_.size() ? arguments_[at] : Value(); }
-  Value operator[](size_t at) const { return tracer.resolved(raw(at)); }
+  const Value& raw(size_t at) const { return at < arguments_.size() ? arguments_[at] : none_; }
+  const Value& operator[](size_t at) const { return tracer.resolved(raw(at)); }
   bool has(size_t at) const { return !(*this)[at].is(Kind::None); }
   bool isTensor(size_t at) const { return (*this)[at].is(Kind::Tensor); }
 
@@ -31,7 +31,7 @@ class Call {
 
   /// An int64 scalar.
   Term integer(size_t at) const;
-  Term integer(size_t at, int64_t fallback) const { return has(at) ? integer(at) : draft.integer(fallback); }
+  Term integer(size_t at, int64_t fallback) const { return has(at) ? integer(at) : torch::integer(fallback); }
   /// An int64 vector, from a list or from one int.
   Term integers(size_t at) const { return tracer.vectorOf((*this)[at]); }
   /// `count` ints, from as many or from one. An empty list stands for the fallback too.
@@ -40,6 +40,7 @@ class Call {
   // These must be known before any call.
   int64_t knownInteger(size_t at, int64_t fallback) const;
   double knownReal(size_t at, double fallback) const;
+  /// A null character follows it.
   std::string_view text(size_t at, const char* fallback) const;
   /// Need not be: the operator is then translated for both values.
   bool flag(size_t at, bool fallback = false) const {
@@ -49,7 +50,7 @@ class Call {
   /// `x` in the dtype that an argument names; as it is for None.
   Term inDtype(Term x, size_t at) const;
   /// The arguments at these places, in the dtype that PyTorch computes them in.
-  Terms promoted(std::initializer_list<size_t> places, bool asFloats = false) const;
+  const Terms& promoted(std::initializer_list<size_t> places, bool asFloats = false) const;
   /// The digit in a name such as `conv2d`.
   int64_t spatialRank() const;
 
@@ -63,6 +64,7 @@ class Call {
   Term usedAs(Term tensor, Dtype dtype) const;
 
   const Values& arguments_;
+  Value none_;
 };
 
 /// Integers and bools become float32.

@@ -6,7 +6,7 @@
 namespace reflexarc::torch {
 namespace {
 
-Value contentOf(const Call& call, size_t at = 0) { return call.tracer.contentOf(call[at]); }
+const Value& contentOf(const Call& call, size_t at = 0) { return call.tracer.contentOf(call[at]); }
 
 Values copyOf(const Call& call, size_t at = 0) {
   const Items items = call.tracer.itemsOf(call[at]);
@@ -19,7 +19,7 @@ Value store(const Call& call, const Value& content) {
   return call[0];
 }
 
-Value store(const Call& call, Values items) { return store(call, call.tracer.tuple(std::move(items))); }
+Value store(const Call& call, const Values& items) { return store(call, call.tracer.tuple(items)); }
 
 Value withTerm(Value content, Term term) {
   content.term = term;
@@ -33,7 +33,7 @@ bool isSupplied(const Value& container) {
 
 /// The place of a key's value among the items of a dict, or 0 if it has none.
 size_t placeOfKey(const Call& call) {
-  const Value key = call[1];
+  const Value& key = call[1];
   if (key.term || !(key.isNumber() || key.is(Kind::Text))) refuse("{} as a key", key.describe());
   const Items items = call.tracer.itemsOf(call[0]);
   call.draft.spend(items.size() / 8);
@@ -51,12 +51,12 @@ size_t placeInList(const Call& call, size_t count, int64_t fallback = 0) {
 }
 
 Value length(const Call& call) {
-  const Value container = call[0];
+  const Value& container = call[0];
   if (container.is(Kind::Text)) {
     return container.term ? Value::of(Kind::Integer, container.term)
                           : Value::ofInteger(std::ssize(container.text));
   }
-  const Value content = contentOf(call);
+  const Value& content = contentOf(call);
   if (content.is(Kind::Vector)) return Value::of(Kind::Integer, content.term.count());
   if (content.is(Kind::Sequence)) return Value::of(Kind::Integer, content.term.op("SequenceLength"));
   if (isSupplied(container) && content.items.empty())
@@ -91,7 +91,8 @@ Value setItem(const Call& call) {
   }
   const Value content = tracer.packed(contentOf(call), call[2]);
   if (!content.is(Kind::Vector)) refuse("an index that varies");
-  const Terms change = {call.integer(1).flat(), call.tensorLike(2, content.term).flat()};
+  const std::initializer_list<Term> change = {call.integer(1).flat(),
+                                              call.tensorLike(2, content.term).flat()};
   return store(call, withTerm(content, content.term.op("ScatterElements", change)));
 }
 
@@ -100,7 +101,7 @@ Value joined(Tracer& tracer, const Value& front, const Value& back) {
   if (front.is(Kind::Tuple) && back.is(Kind::Tuple)) {
     Values items(front.items.begin(), front.items.end());
     items.insert(items.end(), back.items.begin(), back.items.end());
-    return tracer.tuple(std::move(items));
+    return tracer.tuple(items);
   }
   Value whole = tracer.packed(front, back);
   if (whole.is(Kind::Vector)) return withTerm(whole, concat({whole.term, tracer.packed(back, front).term}));
@@ -121,9 +122,7 @@ Value add(const Call& call) {
   if (!call[0].is(Kind::Text))
     return call.tracer.held(Kind::List, joined(call.tracer, contentOf(call), contentOf(call, 1)));
   Value text = call.tracer.text(format("{}{}", call[0].text, call[1].text));
-  text.items = joined(call.tracer, call.tracer.tuple({call[0].items.begin(), call[0].items.end()}),
-                      call.tracer.tuple({call[1].items.begin(), call[1].items.end()}))
-                   .items;
+  text.items = joined(call.tracer, call.tracer.tuple(call[0].items), call.tracer.tuple(call[1].items)).items;
   return text;
 }
 
@@ -139,7 +138,7 @@ Value repeat(const Call& call) {
     call.draft.spend(1 + content.items.size());
     items.insert(items.end(), content.items.begin(), content.items.end());
   }
-  return call.tracer.list(std::move(items));
+  return call.tracer.list(items);
 }
 
 Value slice(const Call& call) {
@@ -165,7 +164,7 @@ Value slice(const Call& call) {
        at += std::min(step, size)) {
     items.push_back(content.items[at]);
   }
-  return call.tracer.list(std::move(items));
+  return call.tracer.list(items);
 }
 
 Value insert(const Call& call) {
@@ -189,7 +188,7 @@ Value pop(const Call& call) {
 }
 
 Value reverse(const Call& call) {
-  const Value content = contentOf(call);
+  const Value& content = contentOf(call);
   if (content.is(Kind::Vector))
     return store(call, withTerm(content, content.term.slice(0, -1, INT64_MIN, -1)));
   const Items items = call.tracer.itemsOf(call[0]);
@@ -206,7 +205,7 @@ Value isEqual(const Call& call) {
     same = Value::ofBool(a.size() == b.size());
     for (size_t at = 0; at < a.size() && a.size() == b.size(); ++at) {
       const Tracer::Descent descent(call.tracer);
-      same = callOperator(call.tracer, "__and__", {same, callOperator(call.tracer, "eq", {a[at], b[at]})});
+      same = callOperator(call.tracer, "__and__", same, callOperator(call.tracer, "eq", a[at], b[at]));
     }
   } else {
     // With its length in front, a vector differs from any other within the length of the shorter.
@@ -218,7 +217,7 @@ Value isEqual(const Call& call) {
     };
     same = Value::of(Kind::Bool, equal(counted(a, b), counted(b, a)).reduce("ReduceMin", 0, false));
   }
-  return call.name == "eq" ? same : callOperator(call.tracer, "__not__", {same});
+  return call.name == "eq" ? same : callOperator(call.tracer, "__not__", same);
 }
 
 Value contains(const Call& call) {
@@ -228,7 +227,7 @@ Value contains(const Call& call) {
     if (isSupplied(call[0])) length(call);
     return Value::ofBool(placeOfKey(call) != 0);
   }
-  const Value content = contentOf(call);
+  const Value& content = contentOf(call);
   if (content.is(Kind::Vector)) {
     return Value::of(Kind::Bool,
                      equal(content.term, call.tensorLike(1, content.term)).reduce("ReduceMax", 0, false));
@@ -236,7 +235,7 @@ Value contains(const Call& call) {
   Value found = Value::ofBool(false);
   for (const Value& item : call.tracer.itemsOf(call[0])) {
     const Tracer::Descent descent(call.tracer);
-    found = callOperator(call.tracer, "__or__", {found, callOperator(call.tracer, "eq", {item, call[1]})});
+    found = callOperator(call.tracer, "__or__", found, callOperator(call.tracer, "eq", item, call[1]));
   }
   return found;
 }
@@ -249,13 +248,13 @@ Value entries(const Call& call) {
     picked.push_back(call.name == "items" ? call.tracer.tuple({items[at], items[at + 1]})
                                           : items[at + (call.name == "keys" ? 0 : 1)]);
   }
-  return call.tracer.list(std::move(picked));
+  return call.tracer.list(picked);
 }
 
 Value update(const Call& call) {
   const Values items = copyOf(call, 1);
   for (size_t at = 0; at + 1 < items.size(); at += 2) {
-    callOperator(call.tracer, "_set_item", {call[0], items[at], items[at + 1]});
+    callOperator(call.tracer, "_set_item", Values{call[0], items[at], items[at + 1]});
   }
   return {};
 }
@@ -264,7 +263,7 @@ Value update(const Call& call) {
 Value fold(const Call& call) {
   const bool isLogical = call.name.starts_with('a');
   const bool isSmallest = call.name == "min" || call.name == "all";
-  const Value content = contentOf(call);
+  const Value& content = contentOf(call);
   if (content.is(Kind::Vector)) {
     const Term numbers = isLogical ? content.term.cast(Dtype::Bool) : content.term;
     const char* type = call.name == "sum" ? "ReduceSum" : isSmallest ? "ReduceMin" : "ReduceMax";
@@ -279,7 +278,7 @@ Value fold(const Call& call) {
                                                   : items[0];
   for (const Value& item : items) {
     const Tracer::Descent descent(call.tracer);
-    result = callOperator(call.tracer, step, {result, isLogical ? call.tracer.truthOf(item) : item});
+    result = callOperator(call.tracer, step, result, isLogical ? call.tracer.truthOf(item) : item);
   }
   return result;
 }
@@ -319,7 +318,7 @@ Value formatText(const Call& call) {
     pattern.remove_prefix(gap + 2);
   }
   Value result = call.tracer.text(text.append(pattern));
-  result.items = call.tracer.tuple(std::move(details)).items;
+  result.items = call.tracer.tuple(details).items;
   return result;
 }
 

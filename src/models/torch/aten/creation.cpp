@@ -14,13 +14,13 @@ Term filled(Term value, Term shape) {
   const Tensor* sizes = shape.literal();
   if (value.literal() == nullptr || sizes == nullptr || sizes->integers() != Dims{0})
     return value.expand(shape);
-  return value.draft().constant(Tensor::zeros(value.literal()->dtype(), {0}));
+  return Draft::current().constant(Tensor::zeros(value.literal()->dtype(), {0}));
 }
 
 double fillOf(const Call& call) { return call.name.find("ones") != std::string_view::npos ? 1 : 0; }
 
 Value constantTensor(const Call& call) {
-  return filled(call.inDtype(call.draft.scalar(fillOf(call), Dtype::Float32), 1), call.integers(0));
+  return filled(call.inDtype(scalar(fillOf(call), Dtype::Float32), 1), call.integers(0));
 }
 
 Value full(const Call& call) {
@@ -33,7 +33,7 @@ Value filledLike(const Call& call) {
   const bool hasSize = call.name.starts_with("new");
   size_t next = hasSize ? 2 : 1;
   const bool hasValue = call.name.find("full") != std::string_view::npos;
-  const Term value = hasValue ? call.tensor(next++) : call.draft.scalar(fillOf(call), Dtype::Float32);
+  const Term value = hasValue ? call.tensor(next++) : scalar(fillOf(call), Dtype::Float32);
   return (call.has(next) ? call.inDtype(value, next) : value.castLike(x))
       .expand(hasSize ? call.integers(1) : x.shape());
 }
@@ -55,7 +55,7 @@ Term nested(Tracer& tracer, const Value& value, Kind& kind) {
     kind = value.kind;
     return tracer.termOf(value);
   }
-  const Value content = tracer.contentOf(value);
+  const Value& content = tracer.contentOf(value);
   if (content.is(Kind::Tuple) && !content.items.empty() && content.items[0].isListOrTuple()) {
     Terms rows;
     for (const Value& row : content.items) rows.push_back(nested(tracer, row, kind));
@@ -92,21 +92,19 @@ Value linspace(const Call& call) {
   const Term count = call.integer(2);
   const Term start = call.tensor(0).cast(Dtype::Float64);
   const Term step = (call.tensorLike(1, start) - start) / maximum(count - 1, 1).castLike(start);
-  const Term points = start + range(call.draft, 0, count).castLike(start) * step;
+  const Term points = start + range(0, count).castLike(start) * step;
   return call.has(3) ? call.inDtype(points, 3) : points.cast(Dtype::Float32);
 }
 
 Value eye(const Call& call) {
-  const Term rows = range(call.draft, 0, call.integer(0)).unsqueeze(1);
-  return call.inDtype(
-      equal(rows, range(call.draft, 0, call.integer(call.has(1) ? 1 : 0))).cast(Dtype::Float32), 2);
+  const Term rows = range(0, call.integer(0)).unsqueeze(1);
+  return call.inDtype(equal(rows, range(0, call.integer(call.has(1) ? 1 : 0))).cast(Dtype::Float32), 2);
 }
 
 Term drawLike(Term x, bool isNormal) { return x.op(isNormal ? "RandomNormalLike" : "RandomUniformLike"); }
 
 Value draw(const Call& call) {
-  const Term like =
-      call.isTensor(0) ? call.tensor(0) : call.draft.scalar(0, Dtype::Float32).expand(call.integers(0));
+  const Term like = call.isTensor(0) ? call.tensor(0) : scalar(0, Dtype::Float32).expand(call.integers(0));
   return drawLike(call.inDtype(like, 1), call.name.starts_with("randn"));
 }
 
@@ -116,7 +114,7 @@ Value normal(const Call& call) {
     const Term x = call.tensor(0);
     return drawLike(x, true) * call.tensorLike(2, x, 1) + call.tensorLike(1, x, 0);
   }
-  const Terms both = call.promoted({0, 1}, true);
+  const Terms& both = call.promoted({0, 1}, true);
   const Term mean = both[0].expand(call.has(2) ? call.integers(2) : both[1].shape());
   return drawLike(mean, true) * both[1] + mean;
 }
@@ -138,7 +136,7 @@ Value multinomial(const Call& call) {
   const Term count = call.integer(1);
   Term weights = call.tensor(0);
   const bool replaces = call.flag(2);
-  if (replaces) weights = weights.unsqueeze(-2).expand(vectorOf(call.draft, {count, 1}));
+  if (replaces) weights = weights.unsqueeze(-2).expand(sizesOf({count, 1}));
   const Term scores =
       weights / (1 - drawLike(weights, false)).op("Log").op("Abs").op("Max", weights.like(1e-30));
   if (replaces) return scores.op("ArgMax", {}, {{"axis", -1}, {"keepdims", 0}});

@@ -25,7 +25,7 @@ constexpr const char* kComparisonTypes[] = {"Equal",   "Equal",          "Less",
 Term floats(const Call& call) { return asFloat(call.tensor(0)); }
 
 Term binary(const Call& call, const char* type, bool asFloats = false) {
-  const Terms both = call.promoted({0, 1}, asFloats);
+  const Terms& both = call.promoted({0, 1}, asFloats);
   return both[0].op(type, both[1]);
 }
 
@@ -36,7 +36,7 @@ Term scaledBy(const Call& call, size_t at, Term x) {
 }
 
 Value addOrSubtract(const Call& call) {
-  const Terms both = call.promoted({0, 1});
+  const Terms& both = call.promoted({0, 1});
   if (call.name == "rsub") return both[1] - scaledBy(call, 2, both[0]);
   return both[0].op(call.name == "add" ? "Add" : "Sub", scaledBy(call, 2, both[1]));
 }
@@ -45,7 +45,7 @@ Term truncated(Term x) { return x.op("Sign") * x.op("Abs").op("Floor"); }
 
 Value divide(const Call& call) {
   const std::string_view rounding = call.name == "floor_divide" ? "floor" : call.text(2, "");
-  const Terms both = call.promoted({0, 1}, rounding.empty());
+  const Terms& both = call.promoted({0, 1}, rounding.empty());
   if (rounding == "floor") return floorDivide(both[0], both[1]);
   return rounding.empty() ? both[0] / both[1] : truncated(both[0] / both[1]);
 }
@@ -60,8 +60,7 @@ Value logical(const Call& call) {
   for (size_t at = 0; at < call.count(); ++at) {
     operands.push_back(call.mask(at));
     if (call.name.starts_with("logical")) continue;
-    call.tracer.require(Value::of(Kind::Bool, call.tensor(at).isOf(Dtype::Bool)),
-                        {call.tracer.text(format("not supported: {} of integers", call.name)), true});
+    call.tracer.supportOnly(call.tensor(at).isOf(Dtype::Bool), "bitwise operators on integers");
   }
   const auto isNamed = [&](const char* part) { return call.name.find(part) != std::string_view::npos; };
   if (operands.size() == 1) return operands[0].op("Not");
@@ -76,7 +75,7 @@ Value clamp(const Call& call) {
 }
 
 Value arcTangent(const Call& call) {
-  const Terms both = call.promoted({0, 1}, true);
+  const Terms& both = call.promoted({0, 1}, true);
   const Term y = both[0];
   const Term x = both[1];
   const Term isOrigin = equal(x, 0).op("And", equal(y, 0));
@@ -102,17 +101,17 @@ Value nanToNum(const Call& call) {
 }
 
 Value choose(const Call& call) {
-  const Terms both = call.promoted({1, 2});
+  const Terms& both = call.promoted({1, 2});
   return where(call.mask(0), both[0], both[1]);
 }
 
 Value addProduct(const Call& call) {
-  const Terms all = call.promoted({0, 1, 2});
+  const Terms& all = call.promoted({0, 1, 2});
   return all[0] + scaledBy(call, 3, call.name == "addcmul" ? all[1] * all[2] : all[1] / all[2]);
 }
 
 Value interpolate(const Call& call) {
-  const Terms all = call.promoted({0, 1, 2});
+  const Terms& all = call.promoted({0, 1, 2});
   return all[0] + all[2] * (all[1] - all[0]);
 }
 
@@ -123,18 +122,18 @@ Value logit(const Call& call) {
 }
 
 Value hypotenuse(const Call& call) {
-  const Terms both = call.promoted({0, 1}, true);
+  const Terms& both = call.promoted({0, 1}, true);
   return (both[0] * both[0] + both[1] * both[1]).op("Sqrt");
 }
 
 Value logAddExp(const Call& call) {
-  const Terms both = call.promoted({0, 1}, true);
+  const Terms& both = call.promoted({0, 1}, true);
   const Term gap = where(equal(both[0], both[1]), 0, (both[0] - both[1]).op("Abs"));
   return maximum(both[0], both[1]) + gap.op("Neg").op("Softplus");
 }
 
 Value floatRemainder(const Call& call) {
-  const Terms both = call.promoted({0, 1});
+  const Terms& both = call.promoted({0, 1});
   return both[0].op("Mod", {both[1]}, {{"fmod", 1}});
 }
 

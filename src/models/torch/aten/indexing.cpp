@@ -22,21 +22,20 @@ Term truePlaces(Term mask) { return mask.flat().op("NonZero").flat(); }
 
 /// NumPy's advanced indexing. A mask of several axes must be the only subscript.
 Term subscript(Term x, const Subscripts& subscripts) {
-  Draft& draft = x.draft();
   const int64_t first = subscripts[0].first;
   if (subscripts.size() == 1) {
     const Term index = subscripts[0].second;
-    return draft.either(
+    return either(
         index.isOf(Dtype::Bool),
         [&] { return x.merge(first, index.rank() + first - 1).take(first, truePlaces(index)); },
         [&] { return x.take(first, index.cast(Dtype::Int64)); });
   }
   Terms indices;
-  Term widest = draft.integer(0);
+  Term widest = integer(0);
   for (const auto& [axis, given] : subscripts) {
     const Term index = given;
     x = x.move(axis, std::ssize(indices));
-    indices.push_back(draft.either(
+    indices.push_back(either(
         index.isOf(Dtype::Bool), [&] { return index.op("NonZero").squeeze(0); },
         [&] { return index.cast(Dtype::Int64); }));
     widest = widest.expand(indices.back().shape());
@@ -46,15 +45,16 @@ Term subscript(Term x, const Subscripts& subscripts) {
   // Subscripts that stand side by side keep their place. Otherwise their axes come first.
   if (subscripts.back().first - first >= std::ssize(subscripts)) return picked;
   const Term count = widest.rank();
-  return picked.permute(concat({range(draft, count, count + first), range(draft, 0, count),
-                                range(draft, count + first, picked.rank())}));
+  return picked.permute(
+      concat({range(count, count + first), range(0, count), range(count + first, picked.rank())}));
 }
 
-Term placesIn(Term x) { return range(x.draft(), 0, x.count()).reshape(x.shape()); }
+Term placesIn(Term x) { return range(0, x.count()).reshape(x.shape()); }
 
 /// `x` with `values` at those of its flat `places`.
 Term put(Term x, Term places, Term values, const char* reduction) {
-  const Terms change = {places.flat(), values.castLike(x).expand(places.shape()).flat()};
+  const std::initializer_list<Term> change = {places.flat(),
+                                              values.castLike(x).expand(places.shape()).flat()};
   return x.flat().op("ScatterElements", change, {{"reduction", reduction}}).reshape(x.shape());
 }
 
@@ -74,7 +74,7 @@ Value indexPut(const Call& call) {
     const Term ones = x.shapeFrom(mask.rank() + axis) * 0 + 1;
     return where(mask.reshape(concat({mask.shape(), ones})), values.item(), x);
   };
-  return call.draft.either(mask.isOf(Dtype::Bool).op("And", equal(values.count(), 1)), fill, scatter);
+  return either(mask.isOf(Dtype::Bool).op("And", equal(values.count(), 1)), fill, scatter);
 }
 
 /// `index_add`, `index_copy` and `index_fill`.
@@ -107,9 +107,7 @@ Value gather(const Call& call) {
 Value takeAlong(const Call& call) {
   if (!call.has(2)) return call.tensor(0).flat().take(0, call.indices(1).flat());
   const Term axis = call.integer(2);
-  const auto withOne = [&](Term x) {
-    return x.shape().op("ScatterElements", {axis.flat(), call.draft.integers({1})});
-  };
+  const auto withOne = [&](Term x) { return x.shape().op("ScatterElements", {axis.flat(), integers({1})}); };
   const Term index = call.indices(1).expand(withOne(call.tensor(0)));
   return call.tensor(0).expand(withOne(index)).op("GatherElements", {index}, {{"axis", axis}});
 }
@@ -130,7 +128,7 @@ Value oneHot(const Call& call) {
   const Term index = call.indices(0);
   const bool isCounted = !call.has(1) || (call[1].isKnownNumber() && call[1].integer < 0);
   const Term count = isCounted ? index.reduce("ReduceMax", Term(), false) + 1 : call.integer(1);
-  return equal(index.unsqueeze(-1), range(call.draft, 0, count)).cast(Dtype::Int64);
+  return equal(index.unsqueeze(-1), range(0, count)).cast(Dtype::Int64);
 }
 
 Value bucketize(const Call& call) {

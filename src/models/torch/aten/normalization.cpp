@@ -6,7 +6,7 @@
 namespace reflexarc::torch {
 
 Term layerNorm(Term x, Term axis, Term weight, Term bias, double epsilon) {
-  const Terms affine = {weight ? weight : x.like(1).expand(x.shapeFrom(axis)), bias};
+  const std::initializer_list<Term> affine = {weight ? weight : x.like(1).expand(x.shapeFrom(axis)), bias};
   return x.op("LayerNormalization", affine, {{"axis", axis}, {"epsilon", epsilon}});
 }
 
@@ -30,8 +30,9 @@ Term perChannel(const Call& call, size_t at, double fallback) {
 Term batchNorm(const Call& call, bool usesBatch, double epsilon) {
   const Term weight = perChannel(call, 1, 1);
   // The batch's own statistics take the place of the running ones, which may be left out.
-  const Terms others = {weight, perChannel(call, 2, 0), usesBatch ? weight : call.tensor(3),
-                        usesBatch ? weight : call.tensor(4)};
+  const std::initializer_list<Term> others = {weight, perChannel(call, 2, 0),
+                                              usesBatch ? weight : call.tensor(3),
+                                              usesBatch ? weight : call.tensor(4)};
   return call.tensor(0).op("BatchNormalization", others,
                            {{"epsilon", epsilon}, {"training_mode", usesBatch}});
 }
@@ -52,9 +53,9 @@ Value instanceNorm(const Call& call) {
 Value groupNorm(const Call& call) {
   const bool isNative = call.name != "group_norm";
   const size_t weight = isNative ? 1 : 2;
-  const Settings settings = {{"num_groups", call.integer(isNative ? 6 : 1)},
-                             {"epsilon", call.knownReal(isNative ? 7 : 4, kEpsilon)}};
-  const Terms affine = {perChannel(call, weight, 1), perChannel(call, weight + 1, 0)};
+  const std::initializer_list<Setting> settings = {{"num_groups", call.integer(isNative ? 6 : 1)},
+                                                   {"epsilon", call.knownReal(isNative ? 7 : 4, kEpsilon)}};
+  const std::initializer_list<Term> affine = {perChannel(call, weight, 1), perChannel(call, weight + 1, 0)};
   return withStatistics(call, call.tensor(0).op("GroupNormalization", affine, settings));
 }
 
@@ -62,8 +63,7 @@ Value groupNorm(const Call& call) {
 Term firstNormalizedAxis(const Call& call) {
   const Term sizes = call.integers(1);
   const Tensor* known = sizes.literal();
-  return known != nullptr ? call.draft.integer(-static_cast<int64_t>(known->size()))
-                          : sizes.count().op("Neg");
+  return known != nullptr ? integer(-static_cast<int64_t>(known->size())) : sizes.count().op("Neg");
 }
 
 Value normalizeLayer(const Call& call) {

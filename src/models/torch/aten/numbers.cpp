@@ -72,7 +72,7 @@ constexpr Operation kOperations[] = {
 Value compute(const Call& call) {
   const Operation* operation = kOperations;
   while (indexOfWord(operation->names, call.name) < 0) ++operation;
-  const Value a = call[0];
+  const Value& a = call[0];
   const Value b = call.count() > 1 ? call[1] : a;
   const Operation::Result result = operation->result;
   const Kind working = result == Operation::kFloat ? Kind::Real : std::max(commonKind(call), Kind::Integer);
@@ -83,7 +83,7 @@ Value compute(const Call& call) {
     Value number = Value::ofReal(operation->known(a.real, b.real));
     number.kind = kind;
     if (kind == Kind::Real || std::abs(number.real) < kLargestExact) {
-      return kind == Kind::Real || number.integer != 0 ? number : Value::of(kind, call.draft.integer(0));
+      return kind == Kind::Real || number.integer != 0 ? number : Value::of(kind, integer(0));
     }
   }
   const Dtype dtype = dtypeOfKind(working);
@@ -109,7 +109,7 @@ Value bitwise(const Call& call) {
   if (call[0].isKnownNumber() && call[1].isKnownNumber()) {
     const int64_t a = call[0].integer;
     const int64_t b = call[1].integer;
-    return Value::of(kind, call.draft.integer(isAnd ? a & b : isXor ? a ^ b : a | b));
+    return Value::of(kind, integer(isAnd ? a & b : isXor ? a ^ b : a | b));
   }
   if (kind != Kind::Bool) refuse("ints that vary");
   for (size_t at = 0; at < 2 && !isXor; ++at) {
@@ -120,13 +120,13 @@ Value bitwise(const Call& call) {
 
 Value rangeLength(const Call& call) {
   Tracer& tracer = call.tracer;
-  const Value span = callOperator(tracer, "sub", {call[0], call[1]});
-  const Value steps = callOperator(tracer, "neg", {callOperator(tracer, "floordiv", {span, call[2]})});
-  return callOperator(tracer, "max", {steps, Value::ofInteger(0)});
+  const Value span = callOperator(tracer, "sub", call[0], call[1]);
+  const Value steps = callOperator(tracer, "neg", callOperator(tracer, "floordiv", span, call[2]));
+  return callOperator(tracer, "max", steps, Value::ofInteger(0));
 }
 
 Value deriveIndex(const Call& call) {
-  return callOperator(call.tracer, "add", {call[1], callOperator(call.tracer, "mul", {call[0], call[2]})});
+  return callOperator(call.tracer, "add", call[1], callOperator(call.tracer, "mul", call[0], call[2]));
 }
 
 constexpr AtenOperator kOperators[] = {

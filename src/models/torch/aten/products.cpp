@@ -20,7 +20,7 @@ Value addProduct(const Call& call) {
 }
 
 Value bilinear(const Call& call) {
-  const Terms others = {call.tensor(2), call.tensor(1)};
+  const std::initializer_list<Term> others = {call.tensor(2), call.tensor(1)};
   const Term product = call.tensor(0).op("Einsum", others, {{"equation", "...i,oij,...j->...o"}});
   return call.has(3) ? product + call.tensor(3) : product;
 }
@@ -32,7 +32,7 @@ Value trilinear(const Call& call) {
 }
 
 Value einsum(const Call& call) {
-  return call.draft.op("Einsum", call.tensors(1), {{"equation", std::string(call.text(0, ""))}})[0];
+  return call.draft.op("Einsum", call.tensors(1), {{"equation", call.text(0, "").data()}})[0];
 }
 
 Value cross(const Call& call) {
@@ -42,8 +42,8 @@ Value cross(const Call& call) {
   const bool searches = call.name == "cross" && !call.has(2);
   const Term axis = searches ? equal(a.shape(), 3).cast(Dtype::Int64).op("ArgMax", {}, {{"keepdims", 0}})
                              : call.integer(2, -1);
-  const Term next = call.draft.integers({1, 2, 0});
-  const Term last = call.draft.integers({2, 0, 1});
+  const Term next = integers({1, 2, 0});
+  const Term last = integers({2, 0, 1});
   return a.take(axis, next) * b.take(axis, last) - a.take(axis, last) * b.take(axis, next);
 }
 

@@ -28,7 +28,7 @@ RecurrentSpec specOf(std::string_view name) {
 
 /// An LSTM with `proj_size`, which the shared layer lacks, as a loop over its steps.
 Terms runProjected(const Weights& weights, Term x, Term h, Term c, bool isReversed) {
-  Draft& draft = x.draft();
+  Draft& draft = Draft::current();
   const auto inOrder = [&](Term sequence) {
     return isReversed ? sequence.slice(0, -1, INT64_MIN, -1) : sequence;
   };
@@ -39,7 +39,7 @@ Terms runProjected(const Weights& weights, Term x, Term h, Term c, bool isRevers
     const Draft::Visit visit(draft, body);
     const Term sum =
         linear(body.parameters[2], weights.state, weights.stateBias) + projected.take(0, body.parameters[0]);
-    const Terms gates = draft.op("Split", {sum}, {{"axis", 1}, {"num_outputs", 4}}, 4);
+    const Terms& gates = draft.op("Split", {sum}, {{"axis", 1}, {"num_outputs", 4}}, 4);
     const Term cell =
         gates[1].op("Sigmoid") * body.parameters[3] + gates[0].op("Sigmoid") * gates[2].op("Tanh");
     const Term hidden = linear(gates[3].op("Sigmoid") * cell.op("Tanh"), weights.projection, {});
@@ -47,23 +47,25 @@ Terms runProjected(const Weights& weights, Term x, Term h, Term c, bool isRevers
   }
   Terms last;
   for (size_t at = 0; at < 3; ++at) last.push_back(draft.newTerm(draft.block(), true));
-  draft.addControl("Loop", {x.size(0), Term(), h, c}, {&body}, last);
+  draft.addLoop({x.size(0), Term(), h, c}, body, last);
   return {inOrder(last[2]), last[0], last[1]};
 }
 
 /// {sequence, h, c} from a sequence that is [time, batch, features]; `c` only for an LSTM.
 Terms run(const RecurrentSpec& form, const Weights& weights, Term x, Term h, Term c) {
   if (weights.projection) return runProjected(weights, x, h, c, form.isReversed);
-  const Terms inputs = {weights.input, weights.state, weights.inputBias, weights.stateBias, x, h, c};
-  return x.draft().defer(inputs, c ? 3 : 2, [form](models::ModelBuilder& builder, const models::Refs& given) {
-    RecurrentSpec spec = form;
-    spec.inputWeight = given[0];
-    spec.stateWeight = given[1];
-    spec.inputBias = given[2];
-    spec.stateBias = given[3];
-    const models::RecurrentResult result = models::recur(builder, spec, given[4], given[5], given[6]);
-    return models::Refs{result.sequence, result.h, result.c};
-  });
+  const std::initializer_list<Term> inputs = {
+      weights.input, weights.state, weights.inputBias, weights.stateBias, x, h, c};
+  return Draft::current().defer(
+      inputs, c ? 3 : 2, [form](models::ModelBuilder& builder, const models::Refs& given) {
+        RecurrentSpec spec = form;
+        spec.inputWeight = given[0];
+        spec.stateWeight = given[1];
+        spec.inputBias = given[2];
+        spec.stateBias = given[3];
+        const models::RecurrentResult result = models::recur(builder, spec, given[4], given[5], given[6]);
+        return models::Refs{result.sequence, result.h, result.c};
+      });
 }
 
 /// {h} or {h, c}.
@@ -99,7 +101,7 @@ Value layers(const Call& call) {
   Term x = isBatchFirst ? call.tensor(0).swap(0, 1) : call.tensor(0);
   std::vector<Terms> last(initial.size());
   for (int64_t layer = 0; layer < depth; ++layer) {
-    if (drops && layer > 0) x = x.op("Dropout", {call.tensorLike(5, x), call.draft.scalar(1, Dtype::Bool)});
+    if (drops && layer > 0) x = x.op("Dropout", {call.tensorLike(5, x), scalar(1, Dtype::Bool)});
     Terms sequences;
     for (int64_t at = layer * directions; at < (layer + 1) * directions; ++at) {
       const Term* own = &flat[at * each];
@@ -115,7 +117,7 @@ Value layers(const Call& call) {
   }
   Values results = {isBatchFirst ? x.swap(0, 1) : x};
   for (const Terms& parts : last) results.emplace_back(stack(parts, 0));
-  return call.tracer.tuple(std::move(results));
+  return call.tracer.tuple(results);
 }
 
 constexpr AtenOperator kOperators[] = {

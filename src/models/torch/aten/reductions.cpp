@@ -29,8 +29,7 @@ Term placeOfExtreme(const Call& call, bool isLargest, bool keepsAxis) {
 /// `max(x)`, `max(x, y)` and `max(x, dim)`, and the same of `min`.
 Value extreme(const Call& call) {
   const bool isLargest = call.name == "max";
-  if (call.isTensor(1))
-    return callOperator(call.tracer, isLargest ? "maximum" : "minimum", {call[0], call[1]});
+  if (call.isTensor(1)) return callOperator(call.tracer, isLargest ? "maximum" : "minimum", call[0], call[1]);
   const Term values = reduce(call, isLargest ? "ReduceMax" : "ReduceMin", call.tensor(0));
   if (!call.has(1)) return values;
   return call.tracer.tuple({values, placeOfExtreme(call, isLargest, call.flag(2))});
@@ -67,14 +66,13 @@ Value norm(const Call& call) {
   const Term axes = axesAt(call, 2);
   const bool isFrobenius = call[1].is(Kind::Text) && call.text(1, "") == "fro";
   if (call.name == "linalg_norm" && call.has(1) && !isFrobenius) {
-    call.tracer.require(Value::of(Kind::Bool, equal(axes ? axes.count() : x.rank(), 1)),
-                        {call.tracer.text("not supported: the norm of a matrix"), true});
+    call.tracer.supportOnly(equal(axes ? axes.count() : x.rank(), 1), "the norm of a matrix");
   }
   return normOf(x, isFrobenius ? 2 : call.knownReal(1, 2), axes, call.flag(3));
 }
 
 Value cosineSimilarity(const Call& call) {
-  const Terms both = call.promoted({0, 1}, true);
+  const Terms& both = call.promoted({0, 1}, true);
   const Term axes = call.integer(2, 1).flat();
   const auto unit = [&](Term x, Term other) {
     const Term whole = x.expand(other.shape());
@@ -85,35 +83,45 @@ Value cosineSimilarity(const Call& call) {
 
 Value pairwiseDistance(const Call& call) {
   const Term gap = call.tensor(0) - call.tensor(1) + call.knownReal(3, 1e-6);
-  return normOf(gap, call.knownReal(2, 2), call.draft.integers({-1}), call.flag(4));
+  return normOf(gap, call.knownReal(2, 2), integers({-1}), call.flag(4));
 }
 
 Value allDistances(const Call& call) {
   const Term gaps = call.tensor(0).unsqueeze(-2) - call.tensor(1).unsqueeze(-3);
-  return normOf(gaps, call.knownReal(2, 2), call.draft.integers({-1}), false);
+  return normOf(gaps, call.knownReal(2, 2), integers({-1}), false);
 }
 
 /// Normalises all axes but one.
 Value weightNorm(const Call& call) {
   const Term v = call.tensor(0);
   const Term axis = call.integer(2, 0);
-  const Term others = concat({range(call.draft, 0, axis), range(call.draft, axis + 1, v.rank())});
+  const Term others = concat({range(0, axis), range(axis + 1, v.rank())});
   return v * (call.tensor(1) / normOf(v, 2, others, true));
 }
 
-Terms largest(const Call& call, Term count, Term axis, bool isDescending) {
+Value loss(const Call& call) {
+  enum Reduction : uint8_t { kNone, kMean };
+  const Terms& both = call.promoted({0, 1});
+  const Term error = both[0] - both[1];
+  const Term losses = call.name == "mse_loss" ? error * error : error.op("Abs");
+  const int64_t reduction = call.knownInteger(2, kMean);
+  return reduction == kNone ? losses
+                            : losses.reduce(reduction == kMean ? "ReduceMean" : "ReduceSum", Term(), false);
+}
+
+const Terms& largest(const Call& call, Term count, Term axis, bool isDescending) {
   return call.draft.op("TopK", {call.tensor(0), count.flat()}, {{"axis", axis}, {"largest", isDescending}},
                        2);
 }
 
 Value topK(const Call& call) {
-  const Terms both = largest(call, call.integer(1), call.integer(2, -1), call.flag(3, true));
+  const Terms& both = largest(call, call.integer(1), call.integer(2, -1), call.flag(3, true));
   return call.tracer.tuple({both[0], both[1]});
 }
 
 Value sort(const Call& call) {
   const Term axis = call.integer(1, -1);
-  const Terms both = largest(call, call.tensor(0).size(axis), axis, call.flag(2));
+  const Terms& both = largest(call, call.tensor(0).size(axis), axis, call.flag(2));
   return call.name == "argsort" ? both[1] : call.tracer.tuple({both[0], both[1]});
 }
 
@@ -152,6 +160,7 @@ constexpr AtenOperator kOperators[] = {
     {"cosine_similarity", "x1 x2 dim eps", cosineSimilarity},
     {"pairwise_distance", "x1 x2 p eps keepdim", pairwiseDistance},
     {"cdist _cdist_forward", "x1 x2 p compute_mode", allDistances},
+    {"mse_loss l1_loss", "self target reduction", loss},
     {"_weight_norm", "v g dim", weightNorm},
     {"cumsum", "self dim dtype",
      [](const Call& call) -> Value { return summand(call, 2).op("CumSum", call.integer(1)); }},

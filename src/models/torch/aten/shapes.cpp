@@ -5,12 +5,10 @@
 namespace reflexarc::torch {
 namespace {
 
-Term onesOf(Draft& draft, Term count) { return draft.integer(1).expand(maximum(count, 0).flat()); }
+Term onesOf(Term count) { return integer(1).expand(maximum(count, 0).flat()); }
 
 /// With axes of size 1 in front, up to a rank.
-Term atLeast(Term x, Index rank) {
-  return x.reshape(concat({onesOf(x.draft(), rank.in(x.draft()) - x.rank()), x.shape()}));
-}
+Term atLeast(Term x, Index rank) { return x.reshape(concat({onesOf(rank - x.rank()), x.shape()})); }
 
 Terms promotedTensors(const Call& call) {
   Terms parts;
@@ -25,7 +23,7 @@ Terms promotedTensors(const Call& call) {
 Value join(const Call& call) {
   const bool stacks = call.name == "stack";
   const Term axis = call.integer(1, 0);
-  const Value content = call.tracer.contentOf(call[0]);
+  const Value& content = call.tracer.contentOf(call[0]);
   if (content.is(Kind::Sequence))
     return content.term.op("ConcatFromSequence", {}, {{"axis", axis}, {"new_axis", stacks}});
   return stacks ? stack(promotedTensors(call), axis) : concat(promotedTensors(call), axis);
@@ -41,30 +39,29 @@ Value joinSideways(const Call& call) {
 Value repeat(const Call& call) {
   const Term counts = call.integers(1);
   const Term x = atLeast(call.tensor(0), counts.count());
-  return x.op("Tile", concat({onesOf(call.draft, x.rank() - counts.count()), counts}));
+  return x.op("Tile", concat({onesOf(x.rank() - counts.count()), counts}));
 }
 
 Value repeatEach(const Call& call) {
   const Term x = call.has(2) ? call.tensor(0) : call.tensor(0).flat();
   const Term axis = call.integer(2, 0);
   const Term size = x.size(axis);
-  if (!call.isTensor(1)) return x.take(axis, range(call.draft, 0, size * call.integer(1)) / call.integer(1));
-  const Term ends = call.indices(1).flat().expand(size.flat()).op("CumSum", call.draft.integer(0));
-  const Term places = range(call.draft, 0, ends.take(0, -1)).unsqueeze(1);
+  if (!call.isTensor(1)) return x.take(axis, range(0, size * call.integer(1)) / call.integer(1));
+  const Term ends = call.indices(1).flat().expand(size.flat()).op("CumSum", integer(0));
+  const Term places = range(0, ends.take(0, -1)).unsqueeze(1);
   return x.take(axis, ends.op("LessOrEqual", places).cast(Dtype::Int64).reduce("ReduceSum", 1, false));
 }
 
 Value flip(const Call& call) {
   const Term axes = call.integers(1);
   const Term backward = axes * 0 - 1;
-  return call.tensor(0).op("Slice",
-                           {backward, call.draft.integer(INT64_MIN).expand(axes.shape()), axes, backward});
+  return call.tensor(0).op("Slice", {backward, integer(INT64_MIN).expand(axes.shape()), axes, backward});
 }
 
 Value roll(const Call& call) {
   const Term given = call.tensor(0);
   const Term shifts = call.integers(1);
-  const Tensor* axes = call.has(2) ? call.integers(2).literal() : call.draft.integers({}).literal();
+  const Tensor* axes = call.has(2) ? call.integers(2).literal() : integers({}).literal();
   if (axes == nullptr) refuse("axes that vary");
   Term x = axes->size() == 0 ? given.flat() : given;
   int64_t at = 0;
@@ -85,7 +82,7 @@ Value pad(const Call& call) {
   const Term x = call.tensor(0);
   const Term amounts = call.integers(1);
   const Term sides = concat({amounts.slice(0, 0, kEnd, 2), amounts.slice(0, 1, kEnd, 2)});
-  const Term axes = -1 - range(call.draft, 0, amounts.count() / 2);
+  const Term axes = -1 - range(0, amounts.count() / 2);
   return x.op("Pad", {sides, call.tensorLike(namesMode ? 3 : 2, x, 0), axes}, {{"mode", kModes[mode]}});
 }
 
@@ -97,15 +94,15 @@ Value shufflePixels(const Call& call) {
   const Term x = call.tensor(0);
   const Term factor = call.integer(1);
   if (call.name == "pixel_shuffle") {
-    const Term blocks = x.unmerge(-3, vectorOf(call.draft, {-1, factor, factor}));
+    const Term blocks = x.unmerge(-3, sizesOf({-1, factor, factor}));
     return blocks.move(-3, -1).move(-4, -3).merge(-4, -3).merge(-2, -1);
   }
-  const Term halves = vectorOf(call.draft, {-1, factor});
+  const Term halves = sizesOf({-1, factor});
   return x.unmerge(-2, halves).unmerge(-1, halves).move(-3, -4).move(-1, -3).merge(-5, -3);
 }
 
 Value shuffleChannels(const Call& call) {
-  return call.tensor(0).unmerge(1, vectorOf(call.draft, {call.integer(1), -1})).swap(1, 2).merge(1, 2);
+  return call.tensor(0).unmerge(1, sizesOf({call.integer(1), -1})).swap(1, 2).merge(1, 2);
 }
 
 Value broadcastAll(const Call& call) {
@@ -114,7 +111,7 @@ Value broadcastAll(const Call& call) {
   for (const Term& each : all) widest = widest.expand(each.shape());
   Values results;
   for (const Term& each : all) results.emplace_back(each.expand(widest.shape()));
-  return call.tracer.list(std::move(results));
+  return call.tracer.list(results);
 }
 
 Value meshGrid(const Call& call) {
@@ -126,15 +123,15 @@ Value meshGrid(const Call& call) {
   for (size_t at = 0; at < vectors.size(); ++at) {
     Dims shape(vectors.size() - at, 1);
     shape[0] = -1;
-    const Term grid = vectors[at].reshape(shape).expand(concat(sizes));
+    const Term grid = vectors[at].reshape(integers(shape)).expand(concat(sizes));
     grids.emplace_back(swaps ? grid.swap(0, 1) : grid);
   }
-  return call.tracer.list(std::move(grids));
+  return call.tracer.list(grids);
 }
 
 Value embedDiagonal(const Call& call) {
   const Term x = call.tensor(0);
-  const Term places = range(call.draft, 0, x.size(-1));
+  const Term places = range(0, x.size(-1));
   return where(equal(places.unsqueeze(1), places), x.unsqueeze(-2), 0);
 }
 

@@ -12,7 +12,7 @@ using Family = AtenOperators (*)();
 constexpr Family kTensorFamilies[] = {
     builtinOperators, elementwiseOperators, activationOperators, creationOperators, viewOperators,
     shapeOperators,   indexingOperators,    reductionOperators,  productOperators,  normalizationOperators,
-    windowOperators,  recurrentOperators,   attentionOperators,
+    windowOperators,  recurrentOperators,   attentionOperators,  signalOperators,
 };
 
 /// Where and how a tensor is stored changes no result.
@@ -34,6 +34,7 @@ const AtenOperator* findOperator(std::string_view name, const Values& arguments)
   if (op == nullptr && (first.isListOrTuple() || first.is(Kind::Dict) || first.is(Kind::Text))) {
     op = findIn(containerOperators, name);
   }
+  if (first.is(Kind::Complex)) op = findIn(complexOperators, name);
   for (const Family family : kTensorFamilies) op = op != nullptr ? op : findIn(family, name);
   return op;
 }
@@ -96,7 +97,7 @@ Value translate(Tracer& tracer, const AtenOperator& op, std::string_view name, b
   const Values bound = bind(op, arguments);
   // A tuple may hold an Unknown that nothing takes out of it.
   const Value* unknown = findUnknown(bound, findIn(containerOperators, name) != &op);
-  if (unknown != nullptr) return tracer.noteUnsupported(std::string(unknown->text));
+  if (unknown != nullptr) return tracer.noteUnsupported(unknown->text);
   return tracer.deciding([&] {
     const Call call(tracer, name, isInPlace, bound);
     Value result = op.translate(call);
@@ -109,7 +110,8 @@ Value translate(Tracer& tracer, const AtenOperator& op, std::string_view name, b
 }
 
 bool isKnownAtAll(std::string_view name) {
-  return findIn(numberOperators, name) != nullptr || findIn(containerOperators, name) != nullptr;
+  return findIn(numberOperators, name) != nullptr || findIn(containerOperators, name) != nullptr ||
+         findIn(complexOperators, name) != nullptr;
 }
 
 }  // namespace
@@ -127,15 +129,30 @@ Value callOperator(Tracer& tracer, std::string_view name, const Arguments& argum
   }
   try {
     return translate(tracer, *op, plain, isInPlace, arguments);
+  } catch (const UsedUnknown& error) {
+    return tracer.noteUnsupported(error.message());
   } catch (const Error& error) {
     if (error.code() != ErrorCode::Unsupported) throw;
     return tracer.noteUnsupported(format("operator {} with {}", name, error.message()));
   }
 }
 
+Value callOperator(Tracer& tracer, std::string_view name, Items positional) {
+  return callOperator(tracer, name, Arguments{{positional.begin(), positional.end()}, {}});
+}
+
+Value callOperator(Tracer& tracer, std::string_view name, const Value& a) {
+  return callOperator(tracer, name, Items(&a, 1));
+}
+
+Value callOperator(Tracer& tracer, std::string_view name, const Value& a, const Value& b) {
+  const Value both[] = {a, b};
+  return callOperator(tracer, name, both);
+}
+
 Values unpack(Tracer& tracer, const Value& value, size_t count) {
   if (value.is(Kind::Unknown)) return Values(count, value);
-  const Value content = tracer.contentOf(value);
+  const Value& content = tracer.contentOf(value);
   const bool isSupplied = value.cell != nullptr && value.cell->supply;
   if (content.is(Kind::Tuple) && content.items.size() == count)
     return {content.items.begin(), content.items.end()};
@@ -143,10 +160,10 @@ Values unpack(Tracer& tracer, const Value& value, size_t count) {
   if (content.is(Kind::Tuple) && !isSupplied) throw Raised(miscount);
   Values items;
   for (size_t at = 0; at < count; ++at) {
-    items.push_back(callOperator(tracer, "__getitem__", {value, Value::ofInteger(static_cast<int64_t>(at))}));
+    items.push_back(callOperator(tracer, "__getitem__", value, Value::ofInteger(static_cast<int64_t>(at))));
   }
-  const Value length = callOperator(tracer, "len", {value});
-  tracer.require(callOperator(tracer, "eq", {length, Value::ofInteger(std::ssize(items))}), miscount);
+  const Value length = callOperator(tracer, "len", value);
+  tracer.require(callOperator(tracer, "eq", length, Value::ofInteger(std::ssize(items))), miscount);
   return items;
 }
 

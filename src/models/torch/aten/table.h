@@ -28,6 +28,9 @@ AtenOperators normalizationOperators();
 AtenOperators windowOperators();
 AtenOperators recurrentOperators();
 AtenOperators attentionOperators();
+AtenOperators signalOperators();
+/// Those with a complex tensor first.
+AtenOperators complexOperators();
 /// Those on Python's own values: on numbers alone; with a list, dict or string first; and on anything.
 AtenOperators numberOperators();
 AtenOperators containerOperators();
@@ -41,9 +44,9 @@ struct Arguments {
 /// Translates one call; `name` has no namespace or overload. Without a translation, that is noted, and the
 /// result is Unknown.
 Value callOperator(Tracer& tracer, std::string_view name, const Arguments& arguments);
-inline Value callOperator(Tracer& tracer, std::string_view name, Values positional) {
-  return callOperator(tracer, name, Arguments{std::move(positional), {}});
-}
+Value callOperator(Tracer& tracer, std::string_view name, Items positional);
+Value callOperator(Tracer& tracer, std::string_view name, const Value& a);
+Value callOperator(Tracer& tracer, std::string_view name, const Value& a, const Value& b);
 
 /// The items of a tuple or list that must have `count` of them.
 Values unpack(Tracer& tracer, const Value& value, size_t count);

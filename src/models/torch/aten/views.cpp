@@ -39,7 +39,7 @@ Value sliceOf(Tracer& tracer, const Value& x, Term axis, Term start, Term end, T
 }
 
 Value sliceOf(Tracer& tracer, const Value& x, Term axis, Term start, Term end) {
-  return sliceOf(tracer, x, axis, start, end, tracer.draft.integer(1));
+  return sliceOf(tracer, x, axis, start, end, integer(1));
 }
 
 Value selectOf(Tracer& tracer, const Value& x, Term axis, Term index) {
@@ -67,7 +67,7 @@ Value scatterInto(const Call& call) {
   Values arguments = {call.tracer.tensor(call.tensor(0))};
   for (size_t at = 2; at < call.count(); ++at) arguments.push_back(call[at]);
   const Value part = callOperator(call.tracer, call.name == "slice_scatter" ? "slice" : "select", arguments);
-  callOperator(call.tracer, "copy_", {part, call[1]});
+  callOperator(call.tracer, "copy_", part, call[1]);
   return arguments[0];
 }
 
@@ -85,19 +85,19 @@ Value pieces(const Call& call, Term sequence, const std::function<Value(Term ind
 
 Value split(const Call& call) {
   Tracer& tracer = call.tracer;
-  const Value x = call[0];
+  const Value& x = call[0];
   const Term axis = call.integer(2, 0);
   if (call[1].isListOrTuple()) {
     Values parts;
-    Term start = call.draft.integer(0);
+    Term start = integer(0);
     for (const Value& size : tracer.itemsOf(call[1])) {
       const Term end = start + tracer.termOf(size);
       parts.push_back(sliceOf(tracer, x, axis, start, end));
       start = end;
     }
-    tracer.require(Value::of(Kind::Bool, equal(start, call.tensor(0).size(axis))),
-                   {tracer.text("the sizes of a split do not add up to the size of its axis")});
-    return tracer.list(std::move(parts));
+    tracer.require(equal(start, call.tensor(0).size(axis)),
+                   "the sizes of a split do not add up to the size of its axis");
+    return tracer.list(parts);
   }
   const Term given = call.integer(1);
   const bool isCount = call.name.ends_with("chunk");
@@ -141,7 +141,7 @@ Value squeeze(const Call& call) {
   const Term axes = call.integers(1);
   return reshaped(call, [=](Term x) {
     const Term shape = x.shape();
-    const Term all = x.draft().scalar(1, Dtype::Bool).expand(shape.shape());
+    const Term all = scalar(1, Dtype::Bool).expand(shape.shape());
     return x.reshape(
         shape.op("Compress", all.op("ScatterElements", {axes, negate(equal(shape.take(0, axes), 1))})));
   });
@@ -183,8 +183,8 @@ Value unfold(const Call& call) {
   const Term size = call.integer(2);
   const Term step = call.integer(3);
   return strided(call, [=](Term x) {
-    const Term starts = range(x.draft(), 0, (x.size(axis) - size) / step + 1) * step;
-    return x.take(axis, starts.unsqueeze(1) + range(x.draft(), 0, size)).move(axis + 1, -1);
+    const Term starts = range(0, (x.size(axis) - size) / step + 1) * step;
+    return x.take(axis, starts.unsqueeze(1) + range(0, size)).move(axis + 1, -1);
   });
 }
 
@@ -196,7 +196,7 @@ Value diagonal(const Call& call) {
     const Term columns = x.size(columnAxis);
     const Term row = maximum(offset.op("Neg"), 0);
     const Term column = maximum(offset, 0);
-    const Term steps = range(x.draft(), 0, minimum(x.size(rowAxis) - row, columns - column));
+    const Term steps = range(0, minimum(x.size(rowAxis) - row, columns - column));
     const Term last = x.move(rowAxis, -1).move(columnAxis - less(rowAxis, columnAxis).castLike(offset), -1);
     return last.merge(-2, -1).take(-1, (steps + row) * columns + steps + column);
   });

@@ -28,13 +28,13 @@ Value convolve(const Call& call, ConvolutionForm form, bool isTransposed) {
   if (rank == 0 && weight->stored) rank = std::ssize(weight->stored.shape()) - 2;
   if (rank == 0) rank = std::ssize(call.tracer.itemsOf(call[3]));
   if (rank < 1 || rank > 3) refuse("{} spatial axes", rank);
-  Settings settings = {{"strides", call.integers(3, rank, 1)},
-                       {"dilations", call.integers(form.dilation, rank, 1)},
-                       {"group", call.integer(form.groups, 1)}};
+  std::vector<Setting> settings = {{"strides", call.integers(3, rank, 1)},
+                                   {"dilations", call.integers(form.dilation, rank, 1)},
+                                   {"group", call.integer(form.groups, 1)}};
   if (call[4].is(Kind::Text)) {
     settings.emplace_back("auto_pad", call.text(4, "") == "same" ? "SAME_UPPER" : "VALID");
   } else {
-    settings.emplace_back("pads", call.draft.vector(Terms(2, call.integers(4, rank, 0)), Dtype::Int64));
+    settings.emplace_back("pads", torch::vectorOf(Terms(2, call.integers(4, rank, 0)), Dtype::Int64));
   }
   if (isTransposed) settings.emplace_back("output_padding", call.integers(form.outputPadding, rank, 0));
   const Term y = batched(x, rank).op(isTransposed ? "ConvTranspose" : "Conv",
@@ -43,22 +43,22 @@ Value convolve(const Call& call, ConvolutionForm form, bool isTransposed) {
 }
 
 /// For (self, kernel_size, stride, padding). Without a stride, windows do not overlap.
-Settings poolWindow(const Call& call, bool roundsUp) {
+std::vector<Setting> poolWindow(const Call& call, bool roundsUp) {
   const int64_t rank = call.spatialRank();
   const Tensor* stride = call.has(2) ? call.integers(2).literal() : nullptr;
   const bool hasStride = call.has(2) && (stride == nullptr || stride->size() > 0);
   return {{"kernel_shape", call.integers(1, rank, 1)},
           {"strides", call.integers(hasStride ? 2 : 1, rank, 1)},
-          {"pads", call.draft.vector(Terms(2, call.integers(3, rank, 0)), Dtype::Int64)},
+          {"pads", torch::vectorOf(Terms(2, call.integers(3, rank, 0)), Dtype::Int64)},
           {"ceil_mode", roundsUp}};
 }
 
 Value maxPool(const Call& call) {
   const int64_t rank = call.spatialRank();
   const Term x = call.tensor(0);
-  Settings settings = poolWindow(call, call.flag(5));
+  std::vector<Setting> settings = poolWindow(call, call.flag(5));
   settings.emplace_back("dilations", call.integers(4, rank, 1));
-  const Terms both = call.draft.op("MaxPool", {batched(x, rank)}, settings, 2);
+  const Terms& both = call.draft.op("MaxPool", {batched(x, rank)}, settings, 2);
   const Term y = unbatched(both[0], x, rank);
   if (!call.name.ends_with("indices")) return y;
   const Term plane = x.shapeFrom(-rank).reduce("ReduceProd", 0, false);
@@ -68,24 +68,23 @@ Value maxPool(const Call& call) {
 Value averagePool(const Call& call) {
   if (call.has(6)) refuse("divisor_override");
   const int64_t rank = call.spatialRank();
-  Settings settings = poolWindow(call, call.flag(4));
+  std::vector<Setting> settings = poolWindow(call, call.flag(4));
   settings.emplace_back("count_include_pad", call.flag(5, true));
   return unbatched(batched(call.tensor(0), rank).op("AveragePool", {}, settings), call.tensor(0), rank);
 }
 
 /// Pools one axis down to `count` windows, which may overlap and differ in length.
 Term adaptAxis(Term x, int64_t axis, Term count, bool takesLargest) {
-  Draft& draft = x.draft();
   const Term size = x.size(axis);
-  const Term windows = range(draft, 0, count).unsqueeze(1);
+  const Term windows = range(0, count).unsqueeze(1);
   const Term starts = windows * size / count;
   const Term ends = ((windows + 1) * size + count - 1) / count;
-  const Term places = starts + range(draft, 0, (ends - starts).reduce("ReduceMax", Term(), false));
+  const Term places = starts + range(0, (ends - starts).reduce("ReduceMax", Term(), false));
   // A short window repeats its last place, which an average must not count again.
   const Term taps = x.take(axis, minimum(places, ends - 1));
   if (takesLargest) return taps.reduce("ReduceMax", axis, false);
   const Term weights = less(places, ends).castLike(x) / (ends - starts).castLike(x);
-  return (taps * weights.reshape(concat({weights.shape(), draft.integers(Dims(-axis - 1, 1))})))
+  return (taps * weights.reshape(concat({weights.shape(), integers(Dims(-axis - 1, 1))})))
       .reduce("ReduceSum", axis, false);
 }
 
@@ -95,7 +94,7 @@ Value adaptivePool(const Call& call) {
   const Term counts = call.integers(1, rank, 1);
   Term x = call.tensor(0);
   if (counts.literal() != nullptr && counts.literal()->integers() == Dims(rank, 1)) {
-    x = x.reduce(takesLargest ? "ReduceMax" : "ReduceMean", call.draft.integers(dimRange(-rank, 0)), true);
+    x = x.reduce(takesLargest ? "ReduceMax" : "ReduceMean", integers(dimRange(-rank, 0)), true);
   } else {
     for (int64_t axis = -rank; axis < 0; ++axis) x = adaptAxis(x, axis, counts.take(0, axis), takesLargest);
   }
@@ -113,19 +112,20 @@ Value upsample(const Call& call) {
   const char* coordinates = alignsCorners                    ? "align_corners"
                             : isNearest && !isNamed("exact") ? "asymmetric"
                                                              : "half_pixel";
-  const Settings settings = {{"mode", isNearest          ? "nearest"
-                                      : isNamed("cubic") ? "cubic"
-                                                         : "linear"},
-                             {"coordinate_transformation_mode", coordinates},
-                             {"nearest_mode", isNamed("exact") ? "round_prefer_ceil" : "floor"},
-                             {"axes", dimRange(-rank, 0)}};
+  const std::initializer_list<Setting> settings = {
+      {"mode", isNearest          ? "nearest"
+               : isNamed("cubic") ? "cubic"
+                                  : "linear"},
+      {"coordinate_transformation_mode", coordinates},
+      {"nearest_mode", isNamed("exact") ? "round_prefer_ceil" : "floor"},
+      {"axes", integers(dimRange(-rank, 0))}};
   const Term x = call.tensor(0);
   if (call.has(1) && !call[scalesAt].isNumber())
     return x.op("Resize", {Term(), Term(), call.integers(1, rank, 1)}, settings);
   Terms scales;
   for (size_t at = scalesAt; at < call.count(); ++at)
     scales.push_back(call.tracer.vectorOf(call[at], Kind::Real));
-  const Term factors = call.draft.vector(scales, Dtype::Float64);
+  const Term factors = torch::vectorOf(scales, Dtype::Float64);
   if (!alignsCorners) return x.op("Resize", {Term(), factors}, settings);
   // With aligned corners only the sizes count, and not the factors that led to them.
   const Term sizes = (x.shapeFrom(-rank).cast(Dtype::Float64) * factors).cast(Dtype::Int64);
@@ -135,12 +135,11 @@ Value upsample(const Call& call) {
 /// `F.unfold`: [..., C, H, W] to [..., C * taps, windows].
 Value imageToColumns(const Call& call) {
   const Term padding = call.integers(3, 2, 0);
-  Term x = call.tensor(0).op("Pad", {concat({padding, padding}), Term(), call.draft.integers({-2, -1})});
+  Term x = call.tensor(0).op("Pad", {concat({padding, padding}), Term(), integers({-2, -1})});
   for (int64_t side = 0; side < 2; ++side) {
-    const Term taps =
-        range(call.draft, 0, call.integers(1, 2, 1).take(0, side)) * call.integers(2, 2, 1).take(0, side);
+    const Term taps = range(0, call.integers(1, 2, 1).take(0, side)) * call.integers(2, 2, 1).take(0, side);
     const Term stride = call.integers(4, 2, 1).take(0, side);
-    const Term starts = range(call.draft, 0, (x.size(side - 2) - taps.take(0, -1) - 1) / stride + 1) * stride;
+    const Term starts = range(0, (x.size(side - 2) - taps.take(0, -1) - 1) / stride + 1) * stride;
     x = x.take(side - 2, taps.unsqueeze(1) + starts);
   }
   return x.swap(-3, -2).merge(-2, -1).merge(-4, -2);

@@ -246,11 +246,11 @@ Value Interpreter::annotate(const Expression& type, const Expression& expression
     const Value tensor =
         evaluate(expression.parts.size() > 1 ? expression.parts[1] : expression.parts[0].parts[0], frame);
     const int element = indexOfWord("int float bool", type.parts[1].dottedName());
-    return callOperator(tracer_, "tolist", {tensor, Value::ofInteger(1), Value::ofInteger(element)});
+    return callOperator(tracer_, "tolist", Values{tensor, Value::ofInteger(1), Value::ofInteger(element)});
   }
   const Value value = evaluate(expression, frame);
   if (!value.is(Kind::Tensor) || indexOfWord("int float bool number", type.text) < 0) return value;
-  return callOperator(tracer_, type.text == "number" ? "item" : std::string_view(type.text), {value});
+  return callOperator(tracer_, type.text == "number" ? "item" : std::string_view(type.text), value);
 }
 
 std::optional<Value> Interpreter::callSpecial(const Expression& expression, Frame& frame) {
@@ -272,7 +272,7 @@ std::optional<Value> Interpreter::callSpecial(const Expression& expression, Fram
   if (name != "unchecked_cast") return std::nullopt;
   const Value value = evaluate(parts[2], frame);
   return nameOfType(parts[1]) == "Optional" ? value
-                                            : callOperator(tracer_, "unchecked_unwrap_optional", {value});
+                                            : callOperator(tracer_, "unchecked_unwrap_optional", value);
 }
 
 Value Interpreter::call(const Expression& expression, Frame& frame) {
@@ -315,7 +315,7 @@ Value Interpreter::callName(std::string_view name, const Arguments& arguments) {
 }
 
 Value Interpreter::callMethod(const Value& owner, std::string_view name, Arguments arguments) {
-  if (owner.is(Kind::Unknown)) return tracer_.noteUnsupported(std::string(owner.text));
+  if (owner.is(Kind::Unknown)) return tracer_.noteUnsupported(owner.text);
   arguments.positional.insert(arguments.positional.begin(), owner);
   if (!owner.is(Kind::Instance)) return callOperator(tracer_, name, arguments);
   const Statement* method = findMember(owner.instance->className, name);

@@ -62,7 +62,7 @@ class Loader {
     }
     const bool isDict = container.kind == Pickled::Kind::Dict;
     if (isDict && items.size() % 2 != 0) fail(ErrorCode::Format, "a dict has a key without a value");
-    const Value value = tracer_.held(isDict ? Kind::Dict : Kind::List, tracer_.tuple(std::move(items)));
+    const Value value = tracer_.held(isDict ? Kind::Dict : Kind::List, tracer_.tuple(items));
     value.cell->path = path;
     return value;
   }

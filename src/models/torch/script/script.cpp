@@ -89,7 +89,7 @@ class Inputs {
     } else {
       return tracer_.unknown(format("the input \"{}\" of type {}", models::pathText(path), name));
     }
-    Value tuple = tracer_.tuple(std::move(items));
+    Value tuple = tracer_.tuple(items);
     tuple.text = tracer_.text(name).text;
     return tuple;
   }
@@ -126,7 +126,7 @@ class Inputs {
         while (std::ssize(items) <= index) items.push_back(forType(itemType, extended(path, items.size())));
         place = static_cast<size_t>(index);
       }
-      cell.content = tracer_.tuple(std::move(items));
+      cell.content = tracer_.tuple(items);
       return cell.content.items[place];
     };
     for (const models::PathKey& key : specifiedKeys(path)) {

@@ -29,11 +29,11 @@ Value exportMessage(Tracer& tracer, Value message, Term condition, Block& raisin
   Terms outputs;
   for (const Value& detail : message.items) {
     raising.results.push_back(detail.term);
-    other.results.push_back(draft.integer(0));
+    other.results.push_back(integer(0));
     outputs.push_back(draft.newTerm(draft.block(), detail.term->dependsOnData));
     details.push_back(Value::of(detail.kind, outputs.back()));
   }
-  draft.addControl("If", {condition}, {isFirst ? &raising : &other, isFirst ? &other : &raising}, outputs);
+  draft.addIf(condition, isFirst ? raising : other, isFirst ? other : raising, outputs);
   message.items = tracer.tuple(details).items;
   return message;
 }
@@ -55,7 +55,7 @@ struct Tracer::Side {
 
 Value Tracer::truthOf(const Value& value) {
   if (value.is(Kind::Unknown)) {
-    noteUnsupported(std::string(value.text));
+    noteUnsupported(value.text);
     return Value::of(Kind::Bool, draft.newTerm(draft.block(), true));
   }
   if (value.is(Kind::Uninitialized)) return Value::ofBool(false);
@@ -79,7 +79,7 @@ bool Tracer::decide(const Value& condition) {
   return truth.integer != 0;
 }
 
-Value Tracer::resolved(const Value& value) {
+const Value& Tracer::resolved(const Value& value) {
   return value.is(Kind::Maybe) ? value.items[decide(Value::of(Kind::Bool, value.term)) ? 1 : 0] : value;
 }
 
@@ -91,11 +91,19 @@ Value Tracer::deciding(const Action& action) {
     open = undecided.condition;
   }
   if (!draft.sees(open)) throw Undecided(open);
-  const Action again = [&] { return deciding(action); };
+  const auto again = [&] { return deciding(action); };
   return branch(Value::of(Kind::Bool, open), again, again);
 }
 
-void Tracer::raise(std::string message) { throw Raised{text(std::move(message))}; }
+void Tracer::raise(std::string_view message) { throw Raised{text(message)}; }
+
+void Tracer::require(Term condition, std::string_view message) {
+  require(Value::of(Kind::Bool, condition), {text(message)});
+}
+
+void Tracer::supportOnly(Term condition, std::string_view what) {
+  require(Value::of(Kind::Bool, condition), {text(format("not supported: {}", what)), true});
+}
 
 void Tracer::require(const Value& condition, const Raised& otherwise) {
   const Value truth = truthOf(condition);
@@ -103,9 +111,11 @@ void Tracer::require(const Value& condition, const Raised& otherwise) {
   if (!truth.term) return;
   Terms inputs = {truth.term};
   for (const Value& detail : otherwise.message.items) inputs.push_back(detail.term);
-  const Settings settings = {{"message", std::string(otherwise.message.text)},
-                             {"unsupported", otherwise.isUnsupported}};
-  set(*checks_, Value::of(Kind::Bool, termOf(checks_->content).op("Require", inputs, settings)));
+  const Setting settings[] = {{"message", text(otherwise.message.text).text.data()},
+                              {"unsupported", otherwise.isUnsupported}};
+  set(*checks_,
+      Value::of(Kind::Bool,
+                termOf(checks_->content).op("Require", inputs, std::span<const Setting>(settings))));
 }
 
 void Tracer::undo(size_t writeCount, size_t start) {
@@ -185,7 +195,7 @@ Value Tracer::joinSides(Term condition, Side (&sides)[2], size_t start) {
     for (size_t side = 0; side < 2; ++side) sides[side].block->results.push_back(choice.sides[side]);
     outputs.push_back(choice.result);
   }
-  draft.addControl("If", {condition}, {sides[0].block, sides[1].block}, outputs);
+  draft.addIf(condition, *sides[0].block, *sides[1].block, outputs);
   return result;
 }
 
@@ -220,7 +230,7 @@ Value Tracer::branch(const Value& condition, const Action& whenTrue, const Actio
 }
 
 Value Tracer::rehearse(const Action& action,
-                       const std::function<bool(const std::vector<Cell*>&, const Values&)>& accept) {
+                       FunctionRef<bool(const std::vector<Cell*>&, const Values&)> accept) {
   for (;;) {
     const size_t start = ++clock_;
     Side side;
@@ -314,7 +324,7 @@ void Tracer::roll(const Value& trips, const Value& proceed, const Trip& trip) {
     body.parameters.push_back(parameter);
     body.results.push_back(step == steps.end() ? parameter : step->sides[1]);
   }
-  draft.addControl("Loop", inputs, {&body}, outputs);
+  draft.addLoop(inputs, body, outputs);
 }
 
 }  // namespace reflexarc::torch

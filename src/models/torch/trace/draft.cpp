@@ -14,12 +14,16 @@ constexpr size_t kMaxSteps = 6'000'000;
 /// A term and its node take as much memory as this many of the values that other steps make.
 constexpr size_t kStepsPerTerm = 12;
 
+thread_local Draft* currentDraft = nullptr;
+
 bool isOneOf(const char* types, const char* type) { return indexOfWord(types, type) >= 0; }
 
 }  // namespace
 
-Draft::Draft() : block_(&blocks_.emplace_back()) {}
+Draft::Draft() : isCurrent_(currentDraft, this) {}
 Draft::~Draft() = default;
+
+Draft& Draft::current() { return *currentDraft; }
 
 void Draft::spend(size_t steps) {
   spent_ += steps;
@@ -28,24 +32,23 @@ void Draft::spend(size_t steps) {
 
 Term Draft::newTerm(Block& block, bool dependsOnData) {
   spend(kStepsPerTerm);
-  Slot& slot = slots_.emplace_back();
-  slot.draft = this;
+  Slot& slot = arena.make<Slot>();
   slot.block = &block;
   slot.dependsOnData = dependsOnData;
   return Term(slot);
 }
 
 Port& Draft::addPort(models::Path path, models::ValueType type) {
-  Port& port = ports_.emplace_back();
+  Port& port = *ports_.emplace_back(&arena.make<Port>());
   port.path = std::move(path);
   port.type = std::move(type);
-  port.term = newTerm(blocks_[0], true);
+  port.term = newTerm(main_, true);
   port.term->source = &port;
   return port;
 }
 
 void Draft::addOutput(models::Path path, Term term, models::ValueType type) {
-  Port& port = outputs_.emplace_back();
+  Port& port = *outputs_.emplace_back(&arena.make<Port>());
   port.path = std::move(path);
   port.type = std::move(type);
   port.term = term;
@@ -54,12 +57,12 @@ void Draft::addOutput(models::Path path, Term term, models::ValueType type) {
 void Draft::outputsAfter(Term checks) {
   if (outputs_.empty()) fail(ErrorCode::Unsupported, "not supported: a method that gives no tensor");
   if (checks.literal() != nullptr) return;
-  for (Port& output : outputs_)
-    output.term = output.term.op("Require", {scalar(1, Dtype::Bool), checks}, {{"message", ""}});
+  for (Port* output : outputs_)
+    output->term = output->term.op("Require", {scalar(1, Dtype::Bool), checks}, {{"message", ""}});
 }
 
 Term Draft::constant(const Tensor& value) {
-  const Term term = newTerm(blocks_[0], false);
+  const Term term = newTerm(main_, false);
   term->stored = value;
   return term;
 }
@@ -72,41 +75,18 @@ Term Draft::variable(const std::string& key, const Tensor& value, bool isTrainab
   return term;
 }
 
-Term Draft::scalar(double value, Dtype dtype) { return constant(Tensor::full(dtype, {}, value)); }
-
 Term Draft::integer(int64_t value) {
   Term& term = integers_[value];
   if (!term) term = constant(Tensor::fromIntegers(Dtype::Int64, {}, {value}));
   return term;
 }
 
-Term Draft::integers(const Dims& values) {
-  return constant(Tensor::fromIntegers(Dtype::Int64, {std::ssize(values)}, values));
-}
-
-Term Draft::vector(const Terms& parts, Dtype dtype) {
-  std::string bytes;
-  for (const Term& part : parts) {
-    if (part.literal() == nullptr) {
-      Terms flat;
-      for (const Term& each : parts) flat.push_back(each.cast(dtype).flat());
-      return concat(flat);
-    }
-    const Tensor converted = part.literal()->converted(dtype);
-    spend(converted.size());
-    bytes.append(converted.data<char>(), converted.byteCount());
-  }
-  const Tensor joined(dtype, {static_cast<int64_t>(bytes.size() / itemSize(dtype))});
-  bytes.copy(joined.data<char>(), bytes.size());
-  return constant(joined);
-}
-
-DraftNode& Draft::addNode(const char* type, const Terms& inputs, size_t outputCount) {
+DraftNode& Draft::addNode(const char* type, ListOf<Term> inputs, size_t outputCount) {
   spend(inputs.size());
-  DraftNode& node = nodes_.emplace_back();
+  DraftNode& node = arena.make<DraftNode>();
   node.type = type;
   node.label = label;
-  node.inputs = inputs;
+  for (const Term input : inputs) node.inputs.push_back(input);
   bool dependsOnData = isOneOf("RandomNormalLike RandomUniformLike", type);
   if (!isOneOf("Shape Size DtypeOf SequenceLength", type)) {
     const size_t read = isOneOf("CastLike", type) ? 1 : inputs.size();
@@ -120,44 +100,36 @@ DraftNode& Draft::addNode(const char* type, const Terms& inputs, size_t outputCo
   return node;
 }
 
-Terms Draft::op(const char* type, const Terms& inputs, const Settings& settings, size_t outputCount) {
+const Terms& Draft::op(const char* type, ListOf<Term> inputs, Settings settings, size_t outputCount) {
   DraftNode& node = addNode(type, inputs, outputCount);
-  node.settings = settings;
+  for (const Setting& setting : settings) node.settings.push_back(setting);
   return node.outputs;
 }
 
-Terms Draft::defer(const Terms& inputs, size_t outputCount, DraftNode::Writer writer) {
+const Terms& Draft::defer(ListOf<Term> inputs, size_t outputCount, DraftNode::Writer writer) {
   DraftNode& node = addNode("", inputs, outputCount);
   node.writer = std::move(writer);
   return node.outputs;
 }
 
-Term Draft::either(Term condition, const std::function<Term()>& whenTrue,
-                   const std::function<Term()>& whenFalse) {
-  const Term result = newTerm(*block_, condition->dependsOnData);
-  std::vector<Block*> branches;
-  for (const auto* build : {&whenTrue, &whenFalse}) {
-    branches.push_back(&newBlock());
-    const Visit visit(*this, *branches.back());
-    block_->results = {(*build)()};
-    result->dependsOnData |= block_->results[0]->dependsOnData;
-  }
-  addControl("If", {condition}, branches, {result});
-  return result;
-}
-
 Block& Draft::newBlock() {
   spend(1);
-  Block& block = blocks_.emplace_back();
+  Block& block = arena.make<Block>();
   block.outer = block_;
   return block;
 }
 
-void Draft::addControl(const char* type, Terms inputs, std::vector<Block*> blocks, Terms outputs) {
+void Draft::addIf(Term condition, Block& whenTrue, Block& whenFalse, ListOf<Term> outputs) {
   if (outputs.empty()) return;
-  DraftNode& node = addNode(type, inputs, 0);
-  node.blocks = std::move(blocks);
-  node.outputs = std::move(outputs);
+  addLoop({condition}, whenTrue, outputs);
+  block_->nodes.back()->blocks[1] = &whenFalse;
+}
+
+void Draft::addLoop(ListOf<Term> inputs, Block& body, ListOf<Term> outputs) {
+  if (outputs.empty()) return;
+  DraftNode& node = addNode("", inputs, 0);
+  node.blocks[0] = &body;
+  for (const Term output : outputs) node.outputs.push_back(output);
 }
 
 void Draft::join(Block& inner) {
@@ -174,29 +146,40 @@ bool Draft::sees(Term term) const {
   return block != nullptr;
 }
 
+Ref Draft::write(ModelBuilder& builder, Term term) {
+  if (!term) return {};
+  if (term->written) return term->written;
+  if (!term->stored) fail(ErrorCode::Format, "the code reads a value outside the branch that makes it");
+  if (term->key.empty()) return term->written = builder.constant(term->stored);
+  term->written = builder.variable(term->key, term->stored, term->isTrainable);
+  for (const std::string& key : term->otherKeys) builder.addKey(term->written, key);
+  return term->written;
+}
+
 Refs Draft::write(ModelBuilder& builder, const Terms& terms) {
   Refs refs;
-  for (const Term& term : terms) {
-    if (term && !term->written) {
-      if (!term->stored) fail(ErrorCode::Format, "the code reads a value outside the branch that makes it");
-      term->written = term->key.empty() ? builder.constant(term->stored)
-                                        : builder.variable(term->key, term->stored, term->isTrainable);
-      for (const std::string& key : term->otherKeys) builder.addKey(term->written, key);
-    }
-    refs.push_back(term ? term->written : Ref());
-  }
+  for (const Term term : terms) refs.push_back(write(builder, term));
   return refs;
+}
+
+models::Attribute Draft::write(ModelBuilder& builder, const Setting& setting) {
+  if (setting.text != nullptr) return {setting.name, setting.text};
+  const Tensor* known = setting.value.literal();
+  if (known == nullptr) return builder.computed(setting.name, write(builder, setting.value));
+  if (!known->shape().empty()) return {setting.name, known->integers()};
+  if (isFloat(known->dtype())) return {setting.name, known->real(0)};
+  return {setting.name, known->integer(0)};
 }
 
 Refs Draft::writeNode(ModelBuilder& builder, const DraftNode& node) {
   const Refs inputs = write(builder, node.inputs);
   if (node.writer) return node.writer(builder, inputs);
-  if (node.blocks.size() == 2) {
+  if (node.blocks[1] != nullptr) {
     return builder.branch(
         inputs[0], [&] { return writeBlock(builder, *node.blocks[0]); },
         [&] { return writeBlock(builder, *node.blocks[1]); });
   }
-  if (node.blocks.size() == 1) {
+  if (node.blocks[0] != nullptr) {
     const Block& body = *node.blocks[0];
     return builder.loop(inputs[0], inputs[1], Refs(inputs.begin() + 2, inputs.end()), [&](const Refs& given) {
       for (size_t at = 0; at < given.size(); ++at) body.parameters[at]->written = given[at];
@@ -204,11 +187,7 @@ Refs Draft::writeNode(ModelBuilder& builder, const DraftNode& node) {
     });
   }
   models::AttributeList attributes;
-  for (const Setting& setting : node.settings) {
-    attributes.push_back(setting.computed
-                             ? builder.computed(setting.name, write(builder, {setting.computed})[0])
-                             : setting.attribute);
-  }
+  for (const Setting& setting : node.settings) attributes.push_back(write(builder, setting));
   return builder.opWithOutputs(node.outputs.size(), node.type, inputs, attributes);
 }
 
@@ -224,14 +203,15 @@ Refs Draft::writeBlock(ModelBuilder& builder, const Block& block) {
 
 models::Model Draft::finish() {
   ModelBuilder builder;
-  for (const Port& port : ports_) {
-    port.term->written = port.isState ? builder.state(port.path, port.type, port.initial, port.isSizedByNext)
-                                      : builder.input(port.path, port.type, port.initial);
+  for (const Port* port : ports_) {
+    port->term->written = port->isState
+                              ? builder.state(port->path, port->type, port->initial, port->isSizedByNext)
+                              : builder.input(port->path, port->type, port->initial);
   }
-  writeBlock(builder, blocks_[0]);
-  for (const Port& port : outputs_) builder.output(port.path, write(builder, {port.term})[0], port.type);
-  for (const Port& port : ports_) {
-    if (port.isState) builder.setNext(port.term->written, write(builder, {port.next})[0]);
+  writeBlock(builder, main_);
+  for (const Port* port : outputs_) builder.output(port->path, write(builder, port->term), port->type);
+  for (const Port* port : ports_) {
+    if (port->isState) builder.setNext(port->term->written, write(builder, port->next));
   }
   return builder.finish();
 }

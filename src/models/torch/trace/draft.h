@@ -1,8 +1,8 @@
 #pragma once
 
-#include <deque>
 #include <map>
 
+#include "core/scoped_value.h"
 #include "models/torch/trace/term.h"
 
 namespace reflexarc::torch {
@@ -22,7 +22,6 @@ struct Port {
 
 /// What a term refers to.
 struct Slot {
-  Draft* draft = nullptr;
   Block* block = nullptr;
   /// False for what follows from shapes and literals alone, and so is known when the model is lowered.
   bool dependsOnData = false;
@@ -32,6 +31,8 @@ struct Slot {
   /// The further names of tied weights.
   models::Names otherKeys;
   bool isTrainable = false;
+  /// Whether it takes the dtype of the term that it is combined with.
+  bool isNumber = false;
   /// The input that this is, or a rearranged part of.
   Port* source = nullptr;
   Term negationOf;
@@ -49,9 +50,9 @@ struct DraftNode {
   const std::string* label = nullptr;
   Terms inputs;
   Terms outputs;
-  Settings settings;
-  /// The branches of an `If`, or the body of a `Loop`.
-  std::vector<Block*> blocks;
+  std::vector<Setting> settings;
+  /// The branches of an `If`, or the body of a `Loop` and null.
+  Block* blocks[2] = {};
   /// Takes the place of `type`.
   Writer writer;
 };
@@ -72,6 +73,9 @@ class Draft {
   Draft& operator=(const Draft&) = delete;
   ~Draft();
 
+  /// The newest that is alive, to which terms add their nodes.
+  static Draft& current();
+
   Port& addPort(models::Path path, models::ValueType type);
   void addOutput(models::Path path, Term term, models::ValueType type = {});
   /// Makes every output wait for `checks`, which keeps the `Require` nodes behind it.
@@ -79,23 +83,18 @@ class Draft {
 
   Term constant(const Tensor& value);
   Term variable(const std::string& key, const Tensor& value, bool isTrainable);
-  Term scalar(double value, Dtype dtype);
   Term integer(int64_t value);
-  Term integers(const Dims& values);
-  /// One vector of scalars and vectors.
-  Term vector(const Terms& parts, Dtype dtype);
 
-  Terms op(const char* type, const Terms& inputs, const Settings& settings = {}, size_t outputCount = 1);
+  const Terms& op(const char* type, ListOf<Term> inputs, Settings settings = {}, size_t outputCount = 1);
   /// For the layers that all importers share, which write to a builder.
-  Terms defer(const Terms& inputs, size_t outputCount, DraftNode::Writer writer);
-  /// One of two terms, of which only the chosen one is computed.
-  Term either(Term condition, const std::function<Term()>& whenTrue, const std::function<Term()>& whenFalse);
+  const Terms& defer(ListOf<Term> inputs, size_t outputCount, DraftNode::Writer writer);
 
   /// A block inside the present one.
   Block& newBlock();
-  /// A term of `block` that has no node yet: a parameter, or an output for `addControl`.
+  /// A term of `block` that has no node yet: a parameter, or an output of an `If` or a `Loop`.
   Term newTerm(Block& block, bool dependsOnData);
-  void addControl(const char* type, Terms inputs, std::vector<Block*> blocks, Terms outputs);
+  void addIf(Term condition, Block& whenTrue, Block& whenFalse, ListOf<Term> outputs);
+  void addLoop(ListOf<Term> inputs, Block& body, ListOf<Term> outputs);
   /// Moves the nodes of an inner block to the end of the present one.
   void join(Block& inner);
   Block& block() const { return *block_; }
@@ -119,22 +118,24 @@ class Draft {
   void spend(size_t steps);
   models::Model finish();
 
+  Arena arena;
   /// Names the nodes that follow. It must last as long as the draft.
   const std::string* label = nullptr;
 
  private:
-  DraftNode& addNode(const char* type, const Terms& inputs, size_t outputCount);
+  DraftNode& addNode(const char* type, ListOf<Term> inputs, size_t outputCount);
+  models::Ref write(models::ModelBuilder& builder, Term term);
   models::Refs write(models::ModelBuilder& builder, const Terms& terms);
+  models::Attribute write(models::ModelBuilder& builder, const Setting& setting);
   models::Refs writeBlock(models::ModelBuilder& builder, const Block& block);
   models::Refs writeNode(models::ModelBuilder& builder, const DraftNode& node);
 
-  std::deque<Slot> slots_;
-  std::deque<DraftNode> nodes_;
-  std::deque<Block> blocks_;
-  std::deque<Port> ports_;
-  std::vector<Port> outputs_;
+  ScopedValue<Draft*> isCurrent_;
+  Block main_;
+  std::vector<Port*> ports_;
+  std::vector<Port*> outputs_;
   std::map<int64_t, Term> integers_;
-  Block* block_;
+  Block* block_ = &main_;
   size_t spent_ = 0;
 };
 

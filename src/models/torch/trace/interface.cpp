@@ -92,7 +92,7 @@ class States {
       items.push_back(isUnfilled ? carryUnfilled(inner, next.items[at])
                                  : carry(inner, first.items[at], next.items[at]));
     }
-    Value tuple = tracer_.tuple(std::move(items));
+    Value tuple = tracer_.tuple(items);
     tuple.text = first.text;
     return tuple;
   }
@@ -127,8 +127,7 @@ bool addOutputs(Tracer& tracer, const Value& value, models::Path path) {
   const Tracer::Descent descent(tracer);
   if (value.is(Kind::None)) return false;
   if (value.is(Kind::Maybe) && value.items[1].is(Kind::None)) {
-    tracer.require(Value::of(Kind::Bool, negate(value.term)),
-                   {tracer.text("not supported: None as an output"), true});
+    tracer.supportOnly(negate(value.term), "None as an output");
     return addOutputs(tracer, value.items[0], path);
   }
   const Value content = value.isListOrTuple() || value.is(Kind::Dict) ? tracer.contentOf(value) : value;
@@ -180,7 +179,6 @@ Value inputOf(Tracer& tracer, Kind kind, models::Path path, models::ValueType ty
 }
 
 models::Model translateMethod(Tracer& tracer, const Tracer::Action& method) {
-  tracer.settle();
   States states(tracer);
   try {
     const Value result =

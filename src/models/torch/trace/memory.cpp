@@ -12,7 +12,7 @@ Cell& rootOf(Cell& tensor) {
 
 /// Works for any view: reading it from the elements' numbers tells where they belong.
 Term scatterBack(const View& view, Term base, Term elements) {
-  const Term places = view.read(range(base.draft(), 0, base.count()).reshape(base.shape()));
+  const Term places = view.read(range(0, base.count()).reshape(base.shape()));
   return base.flat().op("ScatterElements", {places.flat(), elements.flat()}).reshape(base.shape());
 }
 
@@ -55,7 +55,7 @@ void Tracer::write(Cell& tensor, Term elements) {
 Value Tracer::view(const Value& base, View::Read read, View::Write write, bool isContiguous) {
   if (!base.is(Kind::Tensor)) refuse("{} in place of a tensor", base.describe());
   Value content(Kind::View);
-  content.view = &views_.emplace_back();
+  content.view = &draft.arena.make<View>();
   *content.view = {base.cell, std::move(read), std::move(write), isContiguous && this->isContiguous(base), {},
                    {}};
   const Value tensor = held(Kind::Tensor, content);

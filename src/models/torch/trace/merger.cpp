@@ -4,7 +4,7 @@ namespace reflexarc::torch {
 namespace {
 
 Value withItems(Tracer& tracer, Value value, Values items) {
-  const Value tuple = tracer.tuple(std::move(items));
+  const Value tuple = tracer.tuple(items);
   value.items = tuple.items;
   value.integer = tuple.integer;
   return value;
@@ -59,7 +59,7 @@ Value Merger::standIn(const Value& value) {
                       : value.is(Kind::Maybe) ? Kind::Bool
                                               : value.kind;
     const bool isTensor = value.is(Kind::Tensor) || value.is(Kind::Data);
-    other.term = draft.scalar(0, isTensor ? Dtype::Float32 : dtypeOfKind(kind));
+    other.term = scalar(0, isTensor ? Dtype::Float32 : dtypeOfKind(kind));
   }
   Values items;
   for (const Value& item : value.items) items.push_back(standIn(item));
@@ -109,7 +109,7 @@ Value Merger::mergeSameKind(const Value& a, const Value& b) {
 
   // Code asks only whether such a string is empty, or raises it.
   const auto lengthOf = [&](const Value& text) {
-    return text.term ? text.term : tracer_.draft.integer(std::ssize(text.text));
+    return text.term ? text.term : integer(std::ssize(text.text));
   };
   Value text = Value::of(Kind::Text, choose(lengthOf(a), lengthOf(b)));
   text.text = a.text.empty() ? b.text : a.text;

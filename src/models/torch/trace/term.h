@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/program/builder.h"
+#include "models/torch/trace/borrowed.h"
 
 namespace reflexarc::torch {
 
@@ -12,7 +13,7 @@ struct Index;
 class Term;
 
 using Terms = std::vector<Term>;
-using Settings = std::vector<Setting>;
+using Settings = ListOf<Setting>;
 
 /// A tensor of the draft, whose shape and dtype are known only when the model is lowered. The default one
 /// leaves out an optional input. Axes may be negative.
@@ -24,20 +25,19 @@ class Term {
   explicit operator bool() const { return slot_ != nullptr; }
   bool operator==(const Term&) const = default;
   Slot* operator->() const { return slot_; }
-  Draft& draft() const;
   /// Null unless it is a literal. A variable is none.
   const Tensor* literal() const;
 
   /// An operator of the neutral model, with this as its first input.
   Term op(const char* type) const;
   Term op(const char* type, Term other) const;
-  Term op(const char* type, const Terms& others) const;
-  Term op(const char* type, const Terms& others, const Settings& settings) const;
+  Term op(const char* type, ListOf<Term> others) const;
+  Term op(const char* type, ListOf<Term> others, Settings settings) const;
 
   /// A scalar of this dtype.
   Term like(double value) const;
   Term cast(Dtype dtype) const;
-  Term castLike(Term other) const { return op("CastLike", other); }
+  Term castLike(Term other) const;
   Term isOf(Dtype dtype) const;
 
   Term shape() const;
@@ -51,8 +51,7 @@ class Term {
   Term axis(Index axis) const;
 
   Term reshape(Term shape) const;
-  Term reshape(const Dims& shape) const;
-  Term flat() const { return reshape(Dims{-1}); }
+  Term flat() const;
   /// The one element.
   Term item() const;
   /// Makes one axis of those from `first` to `last`, both included.
@@ -80,38 +79,35 @@ class Term {
 inline constexpr int64_t kEnd = INT64_MAX;
 
 /// A term, or an integer that stands for an int64 scalar.
-struct Index {
-  Index(Term value) : term(value) {}
-  template <std::integral T>
-  Index(T value) : number(value) {}
-
-  Term in(Draft& draft) const;
-
-  Term term;
-  int64_t number = 0;
+struct Index : Term {
+  Index(Term term) : Term(term) {}
+  Index(int64_t value);
 };
 
 /// A term, or a number that takes the dtype of the term beside it.
-struct Operand {
-  Operand(Term value) : term(value) {}
-  Operand(double value) : number(value) {}
-
-  Term beside(Term other) const { return term ? term : other.like(number); }
-
-  Term term;
-  double number = 0;
+struct Operand : Term {
+  Operand(Term term) : Term(term) {}
+  Operand(double value);
 };
 
 /// An attribute of an operator. One of integers may be a term, as long as that follows from shapes.
 struct Setting {
-  template <class T>
-  Setting(const char* name, const T& value) : attribute(name, value) {}
-  Setting(const char* name, Term value);
+  Setting(const char* name, Term value) : name(name), value(value) {}
+  template <std::integral T>
+  Setting(const char* name, T value) : Setting(name, Index(value)) {}
+  Setting(const char* name, double value) : Setting(name, Operand(value)) {}
+  /// The text must last as long as the draft.
+  Setting(const char* name, const char* text) : name(name), text(text) {}
 
-  models::Attribute attribute;
-  const char* name = nullptr;
-  Term computed;
+  const char* name;
+  Term value;
+  const char* text = nullptr;
 };
+
+// Literals.
+Term integer(int64_t value);
+Term integers(ListOf<int64_t> values);
+Term scalar(double value, Dtype dtype);
 
 /// An operator of two inputs of one dtype.
 Term combine(const char* type, Operand a, Operand b);
@@ -130,10 +126,14 @@ Term where(Term condition, Operand a, Operand b);
 Term floorDivide(Operand a, Operand b);
 Term remainder(Operand a, Operand b);
 
-Term concat(const Terms& parts, Index axis = 0);
-Term stack(const Terms& parts, Index axis);
-/// One int64 vector of scalars and vectors.
-Term vectorOf(Draft& draft, std::initializer_list<Index> parts);
-Term range(Draft& draft, Index begin, Index end);
+Term concat(ListOf<Term> parts, Index axis);
+Term concat(ListOf<Term> parts);
+Term stack(ListOf<Term> parts, Index axis);
+/// One vector of scalars and vectors.
+Term vectorOf(ListOf<Term> parts, Dtype dtype);
+Term sizesOf(std::initializer_list<Index> parts);
+Term range(Index begin, Index end);
+/// One of two terms, of which only the chosen one is computed.
+Term either(Term condition, FunctionRef<Term()> whenTrue, FunctionRef<Term()> whenFalse);
 
 }  // namespace reflexarc::torch

@@ -22,15 +22,16 @@ Tracer::Descent::Descent(Tracer& tracer) : tracer_(tracer) {
 Tracer::Tracer() : checks_(&newCell(0)) { checks_->content = Value::ofBool(true); }
 Tracer::~Tracer() = default;
 
-Value Tracer::text(std::string characters, Kind kind) {
+Value Tracer::text(std::string_view characters, Kind kind) {
   draft.spend(1 + characters.size() / kCharactersPerStep);
   Value value(kind);
-  value.text = texts_.emplace_back(std::move(characters));
+  value.text = draft.arena.make<std::string>() = characters;
   return value;
 }
 
-Value Tracer::tuple(Values items) {
-  draft.spend(1 + items.size());
+Value Tracer::tuple(ListOf<Value> given) {
+  draft.spend(1 + given.size());
+  Values& items = draft.arena.make<Values>() = Values(given.begin(), given.end());
   Value value(Kind::Tuple);
   for (Value& item : items) {
     if (item.is(Kind::Data)) item = tensor(item.term);
@@ -38,9 +39,12 @@ Value Tracer::tuple(Values items) {
     if (!item.items.empty()) value.integer = std::max(value.integer, item.integer + 1);
   }
   if (value.integer > int64_t{kMaxNesting}) fail(ErrorCode::Limit, "tuples nest deeper than {}", kMaxNesting);
-  value.items = tuples_.emplace_back(std::move(items));
+  value.items = items;
   return value;
 }
+
+Value Tracer::list(ListOf<Value> items) { return held(Kind::List, tuple(items)); }
+Value Tracer::tensor(Term elements) { return held(Kind::Tensor, elements); }
 
 Value Tracer::numbers(Kind element, Term vector) {
   if (const Tensor* known = vector.literal(); known != nullptr && known->size() <= kMaxRank) {
@@ -50,7 +54,7 @@ Value Tracer::numbers(Kind element, Term vector) {
                                             : Value::ofInteger(known->integer(at)));
       items.back().kind = element;
     }
-    return list(std::move(items));
+    return list(items);
   }
   Value content = Value::of(Kind::Vector, vector);
   content.element = element;
@@ -73,7 +77,7 @@ Value Tracer::maybe(Term isAbsent, const Value& present, const Value& absent) {
 
 Instance& Tracer::newInstance(std::string className) {
   draft.spend(1 + className.size() / kCharactersPerStep);
-  Instance& instance = instances_.emplace_back();
+  Instance& instance = draft.arena.make<Instance>();
   instance.className = std::move(className);
   instance.birth = clock_;
   return instance;
@@ -81,13 +85,13 @@ Instance& Tracer::newInstance(std::string className) {
 
 Cell& Tracer::newCell(size_t birth) {
   draft.spend(3);
-  Cell& cell = cells_.emplace_back();
+  Cell& cell = draft.arena.make<Cell>();
   cell.birth = birth;
   return cell;
 }
 
 const Value& Tracer::get(Cell& cell) {
-  cell.isFirstContentRead |= !cell.isWritten;
+  cell.isFirstContentRead |= !cell.isWritten && clock_ > 0;
   return cell.content;
 }
 
@@ -96,19 +100,15 @@ void Tracer::set(Cell& cell, const Value& content) {
   // A cell of the present branch needs no undoing.
   if (cell.birth < clock_) journal_.push_back({&cell, cell.content, cell.isWritten});
   cell.content = content;
-  cell.isWritten = true;
-}
-
-void Tracer::settle() {
-  for (Cell& cell : cells_) cell.isWritten = cell.isFirstContentRead = false;
-  journal_.clear();
+  // Before the first run, the module is still being rebuilt.
+  cell.isWritten = clock_ > 0;
 }
 
 Term Tracer::termOf(const Value& value) {
   if (value.is(Kind::Maybe)) return termOf(resolved(value));
-  if (value.is(Kind::Integer) && !value.term) return draft.integer(value.integer);
-  if (value.isNumber()) return value.term ? value.term : draft.scalar(value.real, dtypeOfKind(value.kind));
-  if (value.is(Kind::Unknown)) refuse("{}", value.text);
+  if (value.is(Kind::Integer) && !value.term) return integer(value.integer);
+  if (value.isNumber()) return value.term ? value.term : scalar(value.real, dtypeOfKind(value.kind));
+  if (value.is(Kind::Unknown)) throw UsedUnknown(value);
   if (!value.is(Kind::Tensor)) refuse("{} in place of a tensor", value.describe());
   // A frozen tensor carries its elements.
   const Term elements = value.term ? value.term : tryRead(*value.cell);
@@ -116,11 +116,11 @@ Term Tracer::termOf(const Value& value) {
   return elements;
 }
 
-Value Tracer::contentOf(const Value& value) {
+const Value& Tracer::contentOf(const Value& value) {
   if (value.is(Kind::Maybe)) return contentOf(resolved(value));
   if (value.is(Kind::Tuple)) return value;
   const Value& content = value.is(Kind::List) || value.is(Kind::Dict) ? get(*value.cell) : value;
-  if (content.is(Kind::Unknown)) refuse("{}", content.text);
+  if (content.is(Kind::Unknown)) throw UsedUnknown(content);
   if (&content == &value) refuse("{} in place of a list", value.describe());
   return content;
 }
@@ -152,7 +152,7 @@ Value Tracer::packed(const Value& content, const Value& like) {
   }
   Value vector(Kind::Vector);
   vector.element = sample.isNumber() ? sample.kind : sample.element;
-  vector.term = draft.vector(terms, dtypeOfKind(vector.element));
+  vector.term = torch::vectorOf(terms, dtypeOfKind(vector.element));
   return vector;
 }
 
@@ -163,9 +163,9 @@ void Tracer::addUnsupported(const std::vector<std::string>& notes) {
   }
 }
 
-Value Tracer::noteUnsupported(std::string what) {
-  addUnsupported({what});
-  return unknown(std::move(what));
+Value Tracer::noteUnsupported(std::string_view what) {
+  addUnsupported({std::string(what)});
+  return unknown(what);
 }
 
 void Tracer::checkSupported() const {

@@ -13,12 +13,17 @@ struct Undecided : Error {
   Term condition;
 };
 
+/// Thrown where a value is used that is Unknown. Its message is that value's reason.
+struct UsedUnknown : Error {
+  explicit UsedUnknown(const Value& value) : Error(ErrorCode::Unsupported, std::string(value.text)) {}
+};
+
 /// Follows a program through a draft. It owns the program's values, and turns writes to them into data flow.
 class Tracer {
  public:
-  using Action = std::function<Value()>;
+  using Action = FunctionRef<Value()>;
   /// Takes the trip's number, and gives whether to go on.
-  using Trip = std::function<Value(const Value& trip)>;
+  using Trip = FunctionRef<Value(const Value& trip)>;
 
   Tracer();
   Tracer(const Tracer&) = delete;
@@ -27,14 +32,14 @@ class Tracer {
 
   // Making values (tracer.cpp).
 
-  Value text(std::string characters, Kind kind = Kind::Text);
-  Value unknown(std::string reason) { return text(std::move(reason), Kind::Unknown); }
+  Value text(std::string_view characters, Kind kind = Kind::Text);
+  Value unknown(std::string_view reason) { return text(reason, Kind::Unknown); }
   /// An item that is Data becomes a tensor.
-  Value tuple(Values items);
-  Value list(Values items) { return held(Kind::List, tuple(std::move(items))); }
+  Value tuple(ListOf<Value> items);
+  Value list(ListOf<Value> items);
   /// A list of the elements of a vector.
   Value numbers(Kind element, Term vector);
-  Value tensor(Term elements) { return held(Kind::Tensor, elements); }
+  Value tensor(Term elements);
   /// A tensor, list or dict with this content.
   Value held(Kind kind, const Value& content);
   Value maybe(Term isAbsent, const Value& present, const Value& absent);
@@ -46,13 +51,11 @@ class Tracer {
 
   const Value& get(Cell& cell);
   void set(Cell& cell, const Value& content);
-  /// Forgets the writes so far: they are part of what is stored.
-  void settle();
 
   /// The elements of a tensor, or a number as a scalar.
   Term termOf(const Value& value);
   /// The content of a list, or a tuple itself.
-  Value contentOf(const Value& value);
+  const Value& contentOf(const Value& value);
   /// Of a list whose length is known, or a tuple.
   Items itemsOf(const Value& value);
   /// A list of numbers, or one number, as a vector.
@@ -77,7 +80,7 @@ class Tracer {
   /// Gives the value of a condition, or throws Undecided.
   bool decide(const Value& condition);
   /// A Maybe becomes what it is; throws Undecided.
-  Value resolved(const Value& value);
+  const Value& resolved(const Value& value);
   /// Runs `action`, once for each outcome of the conditions that it cannot decide.
   Value deciding(const Action& action);
   Value branch(const Value& condition, const Action& whenTrue, const Action& whenFalse);
@@ -85,14 +88,16 @@ class Tracer {
   void loop(const Value& trips, Value proceed, const Trip& trip);
   /// Runs `action` until `accept` takes a run, given the older cells that it wrote and their frozen contents.
   /// `accept` sees the cells as they were before, and the other runs leave no trace.
-  Value rehearse(const Action& action,
-                 const std::function<bool(const std::vector<Cell*>&, const Values&)>& accept);
+  Value rehearse(const Action& action, FunctionRef<bool(const std::vector<Cell*>&, const Values&)> accept);
   /// Fails a call in which the condition is false.
   void require(const Value& condition, const Raised& otherwise);
-  [[noreturn]] void raise(std::string message);
+  void require(Term condition, std::string_view message);
+  /// The same for what has no translation.
+  void supportOnly(Term condition, std::string_view what);
+  [[noreturn]] void raise(std::string_view message);
 
   /// Remembers something that has no translation, and gives what stands for its result.
-  Value noteUnsupported(std::string what);
+  Value noteUnsupported(std::string_view what);
   /// Throws `unsupported` with all of those.
   void checkSupported() const;
   models::Model finish();
@@ -127,11 +132,6 @@ class Tracer {
   void roll(const Value& trips, const Value& proceed, const Trip& trip);
   void addUnsupported(const std::vector<std::string>& notes);
 
-  std::deque<Cell> cells_;
-  std::deque<View> views_;
-  std::deque<Instance> instances_;
-  std::deque<Values> tuples_;
-  std::deque<std::string> texts_;
   std::vector<Write> journal_;
   /// Conditions that hold in the present branch, or fail there.
   std::vector<std::pair<Term, bool>> facts_;

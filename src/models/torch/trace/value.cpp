@@ -55,6 +55,8 @@ const char* Value::describe() const {
       return "a tuple";
     case Kind::Tensor:
       return "a tensor";
+    case Kind::Complex:
+      return "a complex tensor";
     case Kind::List:
       return "a list";
     case Kind::Dict:

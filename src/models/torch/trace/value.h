@@ -38,6 +38,8 @@ struct Value {
     List,
     Dict,
     Instance,
+    /// A complex tensor: `term` has a last axis for its two parts.
+    Complex,
     /// A dotted name in `text`. With an `instance`, one of its methods.
     Name,
     /// `items[0]`, unless `term` is true: then it is `items[1]`, which is None or an empty tensor.

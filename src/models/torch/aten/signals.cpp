@@ -1,0 +1,65 @@
+// Fourier transforms. A complex tensor is a real one with a last axis of 2, and only these operators take it.
+#include "models/torch/aten/table.h"
+
+namespace reflexarc::torch {
+namespace {
+
+Value complexOf(Term pairs) { return Value::of(Kind::Complex, pairs); }
+
+Value shortTimeTransform(const Call& call) {
+  if (call[6].is(Kind::Text)) refuse("its own padding");
+  const Term x = call.tensor(0);
+  const Term length = call.integer(1);
+  const Term shape = (call.has(3) ? call.integer(3) : length).flat();
+  const Term window = call.has(4) ? call.tensor(4) : x.like(1).expand(shape);
+  const Term margin = length - window.count();
+  const Term centred = window.op("Pad", sizesOf({margin / 2, margin - margin / 2}));
+  const Term hop = call.has(2) ? call.integer(2) : length / 4;
+  const Term rows = x.unsqueeze(0).merge(0, -2).unsqueeze(-1);
+  Term spectra = rows.op("STFT", {hop, centred}, {{"onesided", call.flag(6, true)}}).swap(1, 2);
+  spectra = spectra.reshape(concat({x.shape(0, -1), spectra.shapeFrom(1)}));
+  if (call.flag(5)) spectra = spectra / length.castLike(x).op("Sqrt");
+  return call.flag(7) ? complexOf(spectra) : spectra;
+}
+
+/// `rfft` and `irfft`.
+Value realTransform(const Call& call) {
+  if (call.text(3, "backward") != "backward") refuse("the norm {}", call.text(3, ""));
+  const bool isInverse = call[0].is(Kind::Complex);
+  if (isInverse != (call.name == "fft_irfft")) refuse("{}", call[0].describe());
+  const Term pairs = isInverse ? call[0].term : call.tensor(0).unsqueeze(-1);
+  const Term given = call.integer(2, -1);
+  const Term axis = where(less(given, 0), given - 1, given);
+  const Term result = pairs.op("DFT", {call.has(1) ? call.integer(1) : Term(), axis},
+                               {{"inverse", isInverse}, {"onesided", 1}});
+  return isInverse ? result.squeeze(-1) : complexOf(result);
+}
+
+Value part(const Call& call) {
+  const Term pairs = call[0].term;
+  if (call.name == "view_as_real") return pairs;
+  if (call.name == "abs") return pairs.reduce("ReduceL2", -1, false);
+  if (call.name != "angle") return pairs.take(-1, call.name == "real" ? 0 : 1);
+  return callOperator(call.tracer, "atan2", call.tracer.tensor(pairs.take(-1, 1)),
+                      call.tracer.tensor(pairs.take(-1, 0)));
+}
+
+constexpr AtenOperator kOperators[] = {
+    {"stft", "self n_fft hop_length win_length window normalized onesided return_complex align_to_window",
+     shortTimeTransform},
+    {"fft_rfft fft_irfft", "self n dim norm", realTransform},
+    {"view_as_complex", "self", [](const Call& call) { return complexOf(call.tensor(0)); }},
+    {"complex", "real imag",
+     [](const Call& call) {
+       return complexOf(stack({call.tensor(0), call.tensor(1)}, -1));
+     }},
+};
+
+constexpr AtenOperator kComplexOperators[] = {{"view_as_real real imag abs angle", "self", part}};
+
+}  // namespace
+
+AtenOperators signalOperators() { return kOperators; }
+AtenOperators complexOperators() { return kComplexOperators; }
+
+}  // namespace reflexarc::torch
