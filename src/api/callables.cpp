@@ -161,8 +161,9 @@ void setStateFrom(Callable& callable, const Dynamic& values) {
   for (const Dynamic& leaf : matchNest(state.structure(), values, "state")) {
     const size_t index = tensors.size();
     try {
-      tensors.push_back(
-          tensorFrom(leaf, state.declaredType(index), callable.options().allowInputDowncast).clone());
+      TensorType type = state.declaredType(index);
+      if (state.isSizedByNext(index)) type.shape = tensorFrom(leaf).shape();
+      tensors.push_back(tensorFrom(leaf, type, callable.options().allowInputDowncast).clone());
     } catch (const Error& error) {
       throw error.within(state.nameOf(index));
     }

@@ -128,6 +128,10 @@ class Callable {
   void makeRoom(Signature& signature);
   void aimAt(size_t signature, int64_t rows);
   void compileAndRun();
+  /// Gives the state that awaits its shapes those of its next values, in `arguments` too. True if any
+  /// changed.
+  bool sizeByNext(RecurrentState& state, std::vector<Tensor>& arguments,
+                  const std::vector<bool>& isGiven) const;
   void listResults();
   /// With the defaults of the inputs that are left out.
   CallableGraph graphFor(const std::vector<bool>& isGiven) const;

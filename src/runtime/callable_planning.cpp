@@ -4,6 +4,7 @@
 #include "graph/any_rows.h"
 #include "graph/scope.h"
 #include "runtime/callable.h"
+#include "transforms/specialise.h"
 #include "transforms/substitute.h"
 
 namespace reflexarc {
@@ -86,6 +87,26 @@ std::unique_ptr<Plan> Callable::makePlan(const std::vector<Tensor>& arguments,
   return plan;
 }
 
+bool Callable::sizeByNext(RecurrentState& state, std::vector<Tensor>& arguments,
+                          const std::vector<bool>& isGiven) const {
+  Values outputs;
+  bool hasChanged = false;
+  for (size_t i = 0; i < state.count(); ++i) {
+    if (!state.awaitsSize(i)) continue;
+    if (outputs.empty()) {
+      Types types;
+      for (const Tensor& argument : arguments) types.push_back(argument.type());
+      outputs = specialise(context_, graphFor(isGiven).body, types, arguments).outputs;
+    }
+    const Shape& next = outputs[graph_.resultCount + i].shape();
+    if (next == state.tensors()[i].shape()) continue;
+    state.resize(i, next);
+    arguments[isGiven.size() + i] = state.tensors()[i];
+    hasChanged = true;
+  }
+  return hasChanged;
+}
+
 std::vector<Tensor> Callable::argumentsAfterReset(const std::vector<Tensor>& inputs) const {
   const std::vector<Shape> shapes = signatureOf(inputs).shapes;
   std::vector<Tensor> arguments;
@@ -96,6 +117,7 @@ std::vector<Tensor> Callable::argumentsAfterReset(const std::vector<Tensor>& inp
   RecurrentState state = state_.blank();
   state.fit(shapes);
   for (const Tensor& tensor : state.tensors()) arguments.push_back(tensor);
+  sizeByNext(state, arguments, signatureOf(inputs).isGiven);
   return arguments;
 }
 
@@ -107,6 +129,10 @@ void Callable::compileAndRun() {
                            Storage(inputs_.storage(), static_cast<uint8_t*>(call.addresses[i])));
   }
   for (const Tensor& tensor : state_.tensors()) arguments.push_back(tensor);
+  if (sizeByNext(state_, arguments, call.isGiven)) {
+    aimAt(aimedAt_, signatures_[aimedAt_].rows);
+    if (plans_.run()) return;
+  }
   // A plan for any rows may turn out to need two or more.
   for (const bool mayBeForAnyRows : {true, false}) {
     const double start = options_.profile ? nowInMilliseconds() : 0;

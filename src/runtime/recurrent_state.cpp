@@ -12,6 +12,7 @@ RecurrentState::RecurrentState(Nest<CarriedState> declared) : declared_(std::mov
 }
 
 TensorType RecurrentState::typeFor(size_t index, const std::vector<Shape>& inputs) const {
+  if (isSizedByNext(index) && !tensors_.empty()) return tensors_[index].type();
   const CarriedState& state = declared_.leaves[index];
   TensorType type = state.current.type();
   size_t next = 0;
@@ -22,6 +23,10 @@ TensorType RecurrentState::typeFor(size_t index, const std::vector<Shape>& input
     ++next;
   }
   return type;
+}
+
+void RecurrentState::resize(size_t index, const Shape& shape) {
+  tensors_[index] = Tensor::zeros(declaredType(index).dtype, shape);
 }
 
 void RecurrentState::releaseIfBlank() noexcept {

@@ -25,6 +25,14 @@ class RecurrentState {
   /// Sizes the state for inputs of these shapes, which may move its tensors. Once it holds something, another
   /// size throws `shape`.
   void fit(const std::vector<Shape>& inputs);
+  /// A tensor that is declared as an empty vector takes its shape from the first value that it is given.
+  bool isSizedByNext(size_t index) const { return declaredType(index).shape == Shape{0}; }
+  /// Whether it is such a tensor, and holds nothing yet.
+  bool awaitsSize(size_t index) const {
+    return isSizedByNext(index) && (isBlank_ || tensors_[index].size() == 0);
+  }
+  /// Makes such a tensor zeros of this shape.
+  void resize(size_t index, const Shape& shape);
   /// Frees tensors that only a call's shapes gave a size, and nothing has written.
   void releaseIfBlank() noexcept;
   /// Reports that a plan has written the tensors.

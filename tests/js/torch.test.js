@@ -1,6 +1,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { nest, nn, ops, spec } = require('reflexarc');
+const { loadSync } = require('reflexarc/run');
 
 const { expectClose, expectError, expectRejection, numbers, useSession } = require('./nn/support.js');
 
@@ -116,6 +117,32 @@ test('state is what the code reads and writes, under its own names', async () =>
   expect(Object.keys((await load('Attributes', 'scripted')).stateSpec)).not.toContain('unread');
 });
 
+test('state that starts empty can be read, written and given another batch size', async () => {
+  const { steps } = caseOf('Attributes');
+  const model = await load('Attributes', 'scripted');
+  const [act, other] = [0, 1].map(() => fixture.session.makeCallable(model));
+  act.prepare(argumentsOf(steps[0]));
+  act(argumentsOf(steps[0]));
+  other.state = act.state;
+  expectOutput(other(argumentsOf(steps[1])).output, steps[1].output);
+  const smooth = fixture.session.makeCallable(await load('Smoother', 'scripted'));
+  smooth([[2], [4]]);
+  expectError('shape', () => smooth([[[1]]]), /state\.mean/);
+  expect(numbers(smooth([[0], [0]]).output)).toEqual([1, 2]);
+  smooth.reset();
+  expect(numbers(smooth([[6]]).output)).toEqual([6]);
+});
+
+test.each([
+  ['Attributes', 'scripted'],
+  ['Memory', 'exported'],
+])('%s, %s, compiles', async (name, form) => {
+  const { steps } = caseOf(name);
+  const act = fixture.session.makeCallable(await load(name, form));
+  const compiled = loadSync(await fixture.session.compile(act, { examples: [argumentsOf(steps[0])] }));
+  for (const step of steps) expectOutput(compiled(argumentsOf(step)).output, step.output);
+});
+
 test('an argument with a default may be given', async () => {
   const act = fixture.session.makeCallable(await load('Containers', 'scripted'));
   const given = argumentsOf(caseOf('Containers').steps[0]);
@@ -149,10 +176,13 @@ test("the model's own checks fail a call, and leave it usable", async () => {
 test('another method is a signature, and may draw random numbers', async () => {
   await expectRejection('structure', load('Checked', 'scripted', { signature: 'act' }), /forward.*sample/);
   const act = fixture.session.makeCallable(await load('Checked', 'scripted', { signature: 'sample' }));
-  const [normal, dropped, classes] = act(Array.from({ length: 20000 }, () => [3, 1])).output.map(numbers);
+  const [normal, dropped, classes, ...others] = act(Array.from({ length: 20000 }, () => [3, 1])).output.map(
+    numbers,
+  );
   const mean = (data) => data.reduce((sum, x) => sum + x) / data.length;
   expect(mean(normal)).toBeCloseTo(1, 1);
   expect(mean(normal.map((x) => (x - 1) ** 2)) / 4).toBeCloseTo(1, 1);
   expect(mean(dropped.map((x) => Number(x === 0)))).toBeCloseTo(0.25, 1.3);
+  expectClose({ data: others.map(mean) }, [3.5, 0.5, 2], 0.01);
   expect(mean(classes)).toBeCloseTo(0.25, 1.3);
 });

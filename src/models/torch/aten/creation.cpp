@@ -1,4 +1,6 @@
 // Operators that make a tensor, or copy one.
+#include <numbers>
+
 #include "models/torch/aten/table.h"
 
 namespace reflexarc::torch {
@@ -101,6 +103,14 @@ Value eye(const Call& call) {
   return call.inDtype(equal(rows, range(0, call.integer(call.has(1) ? 1 : 0))).cast(Dtype::Float32), 2);
 }
 
+Value cosineWindow(const Call& call) {
+  const Term length = call.integer(0);
+  const Term period = maximum(call.flag(1, true) ? length : length - 1, 1).cast(Dtype::Float32);
+  const Term wave = (range(0, length).castLike(period) * (2 * std::numbers::pi) / period).op("Cos");
+  const double mean = call.name == "hann_window" ? 0.5 : 0.54;
+  return call.inDtype(where(equal(length, 1), 1, mean - wave * (1 - mean)), 2);
+}
+
 Term drawLike(Term x, bool isNormal) { return x.op(isNormal ? "RandomNormalLike" : "RandomUniformLike"); }
 
 Value draw(const Call& call) {
@@ -123,6 +133,19 @@ Value uniform(const Call& call) {
   const Term x = call.tensor(0);
   const Term low = call.tensorLike(1, x, 0);
   return drawLike(x, false) * (call.tensorLike(2, x, 1) - low) + low;
+}
+
+Value exponential(const Call& call) {
+  const Term x = call.tensor(0);
+  return drawLike(x, false).op("Neg").op("Log1p").op("Neg") / call.tensorLike(1, x, 1);
+}
+
+/// (high, size) or (low, high, size).
+Value drawIntegers(const Call& call) {
+  const size_t high = call.has(2) ? 1 : 0;
+  const Term low = high == 1 ? call.integer(0) : integer(0);
+  const Term shares = drawLike(scalar(0, Dtype::Float64).expand(call.integers(high + 1)), false);
+  return call.inDtype((shares * (call.integer(high) - low).castLike(shares)).castLike(low) + low, 3);
 }
 
 Value bernoulli(const Call& call) {
@@ -176,10 +199,13 @@ constexpr AtenOperator kOperators[] = {
     {"tensor as_tensor scalar_tensor", "data dtype", fromData},
     {"arange", "start end step dtype", arange},
     {"linspace", "start end steps dtype", linspace},
+    {"hann_window hamming_window", "window_length periodic dtype", cosineWindow},
     {"eye", "n m dtype", eye},
     {"rand randn rand_like randn_like", "size dtype", draw},
     {"normal normal_functional", "mean std size", normal},
     {"uniform", "self from to", uniform},
+    {"exponential", "self lambd", exponential},
+    {"randint", "low high size dtype", drawIntegers},
     {"bernoulli", "self p", bernoulli},
     {"multinomial", "self num_samples replacement", multinomial},
     {"to _to_copy type_as", "self other dtype _ copy memory_format", convert},

@@ -150,6 +150,10 @@ constexpr AtenOperator kOperators[] = {
      [](const Call& call) -> Value { return reduce(call, "ReduceMin", call.tensor(0).cast(Dtype::Bool)); }},
     {"logsumexp", "self dim keepdim",
      [](const Call& call) -> Value { return reduce(call, "ReduceLogSumExp", asFloat(call.tensor(0))); }},
+    {"count_nonzero", "self dim",
+     [](const Call& call) -> Value {
+       return reduce(call, "ReduceSum", widened(call.tensor(0).cast(Dtype::Bool)));
+     }},
     {"frobenius_norm", "self dim keepdim",
      [](const Call& call) -> Value { return reduce(call, "ReduceL2", call.tensor(0)); }},
     {"max min", "self dim|other keepdim", extreme},

@@ -157,12 +157,7 @@ models::Model translate(const ScriptFile& file, const models::ImportRequest& req
   Tracer tracer;
   Interpreter interpreter(tracer, file.sources);
   Inputs inputs(tracer, interpreter, request, fixesDefaults);
-  Arguments arguments;
-  try {
-    arguments.positional = {loadModule(file, tracer, interpreter)};
-  } catch (const Raised& raised) {
-    fail(ErrorCode::Format, "the module cannot be rebuilt: {}", raised.message.text);
-  }
+  Arguments arguments{{loadModule(file, tracer, interpreter)}, {}};
   const Instance* module = arguments.positional[0].instance;
   if (module == nullptr) fail(ErrorCode::Format, "the archive has no code for its module");
   const Statement& method = chooseMethod(*interpreter.findDefinition(module->className), request);
@@ -176,13 +171,16 @@ models::Model translate(const ScriptFile& file, const models::ImportRequest& req
 }  // namespace
 
 models::Model translateScript(const ScriptFile& file, const models::ImportRequest& request) {
-  try {
-    return translate(file, request, false);
-  } catch (const Error& error) {
-    // The code may need to know an argument that has a default.
-    if (error.code() != ErrorCode::Unsupported) throw;
+  for (bool fixesDefaults = false;; fixesDefaults = true) {
+    try {
+      return translate(file, request, fixesDefaults);
+    } catch (const Raised&) {
+      fail(ErrorCode::Format, "the code raises an exception while the module is rebuilt");
+    } catch (const Error& error) {
+      // The code may need to know an argument that has a default.
+      if (error.code() != ErrorCode::Unsupported || fixesDefaults) throw;
+    }
   }
-  return translate(file, request, true);
 }
 
 }  // namespace reflexarc::torch

@@ -67,6 +67,7 @@ class States {
     if (!next.is(Kind::Tensor)) return carry(path, next, next, true);
     const Term term = addPort(path, Tensor::zeros(Dtype::Float32, {0}));
     term->source->isSizedByNext = true;
+    term->source->initial = {};
     return tracer_.tensor(term);
   }
 
