@@ -31,7 +31,7 @@ export class Ppo extends nn.Module {
     const drawn = ops.cast(policy.sample(), 'int32');
     this.explore = session.makeCallable({
       inputs: obs,
-      outputs: { action: drawn, logProb: policy.logProb(drawn), value },
+      outputs: { action: drawn, logProb: ops.cast(policy.logProb(drawn), 'float32'), value },
     });
 
     // `improve` gets a whole rollout, and draws its own batch from it.
@@ -53,6 +53,7 @@ export class Ppo extends nn.Module {
     );
     const gain = ops.minimum(ops.mul(ratio, edge), ops.mul(ops.clamp(ratio, 1 - CLIP, 1 + CLIP), edge));
     const error = ops.mseLoss(this.critic.forward(batch.obs)[0], ops.add(batch.value, batch.advantage));
+    /** @type {optim.Gradients} */
     const gradients = ops.gradients(ops.sub(ops.mul(0.5, error), ops.mean(gain)), this);
     this.improve = session.makeCallable({
       inputs: rollout,

@@ -96,7 +96,7 @@ export function trainSac(session, { episodes = 30, random = Math.random, report 
     for (let step = 0; step < EPISODE; step++) {
       const { obs } = world;
       const action = agent.explore(obs);
-      const reward = world.step(action.data[0]);
+      const reward = world.step(Number(action.data[0]));
       agent.buffer.add({ obs, action, reward: [reward], next: world.obs });
       if (episode * EPISODE + step >= WARM_UP) agent.improve();
       total += reward;

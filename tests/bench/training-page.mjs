@@ -1,6 +1,8 @@
 // Runs in the page: one Adam step of the same network, on the same batch, in each library.
 import * as jax from '@jax-js/jax';
 import * as tf from '@tensorflow/tfjs-core';
+import '@tensorflow/tfjs-core/dist/public/chained_ops/register_all_chained_ops.js';
+import '@tensorflow/tfjs-core/dist/register_all_gradients.js';
 import { setThreadsCount, setWasmPaths } from '@tensorflow/tfjs-backend-wasm';
 
 import { createSession, nest, ops, optim } from '/dist/index.js';
