@@ -40,11 +40,28 @@ function(add_add_on name kind)
   file(APPEND ${ADD_ON_LIST} "${name} ${kind}\n")
 endfunction()
 
+# Lets exceptions pass through these files without running destructors, which keeps the largest add-on under its
+# cap. That only leaks memory in an instance that serves one read. A file that catches, or that holds a guard whose
+# destructor restores state, keeps its clean-up: name any new kind of guard here.
+function(drop_clean_up)
+  foreach(source ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(STRINGS ${source} needs REGEX "catch \\(|ScopedValue|Descent|Visit")
+    if(NOT needs)
+      set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -fignore-exceptions)
+    endif()
+  endforeach()
+endfunction()
+
 # Makes an object library of each importer, with these compiler flags.
 function(add_importer_objects)
   foreach(name ${IMPORTER_ADD_ONS})
     add_objects(${name} SOURCES ${${name}_SOURCES} FLAGS ${ARGN})
-    use_precompiled(${name} core)
+    if(REFLEXARC_RELEASE AND name STREQUAL torch)
+      drop_clean_up(${${name}_SOURCES})
+    else()
+      use_precompiled(${name} core)
+    endif()
   endforeach()
   # TFLite's operators are translated into TensorFlow's.
   target_link_libraries(tflite INTERFACE $<TARGET_OBJECTS:tensorflow>)

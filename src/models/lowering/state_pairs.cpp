@@ -51,49 +51,72 @@ bool fits(const ValueInfo& input, const ValueInfo& output) {
          (!output.hasShape || compatible(input.shape, output.shape));
 }
 
+/// Pairs inputs with outputs, by ever weaker evidence.
+class Pairing {
+ public:
+  Pairing(const ModelGraph& graph, const Dims& inputs, const Dims& outputs)
+      : graph_(graph), inputs_(inputs), outputs_(outputs) {
+    for (const int64_t output : outputs) outputNames_.push_back(partsOf(graph.outputs[output].publicName()));
+  }
+
+  StateGuess run() {
+    for (const Evidence evidence : {Evidence::SameName, Evidence::NamedAsState, Evidence::ShapeAlone}) {
+      if (evidence == Evidence::ShapeAlone && !guess_.pairs.empty()) break;
+      for (const int64_t input : inputs_) {
+        if (!containsDim(pairedInputs_, input)) pair(input, evidence);
+      }
+    }
+    return guess_;
+  }
+
+ private:
+  enum class Evidence : uint8_t { SameName, NamedAsState, ShapeAlone };
+
+  void pair(int64_t place, Evidence evidence) {
+    // Rows of numbers match by chance, as a mask does with the scores that it masks.
+    constexpr size_t kTellingRank = 3;
+    const ValueInfo& input = graph_.inputs[place];
+    const NameParts name = partsOf(input.publicName());
+    // The first input and output are the data, as `audio_in` and `audio_out` are, unless they are named as
+    // state.
+    if (!name.soundsLikeState && (evidence == Evidence::NamedAsState || place == inputs_[0])) return;
+    if (pairedOutputs_.size() + 1 >= outputs_.size()) return;
+    Dims candidates;
+    Names names;
+    for (size_t at = name.soundsLikeState ? 0 : 1; at < outputs_.size(); ++at) {
+      const ValueInfo& output = graph_.outputs[outputs_[at]];
+      if (!fits(input, output) || containsDim(pairedOutputs_, outputs_[at])) continue;
+      if (evidence == Evidence::SameName && (name.stem.empty() || outputNames_[at].stem != name.stem))
+        continue;
+      candidates.push_back(outputs_[at]);
+      names.push_back(output.publicName());
+    }
+    if (candidates.empty()) return;
+    const bool isByChance = evidence == Evidence::ShapeAlone && input.shape.size() < kTellingRank;
+    if (candidates.size() > 1 || isByChance)
+      guess_.doubts.push_back(format("{}: {}", input.publicName(), join(names, " or ")));
+    if (isByChance) return;
+    guess_.pairs.push_back({static_cast<size_t>(place), static_cast<size_t>(candidates[0])});
+    pairedInputs_.push_back(place);
+    pairedOutputs_.push_back(candidates[0]);
+  }
+
+  const ModelGraph& graph_;
+  const Dims& inputs_;
+  const Dims& outputs_;
+  std::vector<NameParts> outputNames_;
+  Dims pairedInputs_;
+  Dims pairedOutputs_;
+  StateGuess guess_;
+};
+
 }  // namespace
 
 StateGuess guessState(const ModelGraph& graph, const Dims& inputs, const Dims& outputs) {
-  StateGuess guess;
   // Pairing compares everything with everything.
   constexpr uint64_t kMaxComparisons = 100'000;
-  if (uint64_t{inputs.size()} * outputs.size() > kMaxComparisons) return guess;
-  Dims pairedInputs;
-  Dims pairedOutputs;
-  Names outputStems;
-  for (const int64_t output : outputs)
-    outputStems.push_back(partsOf(graph.outputs[output].publicName()).stem);
-  bool hasStateNames = false;
-  for (const int64_t input : inputs)
-    hasStateNames |= partsOf(graph.inputs[input].publicName()).soundsLikeState;
-
-  // First by equal names; then an input that is named as state takes whatever output fits.
-  for (const bool byName : {true, false}) {
-    for (const int64_t input : inputs) {
-      const std::string name = graph.inputs[input].publicName();
-      const NameParts parts = partsOf(name);
-      if (containsDim(pairedInputs, input) || (byName ? parts.stem.empty() : !parts.soundsLikeState))
-        continue;
-      // `audio_in` and `audio_out` are the data, if nothing else is.
-      const bool isData = !parts.soundsLikeState &&
-                          (input == inputs[0] && (hasStateNames || inputs.size() <= outputs.size()));
-      if (isData) continue;
-      Dims candidates;
-      Names names;
-      for (size_t at = 0; at < outputs.size(); ++at) {
-        const ValueInfo& output = graph.outputs[outputs[at]];
-        if (!fits(graph.inputs[input], output) || (byName && outputStems[at] != parts.stem)) continue;
-        if (!containsDim(pairedOutputs, outputs[at])) candidates.push_back(outputs[at]);
-        if (!containsDim(pairedOutputs, outputs[at])) names.push_back(output.publicName());
-      }
-      if (candidates.empty() || pairedOutputs.size() + 1 == outputs.size()) continue;
-      if (candidates.size() > 1) guess.doubts.push_back(format("{}: {}", name, join(names, " or ")));
-      guess.pairs.push_back({static_cast<size_t>(input), static_cast<size_t>(candidates[0])});
-      pairedInputs.push_back(input);
-      pairedOutputs.push_back(candidates[0]);
-    }
-  }
-  return guess;
+  if (uint64_t{inputs.size()} * outputs.size() > kMaxComparisons) return {};
+  return Pairing(graph, inputs, outputs).run();
 }
 
 }  // namespace reflexarc::models

@@ -11,9 +11,8 @@ namespace {
 
 /// How an output depends on a value. The strongest use counts.
 enum class Use : uint8_t {
-  /// Not at all, or only through a comparison or a shape.
   None,
-  /// As a statistic, a bound, an exponent or a filler.
+  /// As a statistic, a bound, a threshold, an exponent or a filler.
   Setting,
   Factor,
   /// As the weight or bias of a layer.
@@ -46,6 +45,7 @@ constexpr UseRule kUseRules[] = {
 };
 
 Use useOfInput(const CheckedNode& node, size_t input, Use ofOutput) {
+  if (!passesGradient(node)) return Use::Setting;
   if (node.op->has(Operator::kKeepsValues))
     return input == 0 || node.op->maxInputs == Operator::kAny ? ofOutput : Use::None;
   for (const UseRule& rule : kUseRules) {
@@ -65,7 +65,7 @@ void markUses(const CheckedGraph& graph, std::vector<Use>& uses) {
     for (const int64_t slot : node.outputs) {
       if (slot != kNoSlot) strongest = std::max(strongest, uses[slot]);
     }
-    if (strongest == Use::None || !passesGradient(node)) continue;
+    if (strongest == Use::None) continue;
     for (const CheckedGraph& subgraph : node.subgraphs) markUses(subgraph, uses);
     for (size_t input = 0; input < node.inputs.size(); ++input)
       mark(node.inputs[input], useOfInput(node, input, strongest));

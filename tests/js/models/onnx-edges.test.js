@@ -44,6 +44,14 @@ test("an exporter's constants are variables, and are not trainable", async () =>
   expect([named(true), named(false)]).toEqual([Object.keys(learned), Object.keys(fixed)]);
 });
 
+test('a layer that only leads to a choice is trainable', async () => {
+  const model = await load({
+    weights: { w: { shape: [2, 2], data: [1, 2, 3, 4] } },
+    nodes: ['scores = MatMul(x, w)', 'y = ArgMax(scores)'],
+  });
+  expect(model.namedVariables().get('w').trainable).toBe(true);
+});
+
 test.each([
   [400, 160, 200],
   [4096, 2048, 2048],

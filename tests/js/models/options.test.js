@@ -88,6 +88,15 @@ describe("state: 'auto'", () => {
     );
   });
 
+  test('goes by shapes alone only where they are telling', async () => {
+    const file = (...shape) => ({
+      ...adding(['input_3'], ['stack']),
+      inputs: { x: ['float32', 1], input_3: ['float32', ...shape] },
+    });
+    expect(Object.keys((await load(file(1, 2, 4), { state: 'auto' })).stateSpec)).toEqual(['input_3']);
+    await expect(load(file(1, 4), { state: 'auto' })).rejects.toEqual(failure('structure', /input_3: stack/));
+  });
+
   test('leaves the data alone, whatever it is called', async () => {
     const file = {
       inputs: { audio_in: ['float32', 2], h_in: ['float32', 2] },

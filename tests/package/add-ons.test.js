@@ -1,0 +1,151 @@
+// Add-ons of the packed package: found with no configuration where the main module is, and imported elsewhere.
+const fs = require('node:fs');
+const path = require('node:path');
+const { promisify } = require('node:util');
+const { gzipSync } = require('node:zlib');
+
+const { describeChromium, launchChromium, serve } = require('../browser/support.js');
+const { action, obs } = require('../fixtures/keras/keras3/policy-expected.json');
+const { installApp, root, shell } = require('./install.js');
+
+jest.setTimeout(120_000);
+
+const RIGHT = action.map((value) => expect.closeTo(value, 4));
+const ADVICE = expect.stringMatching(/^fetch: .*import \{ keras \} from 'reflexarc\/formats'/);
+const DIST = '/node_modules/reflexarc/dist';
+
+let app;
+const write = (name, text) => fs.writeFileSync(path.join(app, name), text);
+
+beforeAll(async () => {
+  ({ app } = await installApp());
+  fs.copyFileSync(
+    path.join(root, 'tests/fixtures/keras/keras3/policy.keras'),
+    path.join(app, 'policy.keras'),
+  );
+});
+afterAll(() => fs.rmSync(app, { recursive: true, force: true }));
+
+test.each(['torch', 'keras', 'tensorflow', 'tflite', 'onnx-extras'])(
+  '%s is at most 120 KB gzipped',
+  (name) => {
+    expect(gzipSync(fs.readFileSync(`${app}${DIST}/reflexarc-${name}.wasm`)).length).toBeLessThanOrEqual(
+      120_000,
+    );
+  },
+);
+
+describe('Node', () => {
+  async function run(library, options = '{}') {
+    const script = `import('./formats.js').then(async ({ runKeras }) =>
+      console.log(JSON.stringify(await runKeras(${library}, 'policy.keras', [${obs}], ${options}))))`;
+    return JSON.parse(await shell(app, process.execPath, ['--input-type=commonjs', '-e', script]));
+  }
+
+  test.each(["await import('reflexarc')", "require('reflexarc')"])('%s', async (library) => {
+    expect(await run(library)).toEqual(RIGHT);
+  });
+
+  test('bundled away from its files, it needs `formats` or the files beside `wasm`', async () => {
+    await require('esbuild').build({
+      stdin: { contents: "export * from 'reflexarc'", resolveDir: app },
+      outfile: path.join(app, 'server/bundle.cjs'),
+      bundle: true,
+      platform: 'node',
+    });
+    const library = "require('./server/bundle.cjs')";
+    expect(await run(library)).toEqual(ADVICE);
+    expect(await run(library, "{ formats: [require('reflexarc/formats').keras] }")).toEqual(RIGHT);
+    expect(await run(library, `{ wasm: '.${DIST}/reflexarc.wasm' }`)).toEqual(RIGHT);
+  });
+
+  test('a bundle holds only the formats that it imports', async () => {
+    const stdin = { contents: "export { keras } from 'reflexarc/formats'", resolveDir: app };
+    const { outputFiles } = await require('esbuild').build({
+      stdin,
+      bundle: true,
+      format: 'esm',
+      write: false,
+    });
+    expect(outputFiles[0].text.match(/base64:/g)).toHaveLength(1);
+  });
+});
+
+describeChromium('Chromium', () => {
+  let browser, page, server;
+  beforeAll(async () => {
+    browser = await launchChromium();
+    const script = (library) => `import * as reflexarc from '${library}';
+      import { runKeras } from './formats.js';
+      globalThis.outcome = runKeras(reflexarc, '/policy.keras', [${obs}]);`;
+    write('keras-main.js', script('reflexarc'));
+    write('keras-plain.js', script(`.${DIST}/index.js`));
+    write('index.html', '<!doctype html><script type="module" src="./keras-main.js"></script>');
+  });
+  afterAll(() => browser.close());
+  beforeEach(async () => {
+    page = await browser.newPage();
+    server = await serve({ mounts: { '/': app, '/some/path/': path.join(app, 'dist') } });
+  });
+  afterEach(() => Promise.all([page.close(), server.close()]));
+
+  async function expectOneAddOnAt(address) {
+    await page.goto(server.url + address);
+    await page.waitForFunction(() => 'outcome' in globalThis);
+    expect(await page.evaluate(() => globalThis.outcome)).toEqual(RIGHT);
+    expect(server.requests.filter((name) => name.endsWith('.wasm'))).toHaveLength(2);
+  }
+
+  test('a plain module script', () => {
+    server.routes['/page.html'] = '<!doctype html><script type="module" src="/keras-plain.js"></script>';
+    return expectOneAddOnAt('/page.html');
+  });
+
+  test('a Vite build under a sub-path', async () => {
+    await shell(app, process.execPath, [
+      path.join(root, 'node_modules/.bin/vite'),
+      'build',
+      '--base',
+      '/some/path/',
+    ]);
+    await expectOneAddOnAt('/some/path/');
+  });
+
+  test('webpack', async () => {
+    const output = { path: path.join(app, 'webpack') };
+    await promisify(require('webpack'))({
+      mode: 'development',
+      context: app,
+      entry: './keras-main.js',
+      output,
+    });
+    server.routes['/page.html'] = '<!doctype html><script src="/webpack/main.js"></script>';
+    await expectOneAddOnAt('/page.html');
+  });
+
+  test('an AudioWorklet, with `formats` and without', async () => {
+    server.routes['/worklet.js'] = `
+      import * as reflexarc from '.${DIST}/inline.js';
+      import { keras } from '.${DIST}/formats.js';
+      import { runKeras } from './formats.js';
+      registerProcessor('policy', class extends AudioWorkletProcessor {
+        constructor({ processorOptions: { model } }) {
+          super();
+          Promise.all([[keras], []].map((formats) => runKeras(reflexarc, model, [${obs}], { formats })))
+            .then((outcomes) => this.port.postMessage(outcomes));
+        }
+        process() { return true; }
+      });`;
+    await page.goto(`${server.url}/blank.html`);
+    await page.mouse.click(1, 1); // Sound may start only after a gesture.
+    const outcomes = await page.evaluate(async () => {
+      const processorOptions = { model: await (await fetch('/policy.keras')).arrayBuffer() };
+      const audio = new AudioContext({ sinkId: { type: 'none' } });
+      await audio.audioWorklet.addModule('/worklet.js');
+      const node = new AudioWorkletNode(audio, 'policy', { processorOptions });
+      node.connect(audio.destination);
+      return new Promise((resolve) => (node.port.onmessage = ({ data }) => resolve(data)));
+    });
+    expect(outcomes).toEqual([RIGHT, ADVICE]);
+  });
+});
