@@ -1,4 +1,5 @@
 // Operators that make a tensor, or copy one.
+#include <algorithm>
 #include <numbers>
 
 #include "models/torch/aten/table.h"
@@ -21,8 +22,26 @@ Term filled(Term value, Term shape) {
 
 double fillOf(const Call& call) { return call.name.find("ones") != std::string_view::npos ? 1 : 0; }
 
+/// The outermost block that sees all the numbers of a list; null unless one of them follows from data.
+Block* homeOfSizes(const Call& call) {
+  const Value& sizes = call[0].is(Kind::List) ? call.tracer.contentOf(call[0]) : call[0];
+  const auto isAny = [&](const auto& holds) {
+    return std::any_of(sizes.items.begin(), sizes.items.end(),
+                       [&](const Value& size) { return size.term && holds(size.term); });
+  };
+  if (!isAny([](Term size) { return size->dependsOnData; })) return nullptr;
+  Block* home = &call.draft.block();
+  while (home->outer != nullptr && !isAny([&](Term size) { return size->block == home; })) home = home->outer;
+  return home;
+}
+
 Value constantTensor(const Call& call) {
-  return filled(call.inDtype(scalar(fillOf(call), Dtype::Float32), 1), call.integers(0));
+  const Term value = call.inDtype(scalar(fillOf(call), Dtype::Float32), 1);
+  Block* home = value.literal() != nullptr ? homeOfSizes(call) : nullptr;
+  if (home == nullptr || home == &call.draft.block()) return filled(value, call.integers(0));
+  // Inside a branch, a size that follows from data would cost a plan for each outcome of that branch.
+  const Draft::Visit visit(call.draft, *home);
+  return filled(value, maximum(call.integers(0), 0));
 }
 
 Value full(const Call& call) {
