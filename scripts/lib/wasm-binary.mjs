@@ -1,6 +1,6 @@
 // Reads and writes as much of WebAssembly's binary format as the build needs.
 
-export const SECTIONS = { custom: 0, type: 1, import: 2, function: 3, code: 10 };
+export const SECTIONS = { custom: 0, type: 1, import: 2, function: 3, code: 10, data: 11 };
 
 /** @type {(value: number) => number[]} */
 export const encoded = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...encoded(value >> 7)]);
@@ -77,15 +77,21 @@ export function functionsOf(module) {
 
 /**
  * @param {Buffer} module
- * @param {Buffer[]} bodies
+ * @param {number} section
+ * @param {Buffer} replacement
  */
-export function withBodies(module, bodies) {
+function withSection(module, section, replacement) {
   const sections = sectionsOf(module).flatMap(({ id, content }) => [
     Buffer.of(id),
-    sized(id === SECTIONS.code ? listed(bodies.map(sized)) : content),
+    sized(id === section ? replacement : content),
   ]);
   return Buffer.concat([module.subarray(0, HEADER_BYTES), ...sections]);
 }
+
+/** @type {(module: Buffer, bodies: Buffer[]) => Buffer} */
+export const withBodies = (module, bodies) => withSection(module, SECTIONS.code, listed(bodies.map(sized)));
+/** @type {(module: Buffer) => Buffer} */
+export const withoutData = (module) => withSection(module, SECTIONS.data, listed([]));
 
 /**
  * Rows of a first opcode, a last one, and how many numbers and then bytes follow each.

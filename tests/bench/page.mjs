@@ -1,10 +1,11 @@
-// Runs in Chromium. A model is { url, tflite?, state?, batch?, threads?, shapes?, values?, externalData? }.
+// Runs in Chromium. A model is { url, compiled?, tflite?, state?, batch?, threads?, shapes?, values?, externalData? }.
 import { permuted } from './graph.mjs';
 import { timeTogether } from './timing.mjs';
 
 export { measureCeiling } from './timing.mjs';
 
 const PACKAGE = '/dist/index.js';
+const LOADER = '/dist/run.js';
 const ONNX_RUNTIME = '/peers/onnxruntime-web/dist/ort.wasm.min.mjs';
 const LITERT = '/peers/@litertjs/core';
 const TOLERANCE = 1e-4;
@@ -40,15 +41,32 @@ function makeInputs(specs, { state = {}, batch = 1, shapes = {}, values = {} }) 
   return Object.fromEntries(Object.entries(specs).map(make));
 }
 
+const withoutState = (inputs, { state }) =>
+  Object.fromEntries(Object.entries(inputs).filter(([name]) => !state?.[name]));
+
 async function enterReflexarc(model, inputs, deterministic = false) {
   const session = await (
     await import(PACKAGE)
   ).createSession({ deterministic, ...(model.threads > 1 && { threads: model.threads }) });
   const emptyBytes = session.memory().usedBytes;
   const act = session.makeCallable(await session.load(model.url, { state: model.state }));
-  const given = Object.fromEntries(Object.entries(inputs).filter(([name]) => !model.state?.[name]));
+  const given = withoutState(inputs, model);
   const memory = () => ({ ...session.memory(), modelBytes: session.memory().usedBytes - emptyBytes });
   return { step: () => act(given), memory, close: () => session.close() };
+}
+
+async function enterCompiled(model, inputs) {
+  const act = await (await import(LOADER)).load(model.compiled);
+  const given = withoutState(inputs, model);
+  return { step: () => act(given), close() {} };
+}
+
+/** Posts the model's compiled file to its URL. */
+export async function compile(model, specs) {
+  const session = await (await import(PACKAGE)).createSession();
+  const act = session.makeCallable(await session.load(model.url, { state: model.state }));
+  const body = await session.compile(act, { examples: [withoutState(makeInputs(specs, model), model)] });
+  await fetch(model.compiled, { method: 'POST', body });
 }
 
 async function enterOnnxRuntime(model, inputs) {
@@ -92,6 +110,7 @@ async function enterLiteRt({ tflite, threads }, { obs, ...initial }) {
 const RUNTIMES = {
   ours: enterReflexarc,
   plain: (model, inputs) => enterReflexarc(model, inputs, true),
+  compiled: enterCompiled,
   onnx: enterOnnxRuntime,
   litert: enterLiteRt,
 };
@@ -134,7 +153,12 @@ export async function readInputSpecs({ url }) {
 export async function race(model, specs, withPlain) {
   const inputs = makeInputs(specs, model);
   const entrants = {};
-  for (const runtime of ['ours', 'onnx', model.tflite && 'litert', withPlain && 'plain'].filter(Boolean))
+  for (const runtime of [
+    'ours',
+    'onnx',
+    model.tflite && 'litert',
+    ...(withPlain ? ['plain', 'compiled'] : []),
+  ].filter(Boolean))
     entrants[runtime] = await RUNTIMES[runtime](model, inputs);
   const sampled = await checkAnswers(model, entrants);
   const result = { ...(await timeTogether(entrants, model.threads > 1)), sampled };
@@ -183,6 +207,20 @@ async function compareCrowd({ nn }, session, { url }) {
   });
 }
 
+async function compareSizes({ nn }, session, { url }) {
+  const policy = await session.load(url);
+  const batched = nn.batched(policy);
+  const [changing, steady] = [session.makeCallable(batched), session.makeCallable(batched)];
+  const crowdOf = (rows) => ({ obs: tensor('float32', [rows, ...policy.inputSpec.obs.shape], noise) });
+  // Every size from 1 to 127, out of order.
+  const crowds = Array.from({ length: 127 }, (_, i) => crowdOf(1 + ((i * 50) % 127)));
+  const middling = crowdOf(64);
+  return timeTogether({
+    with: { step: () => crowds.forEach((crowd) => changing(crowd)) },
+    without: { step: () => crowds.forEach(() => steady(middling)) },
+  });
+}
+
 async function compareDecay(session, { url, state }) {
   const policy = await session.load(url, { state });
   const [fading, driven] = [session.makeCallable(policy), session.makeCallable(policy)];
@@ -208,6 +246,11 @@ export async function compare({ single, decaying }) {
       await compareEnsemble(library, session, 32),
     ],
     ['256 walkers through `nn.batched`', '256 calls', await compareCrowd(library, session, single)],
+    [
+      '127 calls of walkers, each at another batch size',
+      '127 at their mean size',
+      await compareSizes(library, session, single),
+    ],
     ['an LSTM whose state has decayed', 'one that is driven', await compareDecay(session, decaying)],
   ];
   session.close();

@@ -64,6 +64,27 @@ function startTable(results) {
   );
 }
 
+function compiledTable(results) {
+  return table(
+    [
+      'model',
+      'µs',
+      "share of the plain build's time",
+      'code, KB',
+      'start, ms',
+      'sooner than onnxruntime-web',
+    ],
+    results.map(({ name, times, codeBytes, starts }) => [
+      name,
+      figure(times.compiled.median),
+      (times.compiled.median / times.plain.median).toFixed(2),
+      (codeBytes / 1000).toFixed(0),
+      starts.compiled.milliseconds.toFixed(0),
+      ratio(starts.onnx.milliseconds / starts.compiled.milliseconds),
+    ]),
+  );
+}
+
 function comparisonTable(comparisons) {
   return table(
     ['this', 'against', 'µs', 'against, µs', 'share of the time'],
@@ -98,6 +119,9 @@ export function markdown({ machine, ceiling, results, comparisons }) {
     ],
     '### Start and memory',
     startTable(results),
+    '### Compiled models',
+    'Code is `reflexarc/run` and the file without its weights and plans, gzipped.',
+    compiledTable(results),
     comparisons && ['### Ensembles, crowds and fading state', comparisonTable(comparisons)],
   ]
     .flat()

@@ -5,8 +5,10 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
+import { gzipSync } from 'node:zlib';
 
 import { buildPackage } from '../../scripts/lib/package.mjs';
+import { withoutData } from '../../scripts/lib/wasm-binary.mjs';
 import { chromiumPath } from '../../scripts/lib/browsers.cjs';
 import { launchChromium, root, serve } from '../browser/support.js';
 import { EXTRAS, makeModel, WORKLOADS } from './models.mjs';
@@ -133,11 +135,28 @@ async function measure(browser, server, models, extras) {
     return Object.fromEntries(runtimes.map((runtime) => [runtime, median(starts[runtime])]));
   }
 
+  /** Serves the compiled file, and gives the gzipped bytes of its code and its loader. */
+  async function compile(model, specs) {
+    let file;
+    server.routes[model.compiled] = async (request, response) => {
+      if (request.method !== 'POST')
+        return response.writeHead(200, { 'content-type': 'application/wasm' }).end(file);
+      file = Buffer.concat(await request.toArray());
+      return response.end();
+    };
+    await inPage('compile', model, specs);
+    return (
+      gzipSync(withoutData(file)).length + gzipSync(fs.readFileSync(path.join(root, 'dist/run.js'))).length
+    );
+  }
+
   const ceilings = [await inPage('measureCeiling')];
   const results = [];
   for (const model of models) {
     console.error(`timing ${model.name}`);
     const specs = await inPage('readInputSpecs', model);
+    model.compiled = `/compiled/${results.length}.wasm`;
+    const codeBytes = await compile(withBatchTimes(model, 1), specs);
     const times = await inPage('race', withBatchTimes(model, 1), specs, true);
     if (times.sampled.length > 0)
       console.error(`  not compared, because sampled: ${times.sampled.join(', ')}`);
@@ -146,9 +165,9 @@ async function measure(browser, server, models, extras) {
     for (const factor of hasBatch && Object.keys(model.shapes ?? {}).length === 0 ? [10, 100] : []) {
       larger.push({ factor, times: await inPage('race', withBatchTimes(model, factor), specs, false) });
     }
-    const runtimes = ['ours', 'onnx', 'litert'].filter((runtime) => runtime in times);
+    const runtimes = ['ours', 'compiled', 'onnx', 'litert'].filter((runtime) => runtime in times);
     const starts = await medianStarts(withBatchTimes(model, 1), specs, runtimes);
-    results.push({ ...model, times, larger, starts });
+    results.push({ ...model, times, larger, starts, codeBytes });
   }
   const comparisons = extras && (await inPage('compare', extras));
   ceilings.push(await inPage('measureCeiling'));
