@@ -31,20 +31,33 @@ use_precompiled(reader_objects core)
 add_archive(readers reader_objects byte_loops)
 add_objects(kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS})
 
+set_source_files_properties(src/kernels/general.cpp src/kernels/layout.cpp PROPERTIES COMPILE_OPTIONS -Os)
+
+# The C library reduces large angles with enough digits of 2/pi for a long double, 2 KB more than a double needs.
+file(CONFIGURE OUTPUT angles/libm.h CONTENT [[
+#include <math.h>
+#undef LDBL_MAX_EXP
+#define LDBL_MAX_EXP 1024
+extern "C" int __rem_pio2_large(double*, double*, int, int, int);
+]])
+set(ANGLES ${EMSCRIPTEN_ROOT_PATH}/system/lib/libc/musl/src/math/__rem_pio2_large.c)
+set_source_files_properties(${ANGLES} PROPERTIES LANGUAGE CXX)
+add_objects(angles SOURCES ${ANGLES} FLAGS ${WASM_FLAGS} -Os -w -Iangles)
+
 set(GLUE_PRELUDE ${CMAKE_SOURCE_DIR}/bindings/prelude.js)
 set(LINK_FLAGS
     -fwasm-exceptions -fno-rtti -lembind --no-entry -Wno-version-check
     # web/wasm.ts finds and compiles the module, so the glue needs nothing of any one host.
     -sMODULARIZE -sEXPORT_NAME=createGlue -sENVIRONMENT=web -sINCOMING_MODULE_JS_API=instantiateWasm
     -sTEXTDECODER=1 -sFILESYSTEM=0 -sDYNAMIC_EXECUTION=0 -sWASM_BIGINT -sASSERTIONS=0 --pre-js=${GLUE_PRELUDE}
-    -sEXPORTED_FUNCTIONS=_malloc,_free
+    -sEXPORTED_FUNCTIONS=_malloc,_free --js-library=${CMAKE_SOURCE_DIR}/bindings/unused-types.js
     # Wasm memory never shrinks, so it starts small and grows in small steps.
     -sINITIAL_MEMORY=4MB -sSTACK_SIZE=1MB -sALLOW_MEMORY_GROWTH -sABORTING_MALLOC=0
     -sMEMORY_GROWTH_GEOMETRIC_STEP=0.05 -sMEMORY_GROWTH_GEOMETRIC_CAP=2MB)
 
 function(add_module name kernels)
   add_executable(${name} EXCLUDE_FROM_ALL)
-  target_link_libraries(${name} PRIVATE core bindings step_loop readers ${kernels})
+  target_link_libraries(${name} PRIVATE core bindings step_loop angles readers ${kernels})
   target_link_options(${name} PRIVATE ${LINK_FLAGS} ${ARGN})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${GLUE_PRELUDE})
 endfunction()
@@ -61,9 +74,9 @@ else()
   set(OPTIMISING_FLAGS -Oz -Wl,-mllvm=-inline-instr-cost=300 -Wl,-mllvm=-enable-merge-functions
       -sBINARYEN_EXTRA_PASSES=${BINARYEN_PASSES})
   add_objects(relaxed_kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS} -mrelaxed-simd)
-  add_module(plain kernels ${OPTIMISING_FLAGS} -sEMBIND_AOT)
+  add_module(plain kernels ${OPTIMISING_FLAGS} --emit-symbol-map -sEMBIND_AOT)
   # The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
-  add_module(relaxed relaxed_kernels ${OPTIMISING_FLAGS})
+  add_module(relaxed relaxed_kernels ${OPTIMISING_FLAGS} --emit-symbol-map)
 endif()
 
 add_importer_add_ons(${WASM_FLAGS} ${SMALL_FLAGS})

@@ -1,4 +1,5 @@
 // Two rewrites that change nothing that a function does, and make a module about 3% smaller under gzip.
+import { withSharedCleanup } from './shared-cleanup.mjs';
 import { encoded, listed, readInstruction, Reader } from './wasm-binary.mjs';
 
 const OPCODES = { catchAll: 0x19, localGet: 0x20, localTee: 0x22, globalGet: 0x23, globalSet: 0x24 };
@@ -20,7 +21,7 @@ function withoutStackResets(code) {
     code[at]?.opcode === OPCODES.catchAll &&
     code[at + 1].opcode === OPCODES.localGet &&
     code[at + 2].opcode === OPCODES.globalSet &&
-    code[at + 2].operand === STACK_POINTER;
+    code[at + 2].operands[0] === STACK_POINTER;
   return code.filter((_, at) => !resetsAfter(at - 1) && !resetsAfter(at - 2));
 }
 
@@ -48,7 +49,7 @@ export function regularBody({ parameterCount, body }) {
   while (!reader.isDone) code.push(readInstruction(reader));
 
   const opensFrame = code[0].opcode === OPCODES.globalGet && code[3]?.opcode === OPCODES.localTee;
-  const frame = opensFrame ? Number(code[3].operand) - parameterCount : -1;
+  const frame = opensFrame ? code[3].operands[0] - parameterCount : -1;
   const others = [...types.keys()].filter((local) => local !== frame);
   const first = Math.max(FRAME, parameterCount);
   const indices = types.map((_, local) => first + 1 + others.indexOf(local));
@@ -57,10 +58,15 @@ export function regularBody({ parameterCount, body }) {
     types[frame] ?? I32,
     ...others.map((local) => types[local]),
   ];
-  const renumbered = withoutStackResets(code).map(({ opcode, operand = 0, bytes }) =>
-    opcode >= OPCODES.localGet && opcode <= OPCODES.localTee && operand >= parameterCount
-      ? Buffer.from([opcode, ...encoded(indices[operand - parameterCount])])
-      : bytes,
-  );
-  return Buffer.concat([declarationOf(declared), ...renumbered]);
+  const renumbered = withoutStackResets(code).map((instruction) => {
+    const { opcode, operands } = instruction;
+    if (opcode < OPCODES.localGet || opcode > OPCODES.localTee || operands[0] < parameterCount)
+      return instruction;
+    return {
+      ...instruction,
+      bytes: Buffer.from([opcode, ...encoded(indices[operands[0] - parameterCount])]),
+    };
+  });
+  const shared = parameterCount < FRAME ? withSharedCleanup(renumbered, FRAME - 1) : renumbered;
+  return Buffer.concat([declarationOf(declared), ...shared.map(({ bytes }) => bytes)]);
 }

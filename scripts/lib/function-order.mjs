@@ -2,13 +2,20 @@
 import fs from 'node:fs';
 
 import { regularBody } from './function-bodies.mjs';
+import { withoutRareCleanup } from './rare-cleanup.mjs';
 import { run } from './shell.mjs';
 import { wasmOpt } from './toolchain.mjs';
 import { encoded, functionsOf, listed, SECTIONS, sized, withBodies } from './wasm-binary.mjs';
 
 const FUNCTION_NAMES = 1;
-const FEATURES =
+const FEATURE_NAMES =
   'simd relaxed-simd exception-handling bulk-memory sign-ext nontrapping-float-to-int mutable-globals reference-types multivalue';
+const FEATURES = FEATURE_NAMES.split(' ').map((feature) => `--enable-${feature}`);
+/** As in cmake/wasm.cmake, which says why. */
+const PASSES = [
+  ...['merge-similar-functions', 'memory-packing', 'local-cse'].map((pass) => `--skip-pass=${pass}`),
+  ...['--one-caller-inline-max-function-size=20', '-Oz'],
+];
 
 /** The linker puts the most called functions first. Up to this index, a call is one byte shorter. */
 const SHORT_INDICES = 128;
@@ -69,13 +76,26 @@ const text = (/** @type {string} */ name) => sized(Buffer.from(name));
 const regular = (module) => withBodies(module, functionsOf(module).functions.map(regularBody));
 
 /**
+ * The names of its functions, by index, from the link's symbol map.
+ * @param {string} file
+ */
+function namesOf(file) {
+  const lines = fs.readFileSync(file.replace(/wasm$/, 'js.symbols'), 'utf8').trim().split('\n');
+  const unescaped = (/** @type {string} */ name) =>
+    name.replace(/\\([0-9a-f]{2})/g, (_, code) => String.fromCharCode(parseInt(code, 16)));
+  return lines.map((line) => unescaped(line.slice(line.indexOf(':') + 1)));
+}
+
+/**
  * Writes the module with its functions reordered and regular, unless that is done already, and gives the new file.
  * @param {string} file a module with no names
  */
 export function orderFunctions(file) {
   const [named, ordered] = ['named', 'ordered'].map((kind) => file.replace(/wasm$/, `${kind}.wasm`));
   if (fs.existsSync(ordered) && fs.statSync(ordered).mtimeMs > fs.statSync(file).mtimeMs) return ordered;
-  const module = fs.readFileSync(file);
+  fs.writeFileSync(named, withoutRareCleanup(fs.readFileSync(file), namesOf(file)));
+  run(wasmOpt(), [named, '-o', named, ...PASSES, ...FEATURES]);
+  const module = fs.readFileSync(named);
   const { imported, functions } = functionsOf(module);
   const bodies = functions.map(regularBody);
   const kept = SHORT_INDICES - imported;
@@ -98,7 +118,7 @@ export function orderFunctions(file) {
       '--optimize-level=2',
       '--shrink-level=1',
     ],
-    ...FEATURES.split(' ').map((feature) => `--enable-${feature}`),
+    ...FEATURES,
   ]);
   fs.writeFileSync(ordered, regular(fs.readFileSync(ordered)));
   return ordered;

@@ -127,7 +127,7 @@ const PREFIXED = {
 };
 const BRANCH_TABLE = 0x0e;
 
-/** @typedef {{ opcode: number, operand: number | undefined, bytes: Uint8Array }} Instruction */
+/** @typedef {{ opcode: number, operands: number[], bytes: Uint8Array }} Instruction */
 
 /**
  * @param {Reader} reader
@@ -141,7 +141,7 @@ export function readInstruction(reader) {
   const [, , numbers, bytes] =
     (prefixed ?? PLAIN).find(([first, last]) => first <= code && code <= last) ?? [];
   const count = opcode === BRANCH_TABLE ? reader.number() + 1 : (numbers ?? 0);
-  const [operand] = Array.from({ length: count }, () => reader.number());
+  const operands = Array.from({ length: count }, () => reader.number());
   reader.take(bytes ?? 0);
-  return { opcode, operand, bytes: reader.bytes.subarray(start, reader.at) };
+  return { opcode, operands, bytes: reader.bytes.subarray(start, reader.at) };
 }
