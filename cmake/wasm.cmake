@@ -71,12 +71,12 @@ else()
   set(BINARYEN_PASSES --skip-pass=merge-similar-functions --skip-pass=memory-packing --skip-pass=local-cse
       --one-caller-inline-max-function-size=20 -Oz)
   list(JOIN BINARYEN_PASSES , BINARYEN_PASSES)
-  set(OPTIMISING_FLAGS -Oz -Wl,-mllvm=-inline-instr-cost=300 -Wl,-mllvm=-enable-merge-functions
+  set(OPTIMISING_FLAGS -Oz --emit-symbol-map -Wl,-mllvm=-inline-instr-cost=300 -Wl,-mllvm=-enable-merge-functions
       -sBINARYEN_EXTRA_PASSES=${BINARYEN_PASSES})
   add_objects(relaxed_kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS} -mrelaxed-simd)
-  add_module(plain kernels ${OPTIMISING_FLAGS} --emit-symbol-map -sEMBIND_AOT)
+  add_module(plain kernels ${OPTIMISING_FLAGS} -sEMBIND_AOT)
   # The glue of `plain` serves both. Generating invokers runs the module, which an older Node cannot do for this one.
-  add_module(relaxed relaxed_kernels ${OPTIMISING_FLAGS} --emit-symbol-map)
+  add_module(relaxed relaxed_kernels ${OPTIMISING_FLAGS})
 endif()
 
 add_importer_add_ons(${WASM_FLAGS} ${SMALL_FLAGS})

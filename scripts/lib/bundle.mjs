@@ -152,7 +152,7 @@ export async function bundle(folder, { plain, relaxed, minify, types }) {
   fs.copyFileSync(wasm, path.join(dist, 'reflexarc.wasm'));
   fs.copyFileSync(relaxedWasm, path.join(dist, 'reflexarc-relaxed.wasm'));
   const addOns = addOnsIn(folder);
-  if (minify) for (const addOn of addOns) addOn.built = orderFunctions(addOn.built);
+  if (minify) for (const addOn of addOns) addOn.built = orderFunctions(addOn.built, true);
   for (const { built, file } of addOns) fs.copyFileSync(built, path.join(dist, file));
 
   const sources = {

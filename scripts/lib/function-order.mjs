@@ -77,10 +77,10 @@ const regular = (module) => withBodies(module, functionsOf(module).functions.map
 
 /**
  * The names of its functions, by index, from the link's symbol map.
- * @param {string} file
+ * @param {string} symbols
  */
-function namesOf(file) {
-  const lines = fs.readFileSync(file.replace(/wasm$/, 'js.symbols'), 'utf8').trim().split('\n');
+function namesOf(symbols) {
+  const lines = fs.readFileSync(symbols, 'utf8').trim().split('\n');
   const unescaped = (/** @type {string} */ name) =>
     name.replace(/\\([0-9a-f]{2})/g, (_, code) => String.fromCharCode(parseInt(code, 16)));
   return lines.map((line) => unescaped(line.slice(line.indexOf(':') + 1)));
@@ -89,11 +89,13 @@ function namesOf(file) {
 /**
  * Writes the module with its functions reordered and regular, unless that is done already, and gives the new file.
  * @param {string} file a module with no names
+ * @param {boolean} [isAddOn]
  */
-export function orderFunctions(file) {
+export function orderFunctions(file, isAddOn = false) {
   const [named, ordered] = ['named', 'ordered'].map((kind) => file.replace(/wasm$/, `${kind}.wasm`));
   if (fs.existsSync(ordered) && fs.statSync(ordered).mtimeMs > fs.statSync(file).mtimeMs) return ordered;
-  fs.writeFileSync(named, withoutRareCleanup(fs.readFileSync(file), namesOf(file)));
+  const symbols = isAddOn ? `${file}.symbols` : file.replace(/wasm$/, 'js.symbols');
+  fs.writeFileSync(named, withoutRareCleanup(fs.readFileSync(file), namesOf(symbols), isAddOn));
   run(wasmOpt(), [named, '-o', named, ...PASSES, ...FEATURES]);
   const module = fs.readFileSync(named);
   const { imported, functions } = functionsOf(module);

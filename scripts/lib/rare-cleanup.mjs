@@ -26,6 +26,7 @@ const DESTRUCTOR = /::~|__destroy_vector/;
 const CONTAINER = /^std::\w+::(vector|basic_string|__split_buffer)<(?!.*(Transaction|guard))/;
 const FREES_BUFFER = /^operator delete/;
 const FREES_BUFFER_OR_VALUE = /^operator delete|^reflexarc::Value::~Value/;
+const FREES_ANYTHING = /^operator delete|::~(shared_ptr|__policy_func)\b|::__release_shared/;
 const BUILDS_GRAPHS =
   /^(?!.*(Callable|bindings::)).*reflexarc::((ops|fusion|nn|models|sb3)::|Backward|Batched|Node const&|OpCall)/;
 
@@ -76,8 +77,9 @@ function without(code, isDropped) {
 /**
  * @param {Buffer} module
  * @param {string[]} names of its functions, by index
+ * @param {boolean} isDisposable whether an instance is dropped after one use, so that it need free nothing
  */
-export function withoutRareCleanup(module, names) {
+export function withoutRareCleanup(module, names, isDisposable) {
   const { imported, functions } = functionsOf(module);
   const all = functions.map(({ body }) => decoded(body));
   /** The least set of functions that holds each one that passes the test, given the set. */
@@ -106,7 +108,10 @@ export function withoutRareCleanup(module, names) {
 
   const failing = closure((code, name, found) => !THROWS_ONLY_FOR_MEMORY.test(name) && canFail(code, found));
   // A destructor of the project's own that writes to memory may be putting something back.
-  const [freeingBuffers, freeingValues] = [FREES_BUFFER, FREES_BUFFER_OR_VALUE].map((frees) =>
+  const [freeingBuffers, freeingValues] = [
+    FREES_BUFFER,
+    isDisposable ? FREES_ANYTHING : FREES_BUFFER_OR_VALUE,
+  ].map((frees) =>
     closure(
       (code, name, found) =>
         frees.test(name) ||
@@ -117,7 +122,7 @@ export function withoutRareCleanup(module, names) {
     const buildsGraphs = BUILDS_GRAPHS.test(names[imported + own]);
     const kept = without(code, (body, cleanup) => {
       if (cleanup.some(stores) || !callsOnly(cleanup, freeingValues)) return false;
-      return (buildsGraphs && callsOnly(cleanup, freeingBuffers)) || !canFail(body, failing);
+      return isDisposable || (buildsGraphs && callsOnly(cleanup, freeingBuffers)) || !canFail(body, failing);
     });
     return Buffer.concat([locals, ...kept.map(({ bytes }) => bytes)]);
   });

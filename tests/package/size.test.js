@@ -10,3 +10,11 @@ test.each(['reflexarc.wasm', 'reflexarc-relaxed.wasm'])(
     expect(gzipped('index.js') + gzipped(wasm)).toBeLessThanOrEqual(400_000);
   },
 );
+
+const addOns = fs
+  .readdirSync(path.join(__dirname, '../../dist'))
+  .filter((name) => /^reflexarc-(?!relaxed).*\.wasm$/.test(name));
+
+test.each(addOns)('%s is at most 120 KB gzipped', (name) => {
+  expect(gzipped(name)).toBeLessThanOrEqual(120_000);
+});
