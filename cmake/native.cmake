@@ -9,7 +9,8 @@ if(REFLEXARC_SANITIZE)
   list(APPEND NATIVE_FLAGS ${SANITIZERS})
   add_link_options(${SANITIZERS})
 endif()
-if(REFLEXARC_FUZZ)
+# The tests get it too, so that ccache compiles each file once for both.
+if(REFLEXARC_FUZZ OR (REFLEXARC_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES "Clang"))
   list(APPEND NATIVE_FLAGS -fsanitize=fuzzer-no-link)
 endif()
 
