@@ -1,5 +1,7 @@
 #include "models/program/layers.h"
 
+#include "models/program/emit.h"
+
 namespace reflexarc::models {
 namespace {
 
@@ -68,8 +70,8 @@ AttributeList cellActivations(ModelBuilder& builder, const RecurrentSpec& layer)
 
 Ref activate(ModelBuilder& builder, const ActivationSpec& activation, Ref x) {
   if (const ActivationForm* form = formOf(activation.kind)) {
-    return form->hasAlpha ? builder.op(form->type, {x}, {{"alpha", activation.alpha}})
-                          : builder.op(form->type, {x});
+    return form->hasAlpha ? emit(builder, form->type, {x}, {"alpha", activation.alpha})
+                          : emit(builder, form->type, {x});
   }
   switch (activation.kind) {
     case Kind::Relu6:
@@ -77,9 +79,9 @@ Ref activate(ModelBuilder& builder, const ActivationSpec& activation, Ref x) {
     case Kind::HardTanh:
       return clip(builder, x, -1, 1);
     case Kind::GeluTanh:
-      return builder.op("Gelu", {x}, {{"approximate", "tanh"}});
+      return emit(builder, "Gelu", {x}, {"approximate", "tanh"});
     case Kind::LogSigmoid:
-      return builder.op("Neg", {builder.op("Softplus", {builder.op("Neg", {x})})});
+      return emit(builder, "Neg", {emit(builder, "Softplus", {emit(builder, "Neg", {x})})});
     default:
       return x;
   }
@@ -91,15 +93,15 @@ RecurrentResult recur(ModelBuilder& builder, const RecurrentSpec& layer, Ref seq
   const auto timeFirst = [&](Ref value, const Dims& order) {
     return value && layer.isBatchFirst ? permute(builder, value, order) : value;
   };
-  const auto oneDirection = [&](Ref value) { return value ? unsqueeze(builder, value, {0}) : value; };
+  const auto oneDirection = [&](Ref value) { return value ? addAxis(builder, value, 0) : value; };
   const auto orZeros = [&](Ref bias, Ref other) {
-    return bias ? bias : builder.op("Expand", {builder.scalarLike(0, other), builder.op("Shape", {other})});
+    return bias ? bias
+                : emit(builder, "Expand", {builder.scalarLike(0, other), emit(builder, "Shape", {other})});
   };
   Ref biases;
   if (layer.inputBias || layer.stateBias) {
-    biases = builder.op(
-        "Concat", {orZeros(layer.inputBias, layer.stateBias), orZeros(layer.stateBias, layer.inputBias)},
-        {{"axis", 0}});
+    biases = concat(
+        builder, {orZeros(layer.inputBias, layer.stateBias), orZeros(layer.stateBias, layer.inputBias)}, 0);
   }
   AttributeList attributes = cellActivations(builder, layer);
   attributes.emplace_back("direction", layer.isReversed ? "reverse" : "forward");
@@ -115,24 +117,24 @@ RecurrentResult recur(ModelBuilder& builder, const RecurrentSpec& layer, Ref seq
        oneDirection(biases), timeFirst(layer.mask, {1, 0}), oneDirection(h), oneDirection(c),
        oneDirection(layer.peepholes)},
       attributes);
-  return {timeFirst(squeeze(builder, results[0], {1}), {1, 0, 2}), squeeze(builder, results[1], {0}),
-          isLstm ? squeeze(builder, results[2], {0}) : Ref()};
+  return {timeFirst(dropAxis(builder, results[0], 1), {1, 0, 2}), dropAxis(builder, results[1], 0),
+          isLstm ? dropAxis(builder, results[2], 0) : Ref()};
 }
 
 Ref reshape(ModelBuilder& builder, Ref x, const Dims& shape) {
-  return builder.op("Reshape", {x, builder.integers(shape)});
+  return emit(builder, "Reshape", {x, builder.integers(shape)});
 }
 
 Ref unsqueeze(ModelBuilder& builder, Ref x, const Dims& axes) {
-  return builder.op("Unsqueeze", {x, builder.integers(axes)});
+  return emit(builder, "Unsqueeze", {x, builder.integers(axes)});
 }
 
 Ref squeeze(ModelBuilder& builder, Ref x, const Dims& axes) {
-  return builder.op("Squeeze", {x, builder.integers(axes)});
+  return emit(builder, "Squeeze", {x, builder.integers(axes)});
 }
 
 Ref permute(ModelBuilder& builder, Ref x, const Dims& order) {
-  return builder.op("Transpose", {x}, {{"perm", order}});
+  return emit(builder, "Transpose", {x}, {"perm", order});
 }
 
 Ref reshape(ModelBuilder& builder, Ref x, std::initializer_list<int64_t> shape) {
@@ -143,7 +145,7 @@ Ref unsqueeze(ModelBuilder& builder, Ref x, std::initializer_list<int64_t> axes)
   return unsqueeze(builder, x, Dims(axes));
 }
 
-Ref cast(ModelBuilder& builder, Ref x, Dtype dtype) { return builder.op("Cast", {x}, {{"to", dtype}}); }
+Ref cast(ModelBuilder& builder, Ref x, Dtype dtype) { return emit(builder, "Cast", {x}, {"to", dtype}); }
 
 Ref slice(ModelBuilder& builder, Ref x, int64_t axis, int64_t begin, int64_t end, int64_t step) {
   Refs inputs = {x};
@@ -152,15 +154,15 @@ Ref slice(ModelBuilder& builder, Ref x, int64_t axis, int64_t begin, int64_t end
 }
 
 Ref select(ModelBuilder& builder, Ref x, int64_t axis, int64_t index) {
-  return builder.op("Gather", {x, builder.integer(index)}, {{"axis", axis}});
+  return emit(builder, "Gather", {x, builder.integer(index)}, "axis", axis);
 }
 
 Ref sizeOf(ModelBuilder& builder, Ref x, int64_t axis) {
-  return select(builder, builder.op("Shape", {x}), 0, axis);
+  return select(builder, emit(builder, "Shape", {x}), 0, axis);
 }
 
 Ref clip(ModelBuilder& builder, Ref x, double low, double high) {
-  return builder.op("Clip", {x, builder.scalarLike(low, x), builder.scalarLike(high, x)});
+  return emit(builder, "Clip", {x, builder.scalarLike(low, x), builder.scalarLike(high, x)});
 }
 
 }  // namespace reflexarc::models

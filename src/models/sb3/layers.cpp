@@ -1,6 +1,7 @@
 #include "models/sb3/layers.h"
 
 #include "io/scanning.h"
+#include "models/program/emit.h"
 
 namespace reflexarc::sb3 {
 namespace {
@@ -46,16 +47,20 @@ Layers::Layers(models::ModelBuilder& builder, const Agent& agent, StoredCheckpoi
   }
 }
 
-Ref Layers::weight(const std::string& name) {
-  if (!has(name)) fail(ErrorCode::Format, "policy.pth has no \"{}\"", name);
-  Weight& found = weights_[places_[name]];
+bool Layers::has(std::string_view name, const char* ending) const {
+  return places_.contains(format("{}{}", name, ending));
+}
+
+void Layers::label(std::string_view layer) { builder_.label(std::string(layer)); }
+
+Ref Layers::weight(std::string_view name, const char* ending) {
+  if (!has(name, ending)) fail(ErrorCode::Format, "policy.pth has no \"{}{}\"", name, ending);
+  Weight& found = weights_[places_[format("{}{}", name, ending)]];
   found.isUsed = true;
   return found.variable;
 }
 
-size_t Layers::rankOf(const std::string& name) {
-  return builder_.storedValueOf(weight(name))->shape().size();
-}
+size_t Layers::rankOf(std::string_view name) { return builder_.storedValueOf(weight(name))->shape().size(); }
 
 void Layers::checkAllUsed() const {
   for (const Weight& weight : weights_) {
@@ -68,31 +73,30 @@ void Layers::checkAllUsed() const {
   }
 }
 
-Ref Layers::linear(const std::string& layer, Ref x) {
-  builder_.label(layer);
-  return builder_.op("Gemm", {x, weight(layer + ".weight"), optionalWeight(layer + ".bias")},
-                     {{"transB", 1}});
+Ref Layers::linear(std::string_view layer, Ref x) {
+  label(layer);
+  return emit(builder_, "Gemm", {x, weight(layer, ".weight"), optionalWeight(layer, ".bias")}, "transB", 1);
 }
 
-Ref Layers::activate(const std::string& layer, Ref x) {
-  builder_.label(layer);
-  if (agent_.activationClass == "PReLU") return builder_.op("PRelu", {x, weight(layer + ".weight")});
-  if (agent_.activationClass == "Tanhshrink") return builder_.op("Sub", {x, builder_.op("Tanh", {x})});
+Ref Layers::activate(std::string_view layer, Ref x) {
+  label(layer);
+  if (agent_.activationClass == "PReLU") return emit(builder_, "PRelu", {x, weight(layer, ".weight")});
+  if (agent_.activationClass == "Tanhshrink") return emit(builder_, "Sub", {x, emit(builder_, "Tanh", {x})});
   return models::activate(builder_, agent_.activation, x);
 }
 
 /// CrossQ's BatchRenorm, as it is outside training.
-Ref Layers::renormalize(const std::string& layer, Ref x) {
+Ref Layers::renormalize(std::string_view layer, Ref x) {
   Refs inputs = {x};
-  for (const char* part : {".scale", ".bias", ".ra_mean", ".ra_var"}) inputs.push_back(weight(layer + part));
-  builder_.label(layer);
+  for (const char* part : {".scale", ".bias", ".ra_mean", ".ra_var"}) inputs.push_back(weight(layer, part));
+  label(layer);
   return builder_.op("BatchNormalization", inputs, {{"epsilon", agent_.setting("batch_norm_eps", 0.001)}});
 }
 
-Ref Layers::mlp(const std::string& prefix, Ref x, bool endsInHead) {
+Ref Layers::mlp(std::string_view prefix, Ref x, bool endsInHead) {
   const auto layer = [&](int64_t index) { return format("{}{}", prefix, index); };
-  const auto isRenorm = [&](int64_t index) { return has(layer(index) + ".ra_mean"); };
-  const auto exists = [&](int64_t index) { return has(layer(index) + ".weight") || isRenorm(index); };
+  const auto isRenorm = [&](int64_t index) { return has(layer(index), ".ra_mean"); };
+  const auto exists = [&](int64_t index) { return has(layer(index), ".weight") || isRenorm(index); };
   for (int64_t index = 0; exists(index) || (endsInHead && index == 0); ++index) {
     if (isRenorm(index)) {
       x = renormalize(layer(index), x);
@@ -106,7 +110,9 @@ Ref Layers::mlp(const std::string& prefix, Ref x, bool endsInHead) {
 }
 
 Ref Layers::normalize(const Observation& observation, Ref x) {
-  const auto minus = [&](const Tensor& values) { return builder_.op("Sub", {x, builder_.constant(values)}); };
+  const auto minus = [&](const Tensor& values) {
+    return emit(builder_, "Sub", {x, builder_.constant(values)});
+  };
   if (observation.space.type.dtype == Dtype::Float32) {
     // The mean in two parts keeps float64's accuracy where it dwarfs the deviation, on float32 kernels.
     const Tensor high = observation.mean.converted(Dtype::Float32);
@@ -118,7 +124,7 @@ Ref Layers::normalize(const Observation& observation, Ref x) {
     x = cast(builder_, x, Dtype::Float64);
     x = cast(builder_, minus(observation.mean), Dtype::Float32);
   }
-  x = builder_.op("Mul", {x, builder_.constant(observation.inverseDeviation.converted(Dtype::Float32))});
+  x = emit(builder_, "Mul", {x, builder_.constant(observation.inverseDeviation.converted(Dtype::Float32))});
   return clip(builder_, x, -agent_.observationClip, agent_.observationClip);
 }
 
@@ -128,43 +134,43 @@ Ref Layers::oneHots(const Dims& counts, Ref x) {
   Refs parts;
   for (const int64_t count : counts) {
     const Ref column =
-        builder_.op("CheckIndex", {select(builder_, columns, 1, std::ssize(parts))}, {{"count", count}});
-    parts.push_back(builder_.op("OneHot", {column, builder_.integer(count), offAndOn}));
+        emit(builder_, "CheckIndex", {select(builder_, columns, 1, std::ssize(parts))}, "count", count);
+    parts.push_back(emit(builder_, "OneHot", {column, builder_.integer(count), offAndOn}));
   }
-  return builder_.op("Concat", parts, {{"axis", 1}});
+  return concat(builder_, parts, 1);
 }
 
 Ref Layers::featuresOf(const Observation& observation, Ref x, const char* owner) {
-  builder_.label(observation.key);
+  label(observation.key);
   if (!observation.space.counts.empty()) return oneHots(observation.space.counts, x);
   if (observation.isTransposed) x = permute(builder_, x, {0, 3, 1, 2});
   x = observation.mean ? normalize(observation, x) : cast(builder_, x, Dtype::Float32);
   if (observation.isImage && agent_.flag("normalize_images", true))
-    x = builder_.op("Div", {x, builder_.scalar(255)});
+    x = emit(builder_, "Div", {x, builder_.scalar(255)});
 
   const std::string member = agent_.isDict ? format("extractors.{}.", observation.key) : "";
   std::string cnn = format("{}features_extractor.{}", owner, member);
-  if (!has(cnn + "cnn.0.weight")) cnn = "features_extractor." + member;
-  if (!has(cnn + "cnn.0.weight")) return builder_.op("Flatten", {x});
+  if (!has(cnn, "cnn.0.weight")) cnn = "features_extractor." + member;
+  if (!has(cnn, "cnn.0.weight")) return emit(builder_, "Flatten", {x});
   for (int64_t index = 0, stride = 4; stride > 0; index += 2, stride /= 2) {
     const std::string layer = format("{}cnn.{}", cnn, index);
-    builder_.label(layer);
-    x = builder_.op("Conv", {x, weight(layer + ".weight"), weight(layer + ".bias")},
-                    {{"strides", Dims{stride, stride}}});
-    x = builder_.op("Relu", {x});
+    label(layer);
+    x = emit(builder_, "Conv", {x, weight(layer, ".weight"), weight(layer, ".bias")},
+             {"strides", Dims{stride, stride}});
+    x = emit(builder_, "Relu", {x});
   }
-  return builder_.op("Relu", {linear(cnn + "linear.0", builder_.op("Flatten", {x}))});
+  return emit(builder_, "Relu", {linear(cnn + "linear.0", emit(builder_, "Flatten", {x}))});
 }
 
 Ref Layers::features(const Refs& observations, const char* owner) {
   Refs parts;
   for (const Observation& observation : agent_.observations)
     parts.push_back(featuresOf(observation, observations[parts.size()], owner));
-  return parts.size() == 1 ? parts[0] : builder_.op("Concat", parts, {{"axis", 1}});
+  return concat(builder_, parts, 1);
 }
 
-Ref Layers::lstm(const std::string& name, Ref x) {
-  if (has(name + ".weight_hr_l0") || has(name + ".weight_hh_l0_reverse")) {
+Ref Layers::lstm(std::string_view name, Ref x) {
+  if (has(name, ".weight_hr_l0") || has(name, ".weight_hh_l0_reverse")) {
     fail(ErrorCode::Unsupported, "not supported: an LSTM with projections or two directions");
   }
   const auto part = [&](const char* kind, int64_t layer) { return format("{}.{}_l{}", name, kind, layer); };
@@ -172,7 +178,7 @@ Ref Layers::lstm(const std::string& name, Ref x) {
   while (has(part("weight_hh", count))) ++count;
   const int64_t size =
       elementCount(subDims(builder_.storedValueOf(weight(part("weight_hh", 0)))->shape(), 1));
-  builder_.label(name);
+  label(name);
   Ref states[2];
   Refs next[2];
   for (Ref& state : states)
@@ -184,14 +190,13 @@ Ref Layers::lstm(const std::string& name, Ref x) {
                                      .inputBias = optionalWeight(part("bias_ih", layer)),
                                      .stateBias = optionalWeight(part("bias_hh", layer))};
     const models::RecurrentResult result =
-        recur(builder_, cell, unsqueeze(builder_, x, {0}), select(builder_, states[0], 1, layer),
+        recur(builder_, cell, addAxis(builder_, x, 0), select(builder_, states[0], 1, layer),
               select(builder_, states[1], 1, layer));
     x = result.h;
-    next[0].push_back(unsqueeze(builder_, result.h, {1}));
-    next[1].push_back(unsqueeze(builder_, result.c, {1}));
+    next[0].push_back(addAxis(builder_, result.h, 1));
+    next[1].push_back(addAxis(builder_, result.c, 1));
   }
-  for (const int which : {0, 1})
-    builder_.setNext(states[which], builder_.op("Concat", next[which], {{"axis", 1}}));
+  for (const int which : {0, 1}) builder_.setNext(states[which], concat(builder_, next[which], 1));
   return x;
 }
 

@@ -12,17 +12,17 @@ class Layers {
  public:
   Layers(models::ModelBuilder& builder, const Agent& agent, StoredCheckpoint weights);
 
-  bool has(const std::string& name) const { return places_.contains(name); }
+  bool has(std::string_view name, const char* ending = "") const;
   /// Throws `format` if there is none.
-  Ref weight(const std::string& name);
-  size_t rankOf(const std::string& name);
-  Ref linear(const std::string& layer, Ref x);
+  Ref weight(std::string_view name, const char* ending = "");
+  size_t rankOf(std::string_view name);
+  Ref linear(std::string_view layer, Ref x);
   /// The numbered layers under `prefix`. Each linear one but a head has an activation after it.
-  Ref mlp(const std::string& prefix, Ref x, bool endsInHead);
+  Ref mlp(std::string_view prefix, Ref x, bool endsInHead);
   /// From the observations, in the agent's order. `owner` is what holds the extractor, as in `actor.`.
   Ref features(const Refs& observations, const char* owner);
   /// One step. Its state is the next two items of the network's list: h and c, each [B, layers, size].
-  Ref lstm(const std::string& name, Ref x);
+  Ref lstm(std::string_view name, Ref x);
 
   /// Throws `unsupported` for a tensor that no layer took, unless it belongs to a part that only trains.
   void checkAllUsed() const;
@@ -34,9 +34,12 @@ class Layers {
     bool isUsed = false;
   };
 
-  Ref optionalWeight(const std::string& name) { return has(name) ? weight(name) : Ref(); }
-  Ref activate(const std::string& layer, Ref x);
-  Ref renormalize(const std::string& layer, Ref x);
+  void label(std::string_view layer);
+  Ref optionalWeight(std::string_view name, const char* ending = "") {
+    return has(name, ending) ? weight(name, ending) : Ref();
+  }
+  Ref activate(std::string_view layer, Ref x);
+  Ref renormalize(std::string_view layer, Ref x);
   Ref normalize(const Observation& observation, Ref x);
   Ref oneHots(const Dims& counts, Ref x);
   Ref featuresOf(const Observation& observation, Ref x, const char* owner);

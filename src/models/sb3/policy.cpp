@@ -1,5 +1,6 @@
 #include "models/sb3/policy.h"
 
+#include "models/program/emit.h"
 #include "models/sb3/layers.h"
 
 namespace reflexarc::sb3 {
@@ -30,14 +31,14 @@ class Policy {
   }
 
  private:
-  Ref op(const char* type, Ref x) { return b_.op(type, {x}); }
-  Ref op(const char* type, Ref x, Ref y) { return b_.op(type, {x, y}); }
+  Ref op(const char* type, Ref x) { return emit(b_, type, {x}); }
+  Ref op(const char* type, Ref x, Ref y) { return emit(b_, type, {x, y}); }
   Ref op(const char* type, Ref x, double y) { return op(type, x, b_.scalar(y)); }
-  Ref where(Ref condition, Ref x, Ref y) { return b_.op("Where", {condition, x, y}); }
+  Ref where(Ref condition, Ref x, Ref y) { return emit(b_, "Where", {condition, x, y}); }
   Ref floats(const Tensor& tensor) { return b_.constant(tensor.converted(Dtype::Float32)); }
   Ref expandLike(Ref x, Ref like) { return op("Expand", x, op("Shape", like)); }
   Ref meanOverSecondAxis(Ref x, bool keepsAxis) {
-    return b_.op("ReduceMean", {x, b_.integers({1})}, {{"keepdims", keepsAxis}});
+    return emit(b_, "ReduceMean", {x, b_.integers({1})}, "keepdims", keepsAxis);
   }
 
   void chooseAction() {
@@ -70,7 +71,7 @@ class Policy {
   Ref best(Ref logits) {
     return cast(b_, b_.op("ArgMax", {logits}, {{"axis", 1}, {"keepdims", 0}}), Dtype::Int32);
   }
-  Ref draw(Ref logits) { return squeeze(b_, op("Multinomial", logits), {1}); }
+  Ref draw(Ref logits) { return dropAxis(b_, op("Multinomial", logits), 1); }
 
   void actorCritic() {
     features_ = layers_.features(observations_, "pi_");
@@ -94,8 +95,8 @@ class Policy {
     if (isBinary && !agent_.takesMasks) {
       action_ = cast(b_, op("Greater", x, 0), Dtype::Float32);
       sampled_ = cast(b_, op("Less", op("RandomUniformLike", x), op("Sigmoid", x)), Dtype::Float32);
-      const Ref ones = unsqueeze(b_, x, {2});
-      logits_ = {b_.op("Concat", {expandLike(b_.scalar(0), ones), ones}, {{"axis", 2}})};
+      const Ref ones = addAxis(b_, x, 2);
+      logits_ = {concat(b_, {expandLike(b_.scalar(0), ones), ones}, 2)};
       return;
     }
     // MaskablePPO takes each binary action for a choice between two.
@@ -115,8 +116,8 @@ class Policy {
       Ref& result = isSampling ? sampled_ : action_;
       result = choices[0];
       if (space.kind == Kind::Discrete) continue;
-      for (Ref& choice : choices) choice = unsqueeze(b_, choice, {1});
-      result = cast(b_, b_.op("Concat", choices, {{"axis", 1}}), isBinary ? Dtype::Float32 : Dtype::Int32);
+      for (Ref& choice : choices) choice = addAxis(b_, choice, 1);
+      result = cast(b_, concat(b_, choices, 1), isBinary ? Dtype::Float32 : Dtype::Int32);
     }
   }
 
@@ -192,13 +193,13 @@ class Policy {
 
   /// What each critic makes of the agent's own deterministic action. A distribution of values gives its mean.
   Ref criticValues() {
-    const Ref x = b_.op("Concat", {layers_.features(observations_, "critic."), unitAction_}, {{"axis", 1}});
+    const Ref x = concat(b_, {layers_.features(observations_, "critic."), unitAction_}, 1);
     Refs values;
     for (std::string critic = "critic.qf0."; values.empty() || layers_.has(critic + "0.bias");
          critic = format("critic.qf{}.", values.size())) {
       values.push_back(meanOverSecondAxis(layers_.mlp(critic, x, true), true));
     }
-    return b_.op("Concat", values, {{"axis", 1}});
+    return concat(b_, values, 1);
   }
 
   void addDistribution() {
