@@ -9,6 +9,8 @@ import { functionsOf, readInstruction, Reader, withBodies } from './wasm-binary.
 const OP = {
   ...{
     block: 0x02,
+    loop: 0x03,
+    if: 0x04,
     try: 0x06,
     catch: 0x07,
     throw: 0x08,
@@ -51,7 +53,7 @@ function without(code, isDropped) {
   const open = [{ start: 0 }];
   for (const next of code) {
     const { opcode, operands } = next;
-    if (opcode >= OP.block && opcode <= OP.try) open.unshift({ start: kept.length });
+    if ([OP.block, OP.loop, OP.if, OP.try].includes(opcode)) open.unshift({ start: kept.length });
     if (opcode === OP.catch) open[0].mustStay = true;
     if (opcode === OP.catchAll) open[0].cleanup = kept.length;
     if (opcode === OP.delegate) open[operands[0] + 1].mustStay = true;
