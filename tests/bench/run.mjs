@@ -13,6 +13,7 @@ import { chromiumPath } from '../../scripts/lib/browsers.cjs';
 import { launchChromium, root, serve } from '../browser/support.js';
 import { EXTRAS, makeModel, WORKLOADS } from './models.mjs';
 import { chart, markdown } from './report.mjs';
+import { measureTraining } from './training.mjs';
 
 const PEERS = { 'onnxruntime-web': '1.31.1', '@litertjs/core': '2.5.3' };
 const STARTS = 5;
@@ -178,10 +179,10 @@ async function measure(browser, server, models, extras) {
   return { machine, ceiling: Math.max(...ceilings), results, comparisons };
 }
 
-function writeDocs(report) {
+function writeDocs(report, figures) {
   const page = path.join(root, 'docs/performance.md');
   const between = /(<!-- figures -->)[^]*(<!-- end of figures -->)/;
-  const fill = (_, open, close) => `${open}\n\n${markdown(report)}\n\n${close}`;
+  const fill = (_, open, close) => `${open}\n\n${figures}\n\n${close}`;
   fs.writeFileSync(page, fs.readFileSync(page, 'utf8').replace(between, fill));
   fs.writeFileSync(path.join(root, 'docs/performance.svg'), chart(report));
 }
@@ -207,8 +208,9 @@ const server = await serve({ mounts, routes, headers });
 const browser = await launchChromium();
 try {
   const report = await measure(browser, server, models, extras);
-  console.log(markdown(report));
-  if (flags.write) writeDocs(report);
+  const figures = markdown(report) + (extras ? `\n\n${await measureTraining(browser)}` : '');
+  console.log(figures);
+  if (flags.write) writeDocs(report, figures);
 } catch (error) {
   console.error(error.message.split('\n')[0]);
   process.exitCode = 1;
