@@ -131,7 +131,8 @@ export function loadSync<
   Out = Record<string, UntypedTensor>,
   State = Untyped,
 >(
-  source: BufferSource | WebAssembly.Module,
+  // TypeScript declares a module as `{}`, which a string would pass for.
+  source: BufferSource | (WebAssembly.Module & object),
   options?: LoadSyncOptions,
 ): CompiledModel<ArgumentsOf<In>, Out, State> {
   const seed = seedOf(options, ['seed']);

@@ -14,7 +14,6 @@ namespace reflexarc {
 namespace {
 
 using fusion::Fused;
-using fusion::Operation;
 using kernels::Reduction;
 using kernels::Routine;
 using Layouts = std::vector<Layout>;

@@ -238,8 +238,11 @@ TEST_F(Fusion, ConvolutionsChangeLayoutOnlyAtTheEnds) {
   };
   Value x = ops::relu(batchNorm(ops::conv(input({2, 3, 7, 7}), weights({6, 3, 2, 2}), weights({6}), {})));
   x = ops::maxPool(x, {.size = {2}, .stride = {2}});
-  x = ops::relu(batchNorm(ops::convTranspose(x, weights({6, 5, 1, 1}), {}, {}, 2)));
-  EXPECT_EQ(check(x), "copy product taps product copy");
+  EXPECT_EQ(check(ops::relu(batchNorm(ops::conv(x, weights({5, 6, 1, 1}), {}, {})))),
+            "copy product taps product copy");
+  // A transposed one multiplies first, then gathers and adds up what reaches each output.
+  EXPECT_EQ(check(ops::relu(batchNorm(ops::convTranspose(x, weights({6, 5, 1, 1}), {}, {}, 2)))),
+            "copy product taps product copy taps elementwise copy");
 }
 
 TEST_F(Fusion, FindsASpelledOutLayerNorm) {

@@ -247,11 +247,11 @@ describe('a file that cannot be run', () => {
       functions: { F: ['y = Det(x)'] },
       nodes: [
         'a = RoiAlign(x, x, x)',
-        'b = com.microsoft.FusedConv(a, nowhere)',
+        'b = com.microsoft.BeamSearch(a, nowhere)',
         ['d = Relu(b)', { leak: 1 }],
         [
           'e = If(c)',
-          { then_branch: branch(['r = GridSample(d, d)']), else_branch: branch(['r = local.F(d)']) },
+          { then_branch: branch(['r = DeformConv(d, d, d)']), else_branch: branch(['r = local.F(d)']) },
         ],
         ['y = Squeeze(e)', { axes: [0] }],
       ],
@@ -259,9 +259,9 @@ describe('a file that cannot be run', () => {
     expect(error.code).toBe('unsupported');
     const parts = [
       'RoiAlign',
-      'com.microsoft.FusedConv',
+      'com.microsoft.BeamSearch',
       'leak of Relu',
-      'GridSample',
+      'DeformConv',
       'Det',
       'axes of Squeeze',
     ];

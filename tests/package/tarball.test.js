@@ -290,10 +290,11 @@ describeChromium('Chromium', () => {
     expect(problems).toEqual([]);
   });
 
-  // In production webpack gives a size hint for every asset over 244 KiB, which the wasm is.
+  // In production webpack gives a size hint for every asset over 244 KiB, which the wasm is. With the
+  // embedded copy left out there, nothing loads lazily, so the hint comes with advice to split the code.
   test.each([
     ['development', []],
-    ['production', ['AssetsOverSizeLimitWarning']],
+    ['production', ['AssetsOverSizeLimitWarning', 'NoAsyncChunksWarning']],
   ])('webpack 5 in %s mode', async (mode, hints) => {
     const stats = await promisify(require('webpack'))({
       mode,

@@ -305,7 +305,6 @@ TEST(BadFiles, StandInsAndForeignFormatsAreNamed) {
       {"\xef\xbb\xbf<html lang=\"en\"><body>", "HTML"},
       {"<?xml version=\"1.0\"?><Error>", "XML"},
       {"version https://git-lfs.github.com/spec/v1\r\n", "Git LFS"},
-      {"\x89HDF\r\n\x1a\n\0\0\0\0"s, "HDF5"},
       {"{\"error\": \"not found\"}", "weight_map"},
       {"Entry not found", "not an ONNX"},
   };
@@ -313,6 +312,10 @@ TEST(BadFiles, StandInsAndForeignFormatsAreNamed) {
     const std::string result = outcomeOf(content);
     EXPECT_TRUE(result.starts_with("format: file: ") && result.find(word) != std::string::npos) << result;
   }
+}
+
+TEST(BadFiles, AFormatOfAnAddOnIsNamedWhereThereIsNone) {
+  EXPECT_STARTS(outcomeOf("\x89HDF\r\n\x1a\n\0\0\0\0"s), "fetch: file: HDF5 files need an add-on");
 }
 
 TEST(Names, CompanionsStayInsideTheFolder) {
@@ -325,13 +328,14 @@ TEST(Names, CompanionsStayInsideTheFolder) {
 
 TEST(Names, TheFileThatNamesOthersComesFirst) {
   using Names = std::vector<std::string>;
-  EXPECT_EQ(entryFilesAmong({"m.onnx.data", "._m.onnx", "M.ONNX"}), Names{"M.ONNX"});
-  EXPECT_EQ(entryFilesAmong({"a.safetensors", "b.safetensors", "m.safetensors.index.json"}),
+  EXPECT_EQ(entryFilesAmong({"m.onnx.data", "._m.onnx", "M.ONNX"}, true), Names{"M.ONNX"});
+  EXPECT_EQ(entryFilesAmong({"a.safetensors", "b.safetensors", "m.safetensors.index.json"}, true),
             Names{"m.safetensors.index.json"});
-  EXPECT_EQ(entryFilesAmong({"checkpoint", "a.index", "a.data-00000-of-00001"}), Names{"a.index"});
-  EXPECT_EQ(entryFilesAmong({"run/a.index", "run/b.index", "run/checkpoint"}), Names{"run/checkpoint"});
-  EXPECT_STARTS(outcome([] { entryFilesAmong({"a.onnx", "b.onnx"}); }), "structure");
-  EXPECT_EQ(entryFilesFor("model.ckpt-9"), (Names{"model.ckpt-9", "model.ckpt-9.index"}));
+  EXPECT_EQ(entryFilesAmong({"checkpoint", "a.index", "a.data-00000-of-00001"}, true), Names{"a.index"});
+  EXPECT_EQ(entryFilesAmong({"run/a.index", "run/b.index", "run/checkpoint"}, true), Names{"run/checkpoint"});
+  EXPECT_STARTS(outcome([] { entryFilesAmong({"a.onnx", "b.onnx"}, true); }), "structure");
+  EXPECT_EQ(entryFilesFor("model.ckpt-9"), (Names{"model.ckpt-9", "model.ckpt-9.index",
+                                                  "model.ckpt-9/saved_model.pb", "model.ckpt-9/model.json"}));
   EXPECT_EQ(entryFilesFor("model.onnx"), Names{"model.onnx"});
 }
 

@@ -57,7 +57,8 @@ describe('against PyTorch', () => {
     const others =
       `after cond gradients rand randn randLike randnLike randint bernoulli categorical dropout clip concat
       constant broadcastTo notEqual less lessEqual greater greaterEqual
-      l1Loss huberLoss smoothL1Loss binaryCrossEntropy binaryCrossEntropyWithLogits klDiv`.split(/\s+/);
+      l1Loss huberLoss smoothL1Loss binaryCrossEntropy binaryCrossEntropyWithLogits klDiv
+      scan whileLoop vmap`.split(/\s+/);
     const tested = new Set([...cases.map(({ name }) => name), ...others]);
     expect(Object.keys(ops).filter((name) => !tested.has(name))).toEqual([]);
   });
