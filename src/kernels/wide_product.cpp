@@ -66,7 +66,8 @@ void multiplyReals(const WideProductOf<int32_t>& size, Matrix<const double> left
       const int count = std::min(kLoneRowDepth, size.depth - done);
       int column = row < tiledRows ? tiledColumns : 0;
       for (; column + kLoneRowColumns <= size.columns; column += kLoneRowColumns) {
-        addTile<1, kLoneRowColumns>(left.from(row, done), right.from(done, column), count, output.from(row, column));
+        addTile<1, kLoneRowColumns>(left.from(row, done), right.from(done, column), count,
+                                    output.from(row, column));
       }
 #pragma GCC unroll 1
       for (; column < size.columns; ++column) {

@@ -59,9 +59,7 @@ export function statePart(choice: Choice, inputs: Port[], outputs: Port[], reope
       reopen({ ...choice, state: Object.fromEntries(output ? [...others, [input.name, output]] : others) });
     };
     const names = ['', ...feeders.map(({ name }) => name)];
-    return feeders.length
-      ? [menu(input.name, names, state.get(input.name) ?? '', change, 'the form')]
-      : [];
+    return feeders.length ? [menu(input.name, names, state.get(input.name) ?? '', change, 'the form')] : [];
   });
   if (inputs.length < 2 || !menus.length) return [];
   const about =

@@ -202,17 +202,22 @@ describe('random numbers', () => {
     expect(layer.namedVariables().size).toBe(0);
   });
 
-  test.each(['safetensors', 'tensorflow'])('the random state resumes from %s, in a session of another seed', async (format) => {
-    const sessions = [fixture.session, await createSession({ seed: 2 })];
-    const [draw, other] = sessions.map((session) => session.makeCallable({ outputs: ops.randn([3], { session }) }));
-    draw();
-    const saved = await sessions[0].save({ random: sessions[0].random }, { format });
-    const expected = [draw(), draw()];
-    expect(other()).not.toEqual(expected[0]);
-    await sessions[1].restore({ random: sessions[1].random }, saved);
-    expect([other(), other()]).toEqual(expected);
-    sessions[1].close();
-  });
+  test.each(['safetensors', 'tensorflow'])(
+    'the random state resumes from %s, in a session of another seed',
+    async (format) => {
+      const sessions = [fixture.session, await createSession({ seed: 2 })];
+      const [draw, other] = sessions.map((session) =>
+        session.makeCallable({ outputs: ops.randn([3], { session }) }),
+      );
+      draw();
+      const saved = await sessions[0].save({ random: sessions[0].random }, { format });
+      const expected = [draw(), draw()];
+      expect(other()).not.toEqual(expected[0]);
+      await sessions[1].restore({ random: sessions[1].random }, saved);
+      expect([other(), other()]).toEqual(expected);
+      sessions[1].close();
+    },
+  );
 
   test('sizes may be symbolic', () => {
     const { session } = fixture;

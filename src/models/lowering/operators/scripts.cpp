@@ -6,8 +6,8 @@ namespace {
 
 int categoryOf(Dtype dtype) { return isFloat(dtype) ? 2 : dtype == Dtype::Bool ? 0 : 1; }
 
-/// PyTorch's rule. Tensors with axes decide the dtype; then scalars, and last the inputs that `numbers` lists,
-/// count only if they are of a higher category.
+/// PyTorch's rule. Tensors with axes decide the dtype; then scalars, and last the inputs that `numbers`
+/// lists, count only if they are of a higher category.
 Value promoteAll(Call& call) {
   const Values& inputs = call.inputs();
   const Dims numbers = call.integers("numbers");
@@ -30,12 +30,17 @@ Value require(Call& call) {
   std::string message = call.attribute("message")->strings[0];
   for (size_t at = 2, gap = 0; (gap = message.find("{}", gap)) != std::string::npos; ++at) {
     const Tensor shown = call.has(at) ? demand(call[at]) : Tensor();
-    message.replace(gap, 2, !shown ? "?" : shown.shape().empty() ? format("{}", shown.real(0)) : format("{}", shown.integers()));
+    message.replace(gap, 2,
+                    !shown                  ? "?"
+                    : shown.shape().empty() ? format("{}", shown.real(0))
+                                            : format("{}", shown.integers()));
   }
   fail(call.flag("unsupported") ? ErrorCode::Unsupported : ErrorCode::Shape, "{}", message);
 }
 
-Value dtypeOf(Call& call) { return ops::scalar(static_cast<double>(dataTypeOf(call[0].dtype())), Dtype::Int64); }
+Value dtypeOf(Call& call) {
+  return ops::scalar(static_cast<double>(dataTypeOf(call[0].dtype())), Dtype::Int64);
+}
 
 constexpr uint8_t kAny = Operator::kAny;
 
@@ -45,7 +50,8 @@ constexpr Operator kOperators[] = {
     {"Log1p", [](Call& call) { return ops::log1p(call[0]); }},
     {"Promote", promoteAll, 1, kAny, "floats:i numbers:I", kAny},
     {"Require", require, 2, kAny, "message:s! unsupported:i"},
-    {"StopGradient", [](Call& call) { return ops::stopGradient(call[0]); }, 1, 1, "", 1, Operator::kNoGradient},
+    {"StopGradient", [](Call& call) { return ops::stopGradient(call[0]); }, 1, 1, "", 1,
+     Operator::kNoGradient},
 };
 
 }  // namespace
