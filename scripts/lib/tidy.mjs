@@ -16,6 +16,18 @@ function gtestHeaders() {
   return path.join(system ?? condaPrefix('gtest', 'GoogleTest'), 'include');
 }
 
+/** What the build gives the entry points of add-ons: one importer stands for all, and a byte for the runner. */
+function entryPointFlags() {
+  const folder = 'build/tidy';
+  fs.mkdirSync(path.join(root, folder), { recursive: true });
+  fs.writeFileSync(path.join(root, folder, 'runner.wasm'), '\0');
+  return [
+    '-DREFLEXARC_ADD_ON_HEADER="models/torch/importer.h"',
+    ...['-DREFLEXARC_IMPORTER=torch::makeImporter', '-DREFLEXARC_EXPANDER=nullptr'],
+    ...[`--embed-dir=${folder}`, '-Wno-c23-extensions'],
+  ];
+}
+
 function compilerFlags() {
   const { bin, env } = emscripten();
   const target = outputOf(path.join(bin, 'em++'), ['--cflags', '-msimd128', '-fwasm-exceptions'], {
@@ -27,6 +39,7 @@ function compilerFlags() {
     ...INCLUDE_FOLDERS.map((folder) => `-I${folder}`),
     ...[`-idirafter${gtestHeaders()}`, '-DEMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0'],
     ...['-Wall', '-Wextra', '-Wno-missing-field-initializers'],
+    ...entryPointFlags(),
   ];
 }
 

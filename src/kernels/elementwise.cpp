@@ -151,9 +151,11 @@ void chain(const Chain& chain, Operands operands, Items items) {
     block.rows = block.columns == columns ? rows - block.row : 1;
     if (block.rows * block.columns > room) block.rows = room / columns;
     runLinks(chain, operands, block);
-    if ((block.column += block.columns) < columns) continue;
+    block.column += block.columns;
+    if (block.column < columns) continue;
     block.column = 0;
-    if ((block.row += block.rows) < rows) continue;
+    block.row += block.rows;
+    if (block.row < rows) continue;
     block.row = 0;
     ++block.plane;
   }

@@ -23,7 +23,8 @@ struct Run {
   /// Moves to the first run, or the next; false after the last.
   bool next() {
     if (grid.columns() == 0 || grid.rows() == 0) return false;
-    if ((column += count) == grid.columns()) {
+    column += count;
+    if (column == grid.columns()) {
       column = 0;
       if (++row == grid.rows()) {
         row = 0;

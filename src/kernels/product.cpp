@@ -212,8 +212,10 @@ bool RowBlocks::next() {
     activate(product_.activation, product_.parameter, starts.output + outputOffsets_[0], done, block.columns,
              stride);
   }
-  if ((remaining_ -= done) == 0) return false;
-  if ((first_ += done) == product_.rowCount) {
+  remaining_ -= done;
+  if (remaining_ == 0) return false;
+  first_ += done;
+  if (first_ == product_.rowCount) {
     first_ = 0;
     ++matrix_;
   }

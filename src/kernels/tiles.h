@@ -108,7 +108,7 @@ struct TileRows {
     if (Vectors == kPanelVectors && columns - column < kPanelWidth) [[unlikely]] {
       float* rows[Rows];
       Floats spilled[Rows * Vectors];
-      std::memcpy(rows, outputs, sizeof rows);
+      std::memcpy(static_cast<void*>(rows), static_cast<const void*>(outputs), sizeof rows);
       std::memcpy(spilled, sums, sizeof spilled);
       return storePanelPart(rows, spilled, Rows, column, columns - column);
     }

@@ -87,8 +87,10 @@ __attribute__((noinline)) int32_t computeByAnotherPlan() {
   for (const Plan& plan : model().plans) {
     const int32_t rows = rowsFor(plan);
     if (rows < 0 || &plan == tried) continue;
-    if ((outcome = state::fit(plan, rows)) != kDone) continue;
-    if ((outcome = choose(plan, rows)) != kDone) return outcome;
+    outcome = state::fit(plan, rows);
+    if (outcome != kDone) continue;
+    outcome = choose(plan, rows);
+    if (outcome != kDone) return outcome;
     const Status status = runCurrent();
     if (status == Status::Done) return layout;
     if (status != Status::Stale) return failureOf(plan.program, status);

@@ -60,7 +60,7 @@ Values Argument::tensors() const {
   if (value) return {*value};
   Values all;
   for (const Argument& item : items) {
-    for (Value& tensor : item.tensors()) all.push_back(std::move(tensor));
+    for (const Value& tensor : item.tensors()) all.push_back(tensor);
   }
   return all;
 }

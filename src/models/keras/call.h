@@ -146,7 +146,7 @@ class Call {
   Call part(std::string_view step, std::string name = {}) const;
 
   /// Gives the second output, then the third, and so on.
-  void addOutput(Value value) { laterOutputs_.push_back(std::move(value)); }
+  void addOutput(Value value) { laterOutputs_.push_back(value); }
   /// Adds all but the first, which it returns.
   Value outputs(const Values& all);
   const Values& laterOutputs() const { return laterOutputs_; }

@@ -170,7 +170,7 @@ class FunctionalWalk {
           return value;
         });
         for (Value& value : applyLayer(translation_, layer.config, layer.place, arguments)) {
-          call.outputs.push_back({nameOf(layer.config), std::move(value)});
+          call.outputs.push_back({nameOf(layer.config), value});
         }
         hasApplied = true;
       }
@@ -208,7 +208,7 @@ Values applyInnerModel(Call& call) {
   if (const std::optional<Value> mask = call.maskOf(inputs[0])) inputs[0] = inputs[0].maskedBy(*mask);
   Values outputs;
   for (NamedValue& output : walkModel(call.translation(), call.layer(), call.place(), inputs).outputs) {
-    outputs.push_back(std::move(output.value));
+    outputs.push_back(output.value);
   }
   return outputs;
 }

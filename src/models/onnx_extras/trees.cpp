@@ -248,7 +248,7 @@ Refs ensemble(const Node& node) {
         at, {modes[at], features[at], thresholds[at], missing[at] != 0, whenTrue[at], whenFalse[at]});
   const Dims targets = ofLength(node.integers("leaf_targetids"), weights.size());
   for (size_t at = 0; at < weights.size(); ++at)
-    forest.addValue(static_cast<int64_t>(count + at), targets[at], weights[at]);
+    forest.addValue(static_cast<int64_t>(count) + static_cast<int64_t>(at), targets[at], weights[at]);
 
   const Ref scores =
       forest.evaluate(node, node.integers("tree_roots"), node.integer("aggregate_function", kSum));

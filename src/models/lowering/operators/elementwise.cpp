@@ -27,7 +27,7 @@ Value binary(Call& call) {
 
 /// 16-bit integers are held in int32, so a cast to them wraps by arithmetic.
 Value lowerCast(Call& call) {
-  const Value held = ops::cast(call[0], call.dtype("to", Dtype::Float32));
+  Value held = ops::cast(call[0], call.dtype("to", Dtype::Float32));
   const DataType type = toDataType(call.integer("to"));
   if (type != DataType::Int16 && type != DataType::Uint16) return held;
   const double lowest = type == DataType::Int16 ? INT16_MIN : 0;

@@ -110,7 +110,7 @@ constexpr AtenOperator kOperators[] = {
      [](const Call& call) -> Value { return withAlpha(call, "LeakyRelu", call.tensor(0), 0.01); }},
     {"gelu", "self approximate",
      [](const Call& call) -> Value {
-       return call.tensor(0).op("Gelu", {}, {{"approximate", call.text(1, "none").data()}});
+       return call.tensor(0).op("Gelu", {}, {{"approximate", call.text(1, "none")}});
      }},
     {"hardtanh relu6", "self min_val max_val", hardTanh},
     {"softplus", "self beta threshold", softplus},

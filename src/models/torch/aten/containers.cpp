@@ -87,7 +87,7 @@ Value setItem(const Call& call) {
     } else {
       items[call[0].is(Kind::Dict) ? placeOfKey(call) : placeInList(call, items.size())] = call.raw(2);
     }
-    return store(call, std::move(items));
+    return store(call, items);
   }
   const Value content = tracer.packed(contentOf(call), call[2]);
   if (!content.is(Kind::Vector)) refuse("an index that varies");
@@ -172,7 +172,7 @@ Value insert(const Call& call) {
   const int64_t index = call.knownInteger(1, 0);
   const int64_t size = std::ssize(items);
   items.insert(items.begin() + std::clamp<int64_t>(index < 0 ? index + size : index, 0, size), call.raw(2));
-  return store(call, std::move(items));
+  return store(call, items);
 }
 
 Value pop(const Call& call) {
@@ -183,7 +183,7 @@ Value pop(const Call& call) {
   const Value item = items[place];
   const auto end = items.begin() + static_cast<ptrdiff_t>(place) + 1;
   items.erase(end - (isDict ? 2 : 1), end);
-  store(call, std::move(items));
+  store(call, items);
   return item;
 }
 

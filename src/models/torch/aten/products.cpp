@@ -32,7 +32,7 @@ Value trilinear(const Call& call) {
 }
 
 Value einsum(const Call& call) {
-  return call.draft.op("Einsum", call.tensors(1), {{"equation", call.text(0, "").data()}})[0];
+  return call.draft.op("Einsum", call.tensors(1), {{"equation", call.text(0, "")}})[0];
 }
 
 Value cross(const Call& call) {

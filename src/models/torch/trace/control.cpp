@@ -111,7 +111,7 @@ void Tracer::require(const Value& condition, const Raised& otherwise) {
   if (!truth.term) return;
   Terms inputs = {truth.term};
   for (const Value& detail : otherwise.message.items) inputs.push_back(detail.term);
-  const Setting settings[] = {{"message", text(otherwise.message.text).text.data()},
+  const Setting settings[] = {{"message", text(otherwise.message.text).text},
                               {"unsupported", otherwise.isUnsupported}};
   set(*checks_,
       Value::of(Kind::Bool,

@@ -163,7 +163,7 @@ Refs Draft::write(ModelBuilder& builder, const Terms& terms) {
 }
 
 models::Attribute Draft::write(ModelBuilder& builder, const Setting& setting) {
-  if (setting.text != nullptr) return {setting.name, setting.text};
+  if (setting.text) return {setting.name, std::string(*setting.text)};
   const Tensor* known = setting.value.literal();
   if (known == nullptr) return builder.computed(setting.name, write(builder, setting.value));
   if (!known->shape().empty()) return {setting.name, known->integers()};

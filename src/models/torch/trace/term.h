@@ -97,11 +97,11 @@ struct Setting {
   Setting(const char* name, T value) : Setting(name, Index(value)) {}
   Setting(const char* name, double value) : Setting(name, Operand(value)) {}
   /// The text must last as long as the draft.
-  Setting(const char* name, const char* text) : name(name), text(text) {}
+  Setting(const char* name, std::string_view text) : name(name), text(text) {}
 
   const char* name;
   Term value;
-  const char* text = nullptr;
+  std::optional<std::string_view> text;
 };
 
 // Literals.

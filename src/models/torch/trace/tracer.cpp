@@ -118,6 +118,7 @@ Term Tracer::termOf(const Value& value) {
 
 const Value& Tracer::contentOf(const Value& value) {
   if (value.is(Kind::Maybe)) return contentOf(resolved(value));
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a tuple is its own content.
   if (value.is(Kind::Tuple)) return value;
   const Value& content = value.is(Kind::List) || value.is(Kind::Dict) ? get(*value.cell) : value;
   if (content.is(Kind::Unknown)) throw UsedUnknown(content);

@@ -40,8 +40,8 @@ std::string weightsIn(const std::string& path, size_t chunkSize) {
                             fixturesBeside(path), chunkSize);
   std::string text;
   for (const StoredTensor& entry : read.importer->takeWeights().tensors) {
-    text += format("{} {} {} {}\n", entry.key, entry.type.text(), crc32(entry.tensor.bytes()),
-                   join(entry.strings));
+    text += reflexarc::format("{} {} {} {}\n", entry.key, entry.type.text(), crc32(entry.tensor.bytes()),
+                              join(entry.strings));
   }
   return text;
 }
@@ -109,7 +109,7 @@ TEST(Keras, DamagedHdf5GivesAnErrorOrReads) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the trials must repeat.
   for (const char* name :
        {"elements", "elements-latest", "chunks", "chunks-latest", "groups", "groups-latest"}) {
-    const std::string file = fixture(format("formats/hdf5/{}.h5.gz", name));
+    const std::string file = fixture(reflexarc::format("formats/hdf5/{}.h5.gz", name));
     int refused = 0;
     for (int trial = 0; trial < trials(12); ++trial) {
       std::string damaged = file;
@@ -151,7 +151,7 @@ TEST(Keras, AWrongConfigGivesAnErrorOrAModel) {
   for (const char* name : {"keras3/dense", "keras3/recurrent", "keras3/attention", "keras3/nested",
                            "keras2/windows", "keras2/functions", "keras2/nodes"}) {
     Collector collector;
-    hdf5::File file(joinBytes({asBytes(fixture(format("keras/{}.h5.gz", name)))}), {});
+    hdf5::File file(joinBytes({asBytes(fixture(reflexarc::format("keras/{}.h5.gz", name)))}), {});
     collectDatasets(file, collector, true);
     const WeightStore::Lists lists = listedWeights(file, collector.checkpoint);
     const auto translate = [&](const Json& config) {

@@ -35,13 +35,14 @@ std::string operatorsPage() {
       "[common ones](operators.md). [Quantised, fused and scikit-learn models](onnx-extras.md) says how they "
       "behave.\n";
   for (const ExpansionFamily& family : expansionFamilies()) {
-    page += format("\n## {}\n\n| operator | domain | attributes |\n| --- | --- | --- |\n", family.name);
+    page += reflexarc::format("\n## {}\n\n| operator | domain | attributes |\n| --- | --- | --- |\n",
+                              family.name);
     for (const Expansion& expansion : family.expansions()) {
       std::vector<std::string> attributes;
       for (std::string_view names = expansion.attributes; !names.empty(); names = textAfter(names, " ")) {
-        attributes.push_back(format("`{}`", textBefore(names, " ")));
+        attributes.push_back(reflexarc::format("`{}`", textBefore(names, " ")));
       }
-      page += format("| {} | {} | {} |\n", expansion.type, expansion.domain, join(attributes));
+      page += reflexarc::format("| {} | {} | {} |\n", expansion.type, expansion.domain, join(attributes));
     }
   }
   return page;

@@ -27,7 +27,7 @@ std::string refusalOf(const std::vector<std::string>& lines) {
   try {
     importScript(lines);
   } catch (const Error& error) {
-    return format("{}: {}", errorCodeName(error.code()), error.message());
+    return reflexarc::format("{}: {}", errorCodeName(error.code()), error.message());
   }
   return "accepted";
 }
