@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <cmath>
 
 #include "models/tensorflow/operators.h"
@@ -24,44 +25,42 @@ Item resize(Call& call) {
              {"exclude_outside", isCubic && isCentred}});
 }
 
-/// Boxes whose two corners come in either order.
-struct Boxes {
-  explicit Boxes(const Term& corners)
-      : low(op("Min", {corners.slice(1, 0, 2), corners.slice(1, 2)})),
-        high(op("Max", {corners.slice(1, 0, 2), corners.slice(1, 2)})),
-        areas(areaOf(high - low)) {}
+/// Where boxes, whose two corners come in either order, lie along one axis.
+struct Extents {
+  Extents(const Term& corners, int64_t axis)
+      : low(op("Min", {corners.select(1, axis), corners.select(1, axis + 2)})),
+        high(op("Max", {corners.select(1, axis), corners.select(1, axis + 2)})) {}
 
-  static Term areaOf(const Term& sides) { return sides.select(1, 0) * sides.select(1, 1); }
-
-  /// The intersection over the union of each with one of them.
-  Term overlapWith(const Term& index) const {
-    const Term sides = op("Min", {high, gather(high, index)}) - op("Max", {low, gather(low, index)});
-    const Term shared = areaOf(op("Relu", {sides}));
-    return where(less(0.0, shared), shared / (areas + gather(areas, index) - shared), 0.0);
+  Term sharedWith(const Term& index) const {
+    return op("Relu", {op("Min", {high, gather(high, index)}) - op("Max", {low, gather(low, index)})});
   }
 
   Term low;
   Term high;
-  Term areas;
 };
 
 /// Each trip takes the best box that is left, and lowers the scores of those that overlap it.
 Item suppress(Call& call) {
   const bool givesScores = call.node.op == "NonMaxSuppressionV5";
-  const Boxes boxes(call[0]);
+  const Extents rows(call[0], 0);
+  const Extents columns(call[0], 1);
+  const Term areas = (rows.high - rows.low) * (columns.high - columns.low);
   const Term most = call[2].asSizes();
   const Term threshold = call.has(4) ? call[4] : call.term(call.builder.scalar(-INFINITY));
-  const Term sigma = givesScores ? call[5] : call.term(call.builder.scalar(0));
-  const Term isSoft = less(0.0, sigma);
-  const Term places = countTo(call[1].shape());
+  const Tensor* sigma = givesScores ? call[5].constant() : nullptr;
+  const bool mayBeSoft = givesScores && (sigma == nullptr || sigma->reals() != std::vector<double>{0});
   const auto trip = [&](const Refs& parameters) {
     const Term scores = call.term(parameters[2]);
     const Term best = op("ArgMax", {scores}, {{"keepdims", 0}});
-    const Term overlap = boxes.overlapWith(best);
-    const Term hard = where(less(call[3], overlap), -INFINITY, scores);
-    const Term next = where(isSoft, scores * op("Exp", {overlap * overlap * (-0.5 / sigma)}), hard);
-    const Term isGone = op("Or", {equal(places, best), op("LessOrEqual", {scores, threshold})});
-    return Refs{parameters[1], where(isGone, -INFINITY, next).ref(), best.ref(), gather(scores, best).ref()};
+    const Term shared = rows.sharedWith(best) * columns.sharedWith(best);
+    const Term overlap = shared / op("Max", {areas + gather(areas, best) - shared, FLT_MIN});
+    Term next = where(less(call[3], overlap), -INFINITY, scores);
+    if (mayBeSoft) {
+      const Term lowered = scores * op("Exp", {overlap * overlap * (-0.5 / call[5])});
+      next = where(less(0.0, call[5]), where(less(threshold, scores), lowered, -INFINITY), next);
+    }
+    next = op("ScatterElements", {next, best.flattened(), filled(Dims{1}, -INFINITY, next)});
+    return Refs{parameters[1], next.ref(), best.ref(), gather(scores, best).ref()};
   };
   const Term trips = op("Min", {most, call[1].shape()});
   const Terms taken = termsOf(call.builder, call.builder.loop(trips.ref(), {}, {call[1].ref()}, trip));
