@@ -61,7 +61,7 @@ test.each(cases)('%s, %s, gives what PyTorch does, and again after a reset', asy
 });
 
 describe.each(['traced', 'scripted', 'exported', 'decomposed'])('a %s policy', (form) => {
-  const { steps, gradients, restored } = caseOf('Policy');
+  const { steps, gradients, restored, hidden } = caseOf('Policy');
   const { obs } = argumentsOf(steps[0]);
 
   test('has the variables of its state_dict, and their gradients', async () => {
@@ -82,6 +82,13 @@ describe.each(['traced', 'scripted', 'exported', 'decomposed'])('a %s policy', (
     expectClose(act({ obs }).output, restored.data);
     (await fixture.session.restore(model, fileOf('Policy', form))).assertConsumed();
     expectClose(act({ obs }).output, steps[0].output.data);
+  });
+
+  test('is cut at a submodule', async () => {
+    const front = fixture.session.makeCallable(await load('Policy', form, { outputs: ['actor.2'] }));
+    expectClose(front({ obs })['actor.2'], hidden.data);
+    const back = fixture.session.makeCallable(await load('Policy', form, { inputs: ['actor.2'] }));
+    expectClose(back({ 'actor.2': hidden }).output, steps[0].output.data);
   });
 
   test('batches, with a state for each agent', async () => {

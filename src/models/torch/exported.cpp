@@ -258,11 +258,26 @@ class Translator {
     Scope scope;
     defineAll(graph["inputs"].asList(), tracer_.tuple(inputs), scope);
     const Json nodes = graph["nodes"];
-    for (const Json& node : nodes.asList()) runNode(node, scope);
+    for (size_t at = 0; at < nodes.asList().size(); ++at)
+      nameModules(nodes.at(at), nodes.at(at + 1), runNode(nodes.at(at), scope));
     return valueOf("", graph["outputs"], scope);
   }
 
-  void runNode(const Json& node, Scope& scope) {
+  /// A node lists the calls of modules around it, each as `key,path,class`. It ends those that the next
+  /// lacks.
+  void nameModules(const Json& node, const Json& next, const Value& result) {
+    const auto callsOf = [](const Json& of) { return of["metadata"]["nn_module_stack"].stringOr(""); };
+    const std::string calls = callsOf(node);
+    const std::string later = callsOf(next);
+    for (std::string_view rest = calls; !rest.empty(); rest = textAfter(rest, ";")) {
+      const std::string_view call = textBefore(rest, ";");
+      const size_t start = calls.size() - rest.size();
+      if (start > later.size() || later.compare(start, call.size(), call) != 0)
+        tracer_.nameResult(textBefore(textAfter(call, ","), ","), result);
+    }
+  }
+
+  Value runNode(const Json& node, Scope& scope) {
     const Json target = node["target"];
     const Json inputs = node["inputs"];
     const Json outputs = node["outputs"];
@@ -286,7 +301,8 @@ class Translator {
     }
     std::string_view op = target.asString();
     if (takePrefix(op, "torch.ops.higher_order.")) {
-      return defineAll(outputs.asList(), runHigherOrder(op, graphs, arguments.positional), scope);
+      defineAll(outputs.asList(), runHigherOrder(op, graphs, arguments.positional), scope);
+      return {};
     }
     if (takePrefix(op, "torch.ops.aten.") || takePrefix(op, "torch.ops.prims.")) {
       op = textBefore(op, ".");
@@ -298,6 +314,7 @@ class Translator {
     const Value result = callOperator(tracer_, op, arguments);
     if (outputs.asList().size() == 1) define(outputs.at(0), result, scope);
     if (outputs.asList().size() > 1) defineAll(outputs.asList(), result, scope);
+    return result;
   }
 
   Value runHigherOrder(std::string_view op, const std::vector<Json>& graphs, const Values& arguments) {

@@ -59,18 +59,6 @@ Value shrink(const Call& call) {
                            {{"lambd", lambda}, {"bias", call.name == "softshrink" ? lambda : 0.0}});
 }
 
-Value threshold(const Call& call) {
-  const Term x = call.tensor(0);
-  return where(x.op("LessOrEqual", call.tensorLike(1, x)), call.tensorLike(2, x), x);
-}
-
-Value glu(const Call& call) {
-  const Term x = call.tensor(0);
-  const Term axis = call.integer(1, -1);
-  const Term half = x.size(axis) / 2;
-  return x.slice(axis, 0, half) * x.slice(axis, half, kEnd).op("Sigmoid");
-}
-
 Value softmax(const Call& call) {
   const Term x = call[2].is(Kind::Bool) ? call.tensor(0) : call.inDtype(call.tensor(0), 2);
   const bool isLog = call.name.find("log") != std::string_view::npos;
@@ -118,8 +106,6 @@ constexpr AtenOperator kOperators[] = {
     {"rrelu", "self lower upper training", randomisedRelu},
     {"rrelu_with_noise_functional", "self noise lower upper training", randomisedRelu},
     {"softshrink hardshrink", "self lambd", shrink},
-    {"threshold", "self threshold value", threshold},
-    {"glu", "self dim", glu},
     {"softmax log_softmax _softmax _log_softmax _safe_softmax", "self dim dtype|half_to_float", softmax},
     {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "self p train", dropout},
 };

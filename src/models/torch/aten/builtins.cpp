@@ -113,10 +113,10 @@ constexpr AtenOperator kOperators[] = {
     {"layout get_autocast_dtype", "a", [](const Call&) { return Value::ofInteger(0); }},
     // With gradients on, library code keeps off its paths for nested tensors.
     {"is_grad_enabled requires_grad is_cpu is_contiguous", "a ...",
-     [](const Call&) { return Value::ofBool(true); }},
+     [](const Call& call) { return call.isInPlace ? call[0] : Value::ofBool(true); }},
     {"is_cuda is_nested is_sparse is_quantized is_mkldnn is_meta is_mps is_xpu is_complex "
      "is_autocast_enabled "
-     "is_autocast_cpu_enabled has_torch_function",
+     "is_autocast_cpu_enabled has_torch_function _nested_tensor_from_mask_left_aligned",
      "a ...", [](const Call&) { return Value::ofBool(false); }},
     {"wait", "future", [](const Call& call) { return call.raw(0); }},
     {"RaiseException", "message class", raiseException},

@@ -101,6 +101,9 @@ Value nanToNum(const Call& call) {
 }
 
 Value choose(const Call& call) {
+  if (call.count() == 1)
+    return callOperator(call.tracer, "unbind", callOperator(call.tracer, "nonzero", call[0]),
+                        Value::ofInteger(1));
   const Terms& both = call.promoted({1, 2});
   return where(call.mask(0), both[0], both[1]);
 }
@@ -108,28 +111,6 @@ Value choose(const Call& call) {
 Value addProduct(const Call& call) {
   const Terms& all = call.promoted({0, 1, 2});
   return all[0] + scaledBy(call, 3, call.name == "addcmul" ? all[1] * all[2] : all[1] / all[2]);
-}
-
-Value interpolate(const Call& call) {
-  const Terms& all = call.promoted({0, 1, 2});
-  return all[0] + all[2] * (all[1] - all[0]);
-}
-
-Value logit(const Call& call) {
-  Term x = floats(call);
-  if (call.has(1)) x = minimum(maximum(x, call.tensorLike(1, x)), 1 - call.tensorLike(1, x));
-  return (x / (1 - x)).op("Log");
-}
-
-Value hypotenuse(const Call& call) {
-  const Terms& both = call.promoted({0, 1}, true);
-  return (both[0] * both[0] + both[1] * both[1]).op("Sqrt");
-}
-
-Value logAddExp(const Call& call) {
-  const Terms& both = call.promoted({0, 1}, true);
-  const Term gap = where(equal(both[0], both[1]), 0, (both[0] - both[1]).op("Abs"));
-  return maximum(both[0], both[1]) + gap.op("Neg").op("Softplus");
 }
 
 Value floatRemainder(const Call& call) {
@@ -148,17 +129,9 @@ constexpr AtenOperator kOperators[] = {
      }},
     {"rsqrt", "self", [](const Call& call) -> Value { return 1 / floats(call).op("Sqrt"); }},
     {"square", "self", [](const Call& call) -> Value { return call.tensor(0) * call.tensor(0); }},
-    {"log2", "self", [](const Call& call) -> Value { return floats(call).op("Log") / std::numbers::ln2; }},
-    {"log10", "self", [](const Call& call) -> Value { return floats(call).op("Log") / std::numbers::ln10; }},
-    {"exp2", "self", [](const Call& call) -> Value { return (floats(call) * std::numbers::ln2).op("Exp"); }},
-    {"erfc", "self", [](const Call& call) -> Value { return 1 - floats(call).op("Erf"); }},
-    {"deg2rad", "self", [](const Call& call) -> Value { return floats(call) * (std::numbers::pi / 180); }},
-    {"rad2deg", "self", [](const Call& call) -> Value { return floats(call) * (180 / std::numbers::pi); }},
     {"trunc fix", "self", [](const Call& call) -> Value { return truncated(call.tensor(0)); }},
-    {"frac", "self", [](const Call& call) -> Value { return call.tensor(0) - truncated(call.tensor(0)); }},
     {"isfinite", "self", [](const Call& call) -> Value { return less(floats(call).op("Abs"), INFINITY); }},
     {"round", "self decimals", round},
-    {"logit", "self eps", logit},
     {"nan_to_num", "self nan posinf neginf", nanToNum},
     {"add sub subtract rsub", "self other alpha", addOrSubtract},
     {"mul multiply", "self other", [](const Call& call) -> Value { return binary(call, "Mul"); }},
@@ -168,9 +141,7 @@ constexpr AtenOperator kOperators[] = {
     {"pow", "self exponent", [](const Call& call) -> Value { return binary(call, "Pow"); }},
     {"maximum", "self other", [](const Call& call) -> Value { return binary(call, "Max"); }},
     {"minimum", "self other", [](const Call& call) -> Value { return binary(call, "Min"); }},
-    {"atan2 arctan2", "self other", arcTangent},
-    {"hypot", "self other", hypotenuse},
-    {"logaddexp", "self other", logAddExp},
+    {"atan2", "self other", arcTangent},
     {kComparisonNames, "self other", compare},
     {"logical_and logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not __and__ "
      "__or__ "
@@ -183,7 +154,6 @@ constexpr AtenOperator kOperators[] = {
        return where(call.mask(1), call.tensorLike(2, call.tensor(0)), call.tensor(0));
      }},
     {"addcmul addcdiv", "self tensor1 tensor2 value", addProduct},
-    {"lerp", "self end weight", interpolate},
 };
 
 }  // namespace

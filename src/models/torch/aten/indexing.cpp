@@ -131,12 +131,6 @@ Value oneHot(const Call& call) {
   return equal(index.unsqueeze(-1), range(0, count)).cast(Dtype::Int64);
 }
 
-Value bucketize(const Call& call) {
-  const Term x = call.tensor(0).cast(Dtype::Float64).unsqueeze(-1);
-  const Term isPast = call.tensorLike(1, x).op(call.flag(3) ? "LessOrEqual" : "Less", x);
-  return isPast.cast(call.flag(2) ? Dtype::Int32 : Dtype::Int64).reduce("ReduceSum", -1, false);
-}
-
 constexpr AtenOperator kOperators[] = {
     {"index _unsafe_index", "self indices",
      [](const Call& call) -> Value { return subscript(call.tensor(0), subscriptsOf(call)); }},
@@ -150,11 +144,10 @@ constexpr AtenOperator kOperators[] = {
      [](const Call& call) -> Value { return call.tensor(0).flat().take(0, call.indices(1)); }},
     {"scatter scatter_add scatter_reduce", "self dim index src|value reduce include_self", scatter},
     {"masked_select", "self mask", maskedSelect},
-    {"nonzero", "self",
+    {"nonzero argwhere", "self",
      [](const Call& call) -> Value { return call.tensor(0).op("NonZero").op("Transpose"); }},
     {"embedding", "weight indices padding_idx scale_grad_by_freq sparse", embedding},
     {"one_hot", "self num_classes", oneHot},
-    {"bucketize", "self boundaries out_int32 right", bucketize},
 };
 
 }  // namespace

@@ -19,12 +19,6 @@ Value addProduct(const Call& call) {
   return call[3].isKnownNumber() && call[3].real == 0 ? product : product + scaled(call.tensor(0), 3);
 }
 
-Value bilinear(const Call& call) {
-  const std::initializer_list<Term> others = {call.tensor(2), call.tensor(1)};
-  const Term product = call.tensor(0).op("Einsum", others, {{"equation", "...i,oij,...j->...o"}});
-  return call.has(3) ? product + call.tensor(3) : product;
-}
-
 /// What `bilinear` decomposes to.
 Value trilinear(const Call& call) {
   const auto expanded = [&](size_t at) { return call.tensor(at).op("Unsqueeze", call.integers(at + 3)); };
@@ -52,12 +46,9 @@ constexpr AtenOperator kOperators[] = {
      [](const Call& call) -> Value {
        return linear(call.tensor(0), call.tensor(1), call.optionalTensor(2));
      }},
-    {"matmul mm bmm mv dot", "self other",
+    {"matmul mm bmm mv dot vdot", "self other",
      [](const Call& call) -> Value { return call.tensor(0).op("MatMul", call.tensor(1)); }},
     {"addmm addmv baddbmm", "self mat1 mat2 beta alpha", addProduct},
-    {"outer ger", "self vec2",
-     [](const Call& call) -> Value { return call.tensor(0).unsqueeze(1) * call.tensor(1); }},
-    {"bilinear", "input1 input2 weight bias", bilinear},
     {"_trilinear", "i1 i2 i3 expand1 expand2 expand3 sumdim unroll_dim", trilinear},
     {"einsum", "equation tensors path", einsum},
     {"cross linalg_cross", "self other dim", cross},

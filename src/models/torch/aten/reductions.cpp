@@ -71,42 +71,12 @@ Value norm(const Call& call) {
   return normOf(x, isFrobenius ? 2 : call.knownReal(1, 2), axes, call.flag(3));
 }
 
-Value cosineSimilarity(const Call& call) {
-  const Terms& both = call.promoted({0, 1}, true);
-  const Term axes = call.integer(2, 1).flat();
-  const auto unit = [&](Term x, Term other) {
-    const Term whole = x.expand(other.shape());
-    return whole / maximum(normOf(whole, 2, axes, true), call.tensorLike(3, x, 1e-8));
-  };
-  return (unit(both[0], both[1]) * unit(both[1], both[0])).reduce("ReduceSum", axes, false);
-}
-
-Value pairwiseDistance(const Call& call) {
-  const Term gap = call.tensor(0) - call.tensor(1) + call.knownReal(3, 1e-6);
-  return normOf(gap, call.knownReal(2, 2), integers({-1}), call.flag(4));
-}
-
-Value allDistances(const Call& call) {
-  const Term gaps = call.tensor(0).unsqueeze(-2) - call.tensor(1).unsqueeze(-3);
-  return normOf(gaps, call.knownReal(2, 2), integers({-1}), false);
-}
-
 /// Normalises all axes but one.
 Value weightNorm(const Call& call) {
   const Term v = call.tensor(0);
   const Term axis = call.integer(2, 0);
   const Term others = concat({range(0, axis), range(axis + 1, v.rank())});
   return v * (call.tensor(1) / normOf(v, 2, others, true));
-}
-
-Value loss(const Call& call) {
-  enum Reduction : uint8_t { kNone, kMean };
-  const Terms& both = call.promoted({0, 1});
-  const Term error = both[0] - both[1];
-  const Term losses = call.name == "mse_loss" ? error * error : error.op("Abs");
-  const int64_t reduction = call.knownInteger(2, kMean);
-  return reduction == kNone ? losses
-                            : losses.reduce(reduction == kMean ? "ReduceMean" : "ReduceSum", Term(), false);
 }
 
 const Terms& largest(const Call& call, Term count, Term axis, bool isDescending) {
@@ -161,10 +131,6 @@ constexpr AtenOperator kOperators[] = {
      [](const Call& call) -> Value { return placeOfExtreme(call, call.name == "argmax", call.flag(2)); }},
     {"var std var_mean std_mean", "self dim unbiased|correction keepdim", variance},
     {"norm linalg_norm linalg_vector_norm", "self p|ord dim keepdim dtype", norm},
-    {"cosine_similarity", "x1 x2 dim eps", cosineSimilarity},
-    {"pairwise_distance", "x1 x2 p eps keepdim", pairwiseDistance},
-    {"cdist _cdist_forward", "x1 x2 p compute_mode", allDistances},
-    {"mse_loss l1_loss", "self target reduction", loss},
     {"_weight_norm", "v g dim", weightNorm},
     {"cumsum", "self dim dtype",
      [](const Call& call) -> Value { return summand(call, 2).op("CumSum", call.integer(1)); }},

@@ -101,10 +101,6 @@ Value shufflePixels(const Call& call) {
   return x.unmerge(-2, halves).unmerge(-1, halves).move(-3, -4).move(-1, -3).merge(-5, -3);
 }
 
-Value shuffleChannels(const Call& call) {
-  return call.tensor(0).unmerge(1, sizesOf({call.integer(1), -1})).swap(1, 2).merge(1, 2);
-}
-
 Value broadcastAll(const Call& call) {
   const Terms all = call.tensors(0);
   Term widest = all[0];
@@ -129,12 +125,6 @@ Value meshGrid(const Call& call) {
   return call.tracer.list(grids);
 }
 
-Value embedDiagonal(const Call& call) {
-  const Term x = call.tensor(0);
-  const Term places = range(0, x.size(-1));
-  return where(equal(places.unsqueeze(1), places), x.unsqueeze(-2), 0);
-}
-
 constexpr AtenOperator kOperators[] = {
     {"cat concat concatenate stack", "tensors dim", join},
     {"hstack vstack", "tensors", joinSideways},
@@ -150,10 +140,8 @@ constexpr AtenOperator kOperators[] = {
      "self pad|padding value", pad},
     {"tril triu", "self diagonal", triangle},
     {"pixel_shuffle pixel_unshuffle", "self factor", shufflePixels},
-    {"channel_shuffle", "self groups", shuffleChannels},
     {"broadcast_tensors", "tensors", broadcastAll},
     {"meshgrid", "tensors indexing", meshGrid},
-    {"diag_embed", "self", embedDiagonal},
 };
 
 }  // namespace

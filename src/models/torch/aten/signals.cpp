@@ -44,6 +44,30 @@ Value part(const Call& call) {
                       call.tracer.tensor(pairs.take(-1, 0)));
 }
 
+/// What only moves or adds elements, or tells of their layout, on the real and the imaginary parts in turn.
+Value eachPart(const Call& call) {
+  Terms parts;
+  for (const int64_t index : {0, 1}) {
+    Values arguments;
+    for (size_t at = 0; at < call.count(); ++at)
+      arguments.push_back(call[at].is(Kind::Complex) ? call.tracer.tensor(call[at].term.take(-1, index))
+                                                     : call[at]);
+    const Value result = callOperator(call.tracer, call.name, arguments);
+    if (!result.is(Kind::Tensor)) return result;
+    parts.push_back(call.tracer.termOf(result));
+  }
+  return complexOf(stack(parts, -1));
+}
+
+Value scale(const Call& call) {
+  if (call[1].is(Kind::Complex) && call.name == "div") refuse("a complex divisor");
+  if (call[0].kind != call[1].kind) return eachPart(call);
+  const Term a = call[0].term;
+  const Term b = call[1].term;
+  const Term turned = concat({b.slice(-1, 1, 2).op("Neg"), b.slice(-1, 0, 1)}, -1);
+  return complexOf(a.slice(-1, 0, 1) * b + a.slice(-1, 1, 2) * turned);
+}
+
 constexpr AtenOperator kOperators[] = {
     {"stft", "self n_fft hop_length win_length window normalized onesided return_complex align_to_window",
      shortTimeTransform},
@@ -55,7 +79,13 @@ constexpr AtenOperator kOperators[] = {
      }},
 };
 
-constexpr AtenOperator kComplexOperators[] = {{"view_as_real real imag abs angle", "self", part}};
+constexpr AtenOperator kComplexOperators[] = {
+    {"view_as_real real imag abs angle", "self", part},
+    {"mul div", "self other", scale},
+    {"size sym_size dim view reshape flatten squeeze unsqueeze transpose permute slice select contiguous "
+     "clone sum mean",
+     "self ...", eachPart},
+};
 
 }  // namespace
 

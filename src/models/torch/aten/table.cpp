@@ -26,7 +26,17 @@ const AtenOperator* findIn(Family family, std::string_view name) {
   return nullptr;
 }
 
-const AtenOperator* findOperator(std::string_view name, const Values& arguments) {
+/// Evens out PyTorch's other names for an operator, as in `special_erf` and `arctan`.
+std::string_view usualName(Tracer& tracer, std::string_view name) {
+  constexpr const char* kOthers = "expit ger _cdist_forward";
+  constexpr const char* kUsual[] = {"sigmoid", "outer", "cdist"};
+  takePrefix(name, "special_");
+  if (takePrefix(name, "arc")) return tracer.text(format("a{}", name)).text;
+  const int other = indexOfWord(kOthers, name);
+  return other < 0 ? name : kUsual[other];
+}
+
+std::optional<AtenOperator> findOperator(Tracer& tracer, std::string_view name, const Values& arguments) {
   const AtenOperator* op = nullptr;
   const auto isNumber = [](const Value& value) { return value.isNumber(); };
   if (std::all_of(arguments.begin(), arguments.end(), isNumber)) op = findIn(numberOperators, name);
@@ -34,9 +44,11 @@ const AtenOperator* findOperator(std::string_view name, const Values& arguments)
   if (op == nullptr && (first.isListOrTuple() || first.is(Kind::Dict) || first.is(Kind::Text))) {
     op = findIn(containerOperators, name);
   }
-  if (first.is(Kind::Complex)) op = findIn(complexOperators, name);
+  const auto isComplex = [](const Value& value) { return value.is(Kind::Complex); };
+  if (op == nullptr && std::any_of(arguments.begin(), arguments.end(), isComplex))
+    op = findIn(complexOperators, name);
   for (const Family family : kTensorFamilies) op = op != nullptr ? op : findIn(family, name);
-  return op;
+  return op != nullptr ? *op : findDecomposition(tracer, name);
 }
 
 int placeOf(std::string_view parameters, std::string_view keyword) {
@@ -96,7 +108,8 @@ Value translate(Tracer& tracer, const AtenOperator& op, std::string_view name, b
                 const Arguments& arguments) {
   const Values bound = bind(op, arguments);
   // A tuple may hold an Unknown that nothing takes out of it.
-  const Value* unknown = findUnknown(bound, findIn(containerOperators, name) != &op);
+  const AtenOperator* ofContainers = findIn(containerOperators, name);
+  const Value* unknown = findUnknown(bound, ofContainers == nullptr || ofContainers->names != op.names);
   if (unknown != nullptr) return tracer.noteUnsupported(unknown->text);
   return tracer.deciding([&] {
     const Call call(tracer, name, isInPlace, bound);
@@ -120,9 +133,9 @@ Value callOperator(Tracer& tracer, std::string_view name, const Arguments& argum
   constexpr size_t kStepsPerSearch = 8;
   tracer.draft.spend(kStepsPerSearch);
   const bool isInPlace = name.ends_with('_') && !name.ends_with("__");
-  const std::string_view plain = name.substr(0, name.size() - (isInPlace ? 1 : 0));
-  const AtenOperator* op = findOperator(plain, arguments.positional);
-  if (op == nullptr) {
+  const std::string_view plain = usualName(tracer, name.substr(0, name.size() - (isInPlace ? 1 : 0)));
+  const std::optional<AtenOperator> op = findOperator(tracer, plain, arguments.positional);
+  if (!op) {
     const Value* unknown = isKnownAtAll(plain) ? findUnknown(arguments.positional, false) : nullptr;
     return tracer.noteUnsupported(unknown != nullptr ? std::string(unknown->text)
                                                      : format("operator {}", name));

@@ -35,6 +35,8 @@ AtenOperators complexOperators();
 AtenOperators numberOperators();
 AtenOperators containerOperators();
 AtenOperators builtinOperators();
+/// Those that are written in TorchScript, in script/decompositions.cpp. The row lasts as long as the tracer.
+std::optional<AtenOperator> findDecomposition(Tracer& tracer, std::string_view name);
 
 struct Arguments {
   Values positional;

@@ -326,6 +326,7 @@ Value Interpreter::callMethod(const Value& owner, std::string_view name, Argumen
   const std::string* outer = std::exchange(tracer_.draft.label, &owner.instance->path);
   const Value result = callFunction(*method, arguments);
   tracer_.draft.label = outer;
+  if (name.starts_with("forward")) tracer_.nameResult(owner.instance->path, result);
   return result;
 }
 

@@ -54,6 +54,13 @@ void Draft::addOutput(models::Path path, Term term, models::ValueType type) {
   port.term = term;
 }
 
+void Draft::addCutPoint(std::string_view name, Term term) {
+  spend(kStepsPerTerm + name.size());
+  Port& port = *cutPoints_.emplace_back(&arena.make<Port>());
+  port.path = {std::string(name)};
+  port.term = term;
+}
+
 void Draft::outputsAfter(Term checks) {
   if (outputs_.empty()) fail(ErrorCode::Unsupported, "not supported: a method that gives no tensor");
   if (checks.literal() != nullptr) return;
@@ -209,6 +216,12 @@ models::Model Draft::finish() {
                               : builder.input(port->path, port->type, port->initial);
   }
   writeBlock(builder, main_);
+  models::NameMap named;
+  for (const Port* port : cutPoints_) {
+    const std::string name = models::pathText(port->path);
+    if (port->term->block == &main_ && named.emplace(name, 0).second)
+      builder.cutPoint(name, port->term->written);
+  }
   for (const Port* port : outputs_) builder.output(port->path, write(builder, port->term), port->type);
   for (const Port* port : ports_) {
     if (port->isState) builder.setNext(port->term->written, write(builder, port->next));

@@ -78,6 +78,9 @@ class Draft {
 
   Port& addPort(models::Path path, models::ValueType type);
   void addOutput(models::Path path, Term term, models::ValueType type = {});
+  /// Lets the options `inputs` and `outputs` name a term. Of those outside branches and loops, the first
+  /// counts.
+  void addCutPoint(std::string_view name, Term term);
   /// Makes every output wait for `checks`, which keeps the `Require` nodes behind it.
   void outputsAfter(Term checks);
 
@@ -134,6 +137,7 @@ class Draft {
   Block main_;
   std::vector<Port*> ports_;
   std::vector<Port*> outputs_;
+  std::vector<Port*> cutPoints_;
   std::map<int64_t, Term> integers_;
   Block* block_ = &main_;
   size_t spent_ = 0;

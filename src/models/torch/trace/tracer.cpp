@@ -157,6 +157,12 @@ Value Tracer::packed(const Value& content, const Value& like) {
   return vector;
 }
 
+void Tracer::nameResult(std::string_view path, const Value& result) {
+  if (path.empty() || !result.is(Kind::Tensor)) return;
+  const Term elements = result.term ? result.term : tryRead(*result.cell);
+  if (elements && !elements->stored) draft.addCutPoint(path, elements);
+}
+
 void Tracer::addUnsupported(const std::vector<std::string>& notes) {
   for (const std::string& note : notes) {
     draft.spend(unsupported_.size());

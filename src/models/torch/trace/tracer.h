@@ -63,6 +63,9 @@ class Tracer {
   /// The content of a list as a Vector or a Sequence. An empty one becomes that of `like`.
   Value packed(const Value& content, const Value& like);
 
+  /// Names what a submodule gives by its path, if that is one tensor.
+  void nameResult(std::string_view path, const Value& result);
+
   // Tensors that share memory (memory.cpp).
 
   /// No term if the elements cannot be told.
