@@ -22,6 +22,7 @@ class ImageWriter {
   /// Throws `limit` past 2 GiB.
   Location addTemporary(int64_t bytes);
   size_t bufferCount() const { return buffers_.size(); }
+  bool isInArena(Location location) const { return buffers_[location.buffer].block == exec::kArenaBlock; }
   /// Whether it is in a temporary that was added when there were `bufferCount` buffers or more.
   bool isTemporary(Location location, size_t bufferCount = 0) const;
   /// Makes the steps that use a temporary use `target` instead, if `bytes` are all of it.

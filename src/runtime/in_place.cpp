@@ -1,26 +1,17 @@
 #include "runtime/in_place.h"
 
 #include "graph/primitives.h"
+#include "graph/row_writes.h"
 #include "graph/walk.h"
 
 namespace reflexarc {
 namespace {
 
-/// The value whose bytes this one shows.
-const Node* storageOf(const Value& value) {
-  const Node* node = &value.node();
-  while (viewOffset(*node)) node = &node->inputs[0].node();
-  return node;
-}
-
-/// Empty unless the new value is the variable with scatters alone applied to it.
-Nodes scattersInto(const Variable& variable, const Value& value) {
-  Nodes scatters;
-  const Node* node = &value.node();
-  for (; node->is(prim::kScatter) || node->is(prim::kReshape); node = &node->inputs[0].node()) {
-    if (node->is(prim::kScatter)) scatters.push_back(node);
-  }
-  return node->is(prim::kPlaceholder) && node->attributes.variable.get() == &variable ? scatters : Nodes();
+/// The key of the value whose bytes this one shows.
+uint64_t storageOf(const Value& value) {
+  const Value* shown = &value;
+  while (viewOffset(shown->node())) shown = (*shown)->inputs.data();
+  return shown->key();
 }
 
 }  // namespace
@@ -42,42 +33,50 @@ std::optional<int64_t> viewOffset(const Node& node) {
   return offset * static_cast<int64_t>(itemSize(node.type().dtype));
 }
 
-InPlaceWrites::InPlaceWrites(const Assignment& assignment) {
-  Values roots = joinValues(assignment.results, assignment.nextState);
-  std::vector<Write> candidates;
-  // Places in `candidates`, counted from 1, by the id of the node that each would overwrite.
+InPlaceWrites::InPlaceWrites(const Values& roots, const Values& newValues) {
+  // Places in `writes_`, counted from 1, by the storage that each would overwrite.
   KeyTable overwriter;
-  for (const auto& [variable, value] : assignment.writes) {
-    roots.push_back(value);
-    for (const Node* scatter : scattersInto(*variable, value)) {
-      candidates.push_back({scatter, variable.get(), {}});
-      overwriter[storageOf(scatter->inputs[0])->id] = candidates.size();
+  for (Value value : newValues) {
+    while (const std::optional<size_t> basis = basisOf(value)) {
+      const Value& before = value->inputs[*basis];
+      if (!value->is(prim::kReshape)) {
+        writes_.push_back({value, *basis, {}, {}});
+        overwriter[storageOf(before)] = places_[value.key()] = writes_.size();
+      }
+      value = Value(before);
     }
   }
-  if (candidates.empty()) return;
+  if (writes_.empty()) return;
+  const auto noteUse = [&](const Value& value, const Node* user) {
+    const uint32_t* place = overwriter.find(storageOf(value));
+    if (place == nullptr) return;
+    Write& write = writes_[*place - 1];
+    if (&value == &write.written->inputs[write.basis]) return;
+    write.otherUses.push_back(value);
+    write.users.push_back(user != nullptr ? Value(*user, 0) : write.written);
+  };
   for (const Node* node : sortedNodes(roots)) {
     if (viewOffset(*node)) continue;
-    for (const Value& input : node->inputs) {
-      const uint32_t* place = overwriter.find(storageOf(input)->id);
-      if (place != nullptr && candidates[*place - 1].scatter != node)
-        candidates[*place - 1].otherReaders.emplace_back(*node, 0);
-    }
+    for (const Value& input : node->inputs) noteUse(input, node);
   }
-  // What is to be given out as it was needs a copy in any case.
-  for (const Value& root : roots) {
-    if (const uint32_t* place = overwriter.find(storageOf(root)->id))
-      candidates[*place - 1].scatter = nullptr;
-  }
-  for (Write& write : candidates) {
-    if (write.scatter != nullptr) writes_.push_back(std::move(write));
-  }
+  for (const Value& root : roots) noteUse(root, nullptr);
 }
 
-const InPlaceWrites::Write* InPlaceWrites::find(const Node& scatter) const {
-  for (const Write& write : writes_) {
-    if (write.scatter == &scatter) return &write;
+const InPlaceWrites::Write* InPlaceWrites::find(const Value& written) const {
+  const uint32_t* place = places_.find(written.key());
+  return place != nullptr ? &writes_[*place - 1] : nullptr;
+}
+
+int64_t mostWritesBefore(const Value& newValue) {
+  int64_t count = 0;
+  const Value* value = &newValue;
+  while (const std::optional<size_t> basis = basisOf(*value)) {
+    ++count;
+    for (const Body& body : (*value)->attributes.bodies)
+      count += 1 + mostWritesBefore(body.outputs[value->index()]);
+    value = &(*value)->inputs[*basis];
   }
-  return nullptr;
+  return count;
 }
 
 }  // namespace reflexarc

@@ -5,6 +5,7 @@
 #include "graph/any_rows.h"
 #include "graph/evaluate.h"
 #include "graph/primitives.h"
+#include "graph/row_writes.h"
 #include "graph/stages.h"
 #include "graph/walk.h"
 #include "runtime/derived.h"
@@ -40,15 +41,23 @@ class Planner {
   Executable plan() {
     const Assignment& assignment = assignment_;
     // The checks of these two modes throw, which would leave a variable half written.
-    if (assignment.mode != Mode::Debug && assignment.mode != Mode::NanGuard)
-      inPlace_ = InPlaceWrites(assignment);
-    for (size_t i = 0; i < inPlace_.count(); ++i)
-      wroteInPlace_.push_back(copied(locate(ops::scalar(0, Dtype::Bool)), 1));
+    const bool mayWriteInPlace = assignment.mode != Mode::Debug && assignment.mode != Mode::NanGuard;
+    Values roots = joinValues(assignment.results, assignment.nextState);
+    Values withRowsWritten;
+    int64_t flagCount = 0;
+    for (const auto& [variable, value] : assignment.writes) {
+      roots.push_back(value);
+      if (!mayWriteInPlace || variableBehind(value) != variable) continue;
+      withRowsWritten.push_back(value);
+      flagCount += mostWritesBefore(value);
+    }
+    if (flagCount > 0)
+      nextFlag_ = copied(locate(constant(Tensor::full(Dtype::Bool, {flagCount}, 0))), flagCount);
 
     for (const auto& [value, expected] : assignment.guards) {
       writer_.addControl(Control::Guard, {compute(value), addBlock({.constant = expected})}, bytesOf(value));
     }
-    mayWriteInPlace_ = true;
+    inPlace_ = InPlaceWrites(roots, withRowsWritten);
     if (assignment.delivered)
       deliver(assignment.delivered, addBlock({.argument = assignment.parameters.size()}));
     Locations results;
@@ -58,7 +67,7 @@ class Planner {
     Locations written;
     for (const auto& [variable, value] : assignment.writes) {
       const Location location = compute(value);
-      written.push_back(isAtHome(value, *variable) ? location : computeApart(value));
+      written.push_back(isAtHome(value, variable) ? location : computeApart(value));
     }
     writer_.endList();
     addUndoList();
@@ -198,10 +207,11 @@ class Planner {
       define({node, 0}, {source.buffer, source.offset + *offset});
       return;
     }
-    if (node.is(prim::kScatter) && emitInPlace(node)) return;
+    if (node.is(prim::kScatter) && bytesOf(node.inputs[2]) > 0 && clearWayFor({node, 0}))
+      return writeRows(node);
+    if (node.is(prim::kCond)) return emitCond(node);
     const Locations operands = operandsOf(node);
     if (allOutputsEmpty(node)) return;
-    if (node.is(prim::kCond)) return emitCond(node, operands);
     if (node.is(prim::kLoop)) return emitLoop(node, operands);
     Kernel kernel = assignment_.mode == Mode::FastCompile ? Kernel() : fastKernel(node);
     const bool isTuned = static_cast<bool>(kernel);
@@ -226,22 +236,42 @@ class Planner {
     scope().regions.push_back(0);
     const size_t definedBefore = defined_.size();
     const size_t outerBuffer = std::exchange(firstBufferOfBody_, writer_.bufferCount());
-    const bool couldWriteInPlace = std::exchange(mayWriteInPlace_, false);
+    InPlaceWrites outerWrites = std::exchange(inPlace_, {});
     for (size_t i = 0; i < body.parameters.size(); ++i) {
       if (!isDefined(body.parameters[i])) define(body.parameters[i], arguments[i]);
     }
     finish();
     for (; defined_.size() > definedBefore; defined_.pop_back()) placeOf_[defined_.back()] = 0;
     firstBufferOfBody_ = outerBuffer;
-    mayWriteInPlace_ = couldWriteInPlace;
+    inPlace_ = std::move(outerWrites);
   }
 
-  void emitCond(const Node& node, const Locations& operands) {
+  void emitCond(const Node& node) {
+    // The outputs that the branches write straight into their variables.
+    std::vector<const InPlaceWrites::Write*> writes;
+    for (const Value& output : node.outputs()) {
+      if (const InPlaceWrites::Write* write = clearWayFor(output)) writes.push_back(write);
+    }
+    const Locations operands = operandsOf(node);
+    if (allOutputsEmpty(node)) return;
+    ValueMap isInPlace;
+    for (const InPlaceWrites::Write* write : writes) {
+      define(write->written, operands[write->basis]);
+      isInPlace.set(write->written, write->written);
+    }
     size_t jump = writer_.addControl(Control::JumpUnless, {operands[0]});
     for (const Body& body : node.attributes.bodies) {
       emitBody(body, std::span(operands).subspan(1), [&] {
-        for (size_t i = 0; i < body.outputs.size(); ++i)
-          deliver(body.outputs[i], operands[node.inputs.size() + i]);
+        Values newValues;
+        for (const InPlaceWrites::Write* write : writes)
+          newValues.push_back(body.outputs[write->written.index()]);
+        inPlace_ = InPlaceWrites(body.outputs, newValues);
+        for (size_t i = 0; i < body.outputs.size(); ++i) {
+          compute(body.outputs[i]);
+          if (!isInPlace.has({node, i})) deliver(body.outputs[i], operands[node.inputs.size() + i]);
+        }
+        for (size_t i = 0; i < writes.size(); ++i)
+          bringHome(newValues[i], body.parameters[writes[i]->basis - 1]);
       });
       const bool isLast = &body == &node.attributes.bodies.back();
       writer_.landJump(std::exchange(jump, isLast ? 0 : writer_.addControl(Control::Jump, {})));
@@ -281,39 +311,62 @@ class Planner {
     writer_.landJump(top);
   }
 
-  /// Whether the value lies where the variable does, whole.
-  bool isAtHome(const Value& value, const Variable& variable) const {
-    const Node* node = &value.node();
-    while (node->primitive->has(Primitive::kView) || isWrittenInPlace_.has({*node, 0}))
-      node = &node->inputs[0].node();
-    return node->is(prim::kPlaceholder) && node->attributes.variable.get() == &variable;
+  /// Whether a computed value that has a variable behind it lies elsewhere than that variable.
+  bool isCopy(const Value& value) { return writer_.isInArena(locate(value)); }
+
+  /// Whether a computed value is the variable with rows written, and lies where the variable does.
+  bool isAtHome(const Value& value, const VariablePtr& variable) {
+    return !isCopy(value) && variableBehind(value) == variable;
   }
 
-  bool emitInPlace(const Node& node) {
-    const Value scatter(node, 0);
-    const InPlaceWrites::Write* write = mayWriteInPlace_ ? inPlace_.find(node) : nullptr;
-    if (write == nullptr || !isAtHome(node.inputs[0], *write->variable) || bytesOf(node.inputs[2]) == 0)
-      return false;
-    for (const Value& reader : write->otherReaders) {
-      const Nodes needed = stepsBefore(reader);
-      if (std::find(needed.begin(), needed.end(), &node) != needed.end()) return false;
+  /// Computes all else that reads what `written` would overwrite. Null if it needs a place of its own.
+  const InPlaceWrites::Write* clearWayFor(const Value& written) {
+    const InPlaceWrites::Write* write = inPlace_.find(written);
+    if (write == nullptr || bytesOf(written) == 0 || isCopy(written->inputs[write->basis])) return nullptr;
+    ++isWaiting_[written->id];
+    // A user that needs this write, or one that waits for it, comes too late. It can do with a copy of a
+    // part.
+    Values early;
+    Values parts;
+    bool isClear = true;
+    for (size_t i = 0; i < write->users.size(); ++i) {
+      bool isLate = false;
+      for (const Node* needed : stepsBefore(write->users[i])) isLate |= isWaiting_[needed->id] > 0;
+      (isLate ? parts : early).push_back(isLate ? write->otherUses[i] : write->users[i]);
+      isClear &= !isLate || bytesOf(parts.back()) < bytesOf(written);
     }
-    for (const Value& reader : write->otherReaders) compute(reader);
+    if (isClear) {
+      for (const Value& user : early) compute(user);
+      for (const Value& part : parts) define(part, computeApart(part));
+    }
+    --isWaiting_[written->id];
+    return isClear ? write : nullptr;
+  }
+
+  /// A branch that had to copy its variable writes the copy back, as one row.
+  void bringHome(const Value& newValue, const Value& home) {
+    if (!isCopy(newValue)) return;
+    const Value whole =
+        ops::scatterNd(ops::reshape(home, {1, -1}), constant(Tensor::full(Dtype::Int64, {1, 1}, 0)),
+                       ops::reshape(newValue, {1, -1}), ops::Combine::Replace);
+    writeRows(whole.node());
+  }
+
+  void writeRows(const Node& node) {
+    const Value scatter(node, 0);
     const RowsWritten rows{scatter,
-                           locate(node.inputs[0]),
+                           compute(node.inputs[0]),
                            computeApart(node.inputs[1]),
                            computeApart(node.inputs[2]),
                            writer_.addTemporary(bytesOf(node.inputs[2])),
-                           wroteInPlace_[rowsWritten_.size()]};
+                           {nextFlag_.buffer, nextFlag_.offset++}};
     // Saving the rows also checks every index, so the write itself cannot stop halfway.
     addStep(node, prim::kGather.reference(node), {rows.variable, rows.indices, rows.before});
     move(locate(ops::scalar(1, Dtype::Bool)), rows.happened, 1);
     const size_t step = addScatter(node, rows, rows.updates);
     if (executable_.watcher_) executable_.watcher_->watch(step, node, false);
     define(scatter, rows.variable);
-    isWrittenInPlace_.set(scatter, scatter);
     rowsWritten_.push_back(rows);
-    return true;
   }
 
   size_t addScatter(const Node& node, const RowsWritten& rows, Location updates) {
@@ -321,22 +374,27 @@ class Planner {
                    {rows.variable, rows.indices, updates, rows.variable});
   }
 
+  void addScatterIfWritten(const Node& node, const RowsWritten& rows, Location updates) {
+    const size_t jump = writer_.addControl(Control::JumpUnless, {rows.happened});
+    addScatter(node, rows, updates);
+    writer_.landJump(jump);
+  }
+
   void addUndoList() {
     for (size_t i = rowsWritten_.size(); i-- > 0;) {
       const RowsWritten& rows = rowsWritten_[i];
       prim::Addressing replacing = rows.scatter->as<prim::Addressing>();
       replacing.combine = ops::Combine::Replace;
-      const size_t jump = writer_.addControl(Control::JumpUnless, {rows.happened});
-      addScatter(applyOne(prim::kScatter, rows.scatter->inputs, {replacing}).node(), rows, rows.before);
-      writer_.landJump(jump);
+      addScatterIfWritten(applyOne(prim::kScatter, rows.scatter->inputs, {replacing}).node(), rows,
+                          rows.before);
     }
   }
 
   void addCommitList(const Locations& nextState, const Locations& written) {
-    for (const RowsWritten& rows : rowsWritten_) addScatter(rows.scatter.node(), rows, rows.updates);
+    for (const RowsWritten& rows : rowsWritten_) addScatterIfWritten(rows.scatter.node(), rows, rows.updates);
     for (size_t i = 0; i < written.size(); ++i) {
       const auto& [variable, value] = assignment_.writes[i];
-      if (!isAtHome(value, *variable)) move(written[i], addBlock({.variable = variable}), bytesOf(value));
+      if (!isAtHome(value, variable)) move(written[i], addBlock({.variable = variable}), bytesOf(value));
     }
     const size_t firstState = assignment_.parameters.size() - nextState.size();
     for (size_t i = 0; i < nextState.size(); ++i) {
@@ -360,11 +418,11 @@ class Planner {
   size_t firstBufferOfBody_ = 0;
 
   InPlaceWrites inPlace_;
-  bool mayWriteInPlace_ = false;
-  /// A flag for each write in place that may be added, cleared by the first steps.
-  Locations wroteInPlace_;
+  /// By the id of a node that is about to write in place.
+  KeyTable isWaiting_;
+  /// Each write in place gets a flag, which the first step clears.
+  Location nextFlag_;
   std::vector<RowsWritten> rowsWritten_;
-  ValueMap isWrittenInPlace_;
 };
 
 Executable planSteps(Context& context, const Assignment& assignment) {

@@ -3,6 +3,7 @@
 #include "core/random.h"
 #include "graph/ops.h"
 #include "graph/ops/rules.h"
+#include "graph/row_writes.h"
 #include "graph/walk.h"
 #include "transforms/fingerprint.h"
 #include "transforms/optimise.h"
@@ -159,6 +160,32 @@ void hoistInvariants(Body& body, Values& inputs, size_t firstCapture) {
   });
 }
 
+/// Leaves out the captures that no branch reads, and gives a repeated output once. Either would make a
+/// variable that the branches write look as if it were needed twice.
+Values leanCond(const Values& inputs, const std::vector<Body>& bodies) {
+  const UseCounts uses(joinValues(bodies[0].outputs, bodies[1].outputs));
+  Values kept{inputs[0]};
+  std::vector<Body> lean(2);
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    if (uses.of(bodies[0].parameters[i - 1]) == 0) continue;
+    kept.push_back(inputs[i]);
+    for (Body& body : lean) body.parameters.push_back(bodies[0].parameters[i - 1]);
+  }
+  Dims places;
+  for (size_t i = 0; i < bodies[0].outputs.size(); ++i) {
+    size_t place = 0;
+    const auto isThere = [&](size_t which) { return lean[which].outputs[place] == bodies[which].outputs[i]; };
+    while (place < lean[0].outputs.size() && !(isThere(0) && isThere(1))) ++place;
+    places.push_back(static_cast<int64_t>(place));
+    if (place < lean[0].outputs.size()) continue;
+    for (const size_t which : {0, 1}) lean[which].outputs.push_back(bodies[which].outputs[i]);
+  }
+  const Values distinct = applyAll(prim::kCond, kept, {.bodies = std::move(lean)});
+  Values outputs;
+  for (const int64_t place : places) outputs.push_back(distinct[place]);
+  return outputs;
+}
+
 /// Static captures move inside, where products can pack them; the others become placeholders.
 Values optimiseBodies(const Node& node, const Values& inputs, bool fusing) {
   if (node.is(prim::kScan)) {
@@ -170,11 +197,19 @@ Values optimiseBodies(const Node& node, const Values& inputs, bool fusing) {
   Values kept = subValues(inputs, 0, firstParameter);
   Values parameters;
   Values arguments;
+  ValueMap captured;
   for (size_t i = firstParameter; i < inputs.size(); ++i) {
-    const bool movesInside = i >= firstCapture && inputs[i]->isStatic;
-    arguments.push_back(movesInside ? inputs[i] : placeholder(inputs[i].type()));
-    if (movesInside) continue;
-    kept.push_back(inputs[i]);
+    const Value& input = inputs[i];
+    const bool isCapture = i >= firstCapture;
+    if (isCapture && (input->isStatic || captured.has(input))) {
+      arguments.push_back(captured.apply(input));
+      continue;
+    }
+    // A branch must know a variable when it sees one, to write into it.
+    const VariablePtr variable = node.is(prim::kCond) ? variableBehind(input) : nullptr;
+    arguments.push_back(applyTyped(prim::kPlaceholder, {}, {.variable = variable}, {input.type()})[0]);
+    if (isCapture) captured.set(input, arguments.back());
+    kept.push_back(input);
     parameters.push_back(arguments.back());
   }
   Attributes attributes = node.attributes;
@@ -182,7 +217,8 @@ Values optimiseBodies(const Node& node, const Values& inputs, bool fusing) {
   const ScopeChange change;
   scope().regions.push_back(0);
   for (Body& body : attributes.bodies) body = {parameters, optimise(inlineBody(body, arguments), fusing)};
-  if (node.is(prim::kLoop)) hoistInvariants(attributes.bodies[0], kept, firstCapture);
+  if (node.is(prim::kCond)) return leanCond(kept, attributes.bodies);
+  hoistInvariants(attributes.bodies[0], kept, firstCapture);
   return applyAll(*node.primitive, kept, std::move(attributes));
 }
 

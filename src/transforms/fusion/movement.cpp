@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/ops.h"
+#include "graph/row_writes.h"
 #include "graph/stages.h"
 #include "transforms/fusion/passes.h"
 
@@ -91,17 +92,11 @@ bool isDistinct(const View& view) {
   return true;
 }
 
-/// Whether it is a variable that the plan writes, perhaps after scatters.
-bool isWrittenVariable(Value x) {
-  while (x->is(prim::kScatter) || x->is(prim::kReshape)) x = Value(x->inputs[0]);
-  return x->is(prim::kPlaceholder) && x->attributes.variable;
-}
-
 std::optional<View> lowerScatter(const Node& node, const View& x, const View& updates,
                                  const Sharing& sharing) {
   if (node.as<prim::Addressing>().combine != ops::Combine::Replace) return std::nullopt;
   // A scatter can write into its variable, which an assembly cannot.
-  if (isWrittenVariable(x.source)) return std::nullopt;
+  if (variableBehind(x.source)) return std::nullopt;
   const View whole = View::dense({}, x.shape);
   const std::optional<View> place = evenlyPicked(node, whole);
   if (!place || !isDistinct(*place)) return std::nullopt;
