@@ -30,18 +30,15 @@ function errorOf(got: number | bigint, expected: number | bigint): number {
   return Number.isNaN(error) ? Infinity : error;
 }
 
-/** Floats are compared as `numpy.allclose` does, and integers exactly. */
+/** Floats are compared as `numpy.allclose` does, and integers by `atol` alone. */
 export function compare(got: Flat, expected: Flat, { atol, rtol }: Tolerance): Comparison {
   const isFloat = got.dtype.startsWith('float');
   let [wrong, largestError, worstError, worstIndex] = [0, 0, 0, 0];
   for (let i = 0; i < got.data.length; i++) {
     const error = errorOf(got.data[i], expected.data[i]);
     largestError = Math.max(largestError, error);
-    if (
-      error === 0 ||
-      (isFloat && error < Infinity && error <= atol + rtol * Math.abs(Number(expected.data[i])))
-    )
-      continue;
+    const slack = atol + (isFloat ? rtol * Math.abs(Number(expected.data[i])) : 0);
+    if (error === 0 || (error < Infinity && error <= slack)) continue;
     wrong++;
     if (error > worstError) [worstError, worstIndex] = [error, i];
   }

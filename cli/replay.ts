@@ -23,6 +23,15 @@ type Pairs = Readonly<Record<string, string>>;
 
 const namesOf = (model: Model, specs: unknown) => portsOf(model, specs).map(({ name }) => name);
 
+/** Frameworks make up the name of a lone input, so the first array stands for it. */
+function withLoneInputNamed(arrays: Map<string, Flat>, model: Model): Map<string, Flat> {
+  const [input, ...others] = namesOf(model, model.inputSpec);
+  const [first] = arrays.keys();
+  if (!input || others.length || arrays.has(input) || namesOf(model, model.outputSpec).includes(first))
+    return arrays;
+  return new Map([...arrays].map(([name, array]) => [name === first ? input : name, array]));
+}
+
 /** A model, run on the inputs of a recording. */
 export class Replay {
   private constructor(
@@ -36,8 +45,9 @@ export class Replay {
     private readonly runners: Runner[],
   ) {}
 
-  static async of(session: Session, args: Arguments, recording: Map<string, Flat>): Promise<Replay> {
+  static async of(session: Session, args: Arguments, arrays: Map<string, Flat>): Promise<Replay> {
     const plain = await loadModel(session, args, { state: undefined });
+    const recording = withLoneInputNamed(arrays, plain);
     const asked = loadOptionsOf(args).state;
     const likely = Object.entries(plain.origin?.likelyState ?? {});
     // State that the recording does not feed has to be carried.

@@ -85,8 +85,8 @@ export const check: Command = {
       value: 'FILE',
       help: 'an npz of inputs, outputs and inner values by name; the first axis counts steps',
     },
-    atol: { value: 'N', help: 'the absolute tolerance; 1e-4 by default' },
-    rtol: { value: 'N', help: 'the relative tolerance; 1e-4 by default' },
+    atol: { value: 'N', help: 'the absolute tolerance, of integers too; 1e-4 by default' },
+    rtol: { value: 'N', help: 'the relative tolerance of floats; 1e-4 by default' },
     skip: { value: 'NAMES', help: 'arrays of the recording to leave out, such as sampled actions' },
   },
 

@@ -194,10 +194,28 @@ describe('check', () => {
   });
 
   test.each([
-    ['agent.zip --against agent.npz', 0],
-    ['policy.onnx --against episodes.npz --skip episode_start', 3],
-  ])('%s differs at step %i', async (line, step) => {
-    expect(await facts(`check ${line}`)).toMatchObject({ code: 1, step, first: { name: 'action' } });
+    ['agent.zip --against agent.npz', 0, 'mlp_extractor.policy_net.0'],
+    ['policy.onnx --against episodes.npz --skip episode_start', 3, 'action'],
+  ])('%s differs at step %i, in %s', async (line, step, name) => {
+    expect(await facts(`check ${line}`)).toMatchObject({ code: 1, step, first: { name } });
+  });
+
+  test('integers agree within --atol', async () => {
+    const model = fixture('tensorflow/lite/policy_int8.tflite');
+    const calls = (x) => JSON.stringify([{ x: [x, -40, 90, 7] }]);
+    await facts('run -o got.npz -i', calls(100), model);
+    const { y } = Object.fromEntries(await session.readCheckpoint(inApp('got.npz')));
+    const [x, off] = [Int8Array.of(100, -40, 90, 7), y.data.map((value) => value - Math.sign(value))];
+    const files = await session.save({
+      x: session.variable(x, { shape: [1, 4] }),
+      y: session.variable(off, { shape: [1, 2] }),
+    });
+    fs.writeFileSync(inApp('off.safetensors'), Object.values(files)[0]);
+    for (const [atol, code] of [
+      [0.5, 1],
+      [1, 0],
+    ])
+      expect(await facts(`check --against off.safetensors --atol ${atol}`, model)).toMatchObject({ code });
   });
 });
 

@@ -216,8 +216,9 @@ Agent describeAgent(std::string_view json, const models::ImportRequest& request)
   for (const char* key : {"num_timesteps", "seed", "gamma"}) {
     if (data[key].is(Json::Kind::Number)) agent.metadata.set(key, format("{}", data[key].asNumber()));
   }
-  // Only an agent behind VecNormalize keeps its last observation in both forms.
-  if (!data["_last_original_obs"].isNull()) agent.metadata.set("vec_normalize", "true");
+  // An on-policy agent keeps its last raw observation only behind VecNormalize; the others always keep one.
+  const bool isOnPolicy = agent.family == Family::ActorCritic || agent.family == Family::Ars;
+  if (isOnPolicy && !data["_last_original_obs"].isNull()) agent.metadata.set("vec_normalize", "true");
   return agent;
 }
 

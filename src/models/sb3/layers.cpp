@@ -75,7 +75,19 @@ void Layers::checkAllUsed() const {
 
 Ref Layers::linear(std::string_view layer, Ref x) {
   label(layer);
-  return emit(builder_, "Gemm", {x, weight(layer, ".weight"), optionalWeight(layer, ".bias")}, "transB", 1);
+  const Ref matrix = weight(layer, ".weight");
+  return keepResult(matrix, emit(builder_, "Gemm", {x, matrix, optionalWeight(layer, ".bias")}, "transB", 1));
+}
+
+Ref Layers::keepResult(Ref variable, Ref result) {
+  for (Weight& weight : weights_) {
+    if (weight.variable == variable && !weight.result) weight.result = result;
+  }
+  return result;
+}
+
+Ref Layers::resultOf(std::string_view layer) {
+  return has(layer, ".weight") ? weights_[places_[format("{}.weight", layer)]].result : Ref();
 }
 
 Ref Layers::activate(std::string_view layer, Ref x) {
@@ -155,9 +167,9 @@ Ref Layers::featuresOf(const Observation& observation, Ref x, const char* owner)
   for (int64_t index = 0, stride = 4; stride > 0; index += 2, stride /= 2) {
     const std::string layer = format("{}cnn.{}", cnn, index);
     label(layer);
-    x = emit(builder_, "Conv", {x, weight(layer, ".weight"), weight(layer, ".bias")},
-             {"strides", Dims{stride, stride}});
-    x = emit(builder_, "Relu", {x});
+    const Ref kernel = weight(layer, ".weight");
+    x = emit(builder_, "Conv", {x, kernel, weight(layer, ".bias")}, {"strides", Dims{stride, stride}});
+    x = emit(builder_, "Relu", {keepResult(kernel, x)});
   }
   return emit(builder_, "Relu", {linear(cnn + "linear.0", emit(builder_, "Flatten", {x}))});
 }

@@ -24,6 +24,10 @@ class Layers {
   /// One step. Its state is the next two items of the network's list: h and c, each [B, layers, size].
   Ref lstm(std::string_view name, Ref x);
 
+  /// What a linear or convolutional layer gave at its first use, under any of its names. Empty if it had
+  /// none.
+  Ref resultOf(std::string_view layer);
+
   /// Throws `unsupported` for a tensor that no layer took, unless it belongs to a part that only trains.
   void checkAllUsed() const;
 
@@ -32,12 +36,14 @@ class Layers {
     std::string name;
     Ref variable;
     bool isUsed = false;
+    Ref result{};
   };
 
   void label(std::string_view layer);
   Ref optionalWeight(std::string_view name, const char* ending = "") {
     return has(name, ending) ? weight(name, ending) : Ref();
   }
+  Ref keepResult(Ref variable, Ref result);
   Ref activate(std::string_view layer, Ref x);
   Ref renormalize(std::string_view layer, Ref x);
   Ref normalize(const Observation& observation, Ref x);

@@ -233,9 +233,11 @@ class Policy {
       b_.output({name}, qValues_ ? qValues_ : criticValues());
     } else if (name == "distribution" && hasDistribution) {
       addDistribution();
+    } else if (const Ref result = layers_.resultOf(name)) {
+      b_.output({name}, result);
     } else {
-      fail(ErrorCode::Structure, "outputs names \"{}\", but this agent gives action{}{}{}", name,
-           hasValue ? ", value" : "", qValues_ || hasCritics ? ", qValues" : "",
+      fail(ErrorCode::Structure, "outputs names \"{}\", but this agent gives action{}{}{} and its layers",
+           name, hasValue ? ", value" : "", qValues_ || hasCritics ? ", qValues" : "",
            hasDistribution ? ", distribution" : "");
     }
   }

@@ -1,6 +1,6 @@
 const fs = require('node:fs');
 
-const { nest } = require('reflexarc');
+const { nest, nn } = require('reflexarc');
 
 const cases = require('../../fixtures/sb3/variants/expected.json');
 const { closeTo, failure, fixture, withSession } = require('./support.js');
@@ -74,13 +74,38 @@ test('an output that the agent does not have is refused, with those that it has'
   );
 });
 
+test.each(
+  fs
+    .readdirSync(fixture('sb3/activations'))
+    .map((file) => file.replace('.zip', ''))
+    .filter((name) => !/PReLU|Tanhshrink/.test(name)),
+)("an agent's %s is the activation that layers have under that name", async (name) => {
+  const { session } = tools;
+  const activation = name.toLowerCase().replace(/(?<=^(hard|log|leaky))./, (letter) => letter.toUpperCase());
+  const outputs = ['mlp_extractor.policy_net.0', 'action_net'];
+  const policy = await session.load(fixture(`sb3/activations/${name}.zip`), { outputs });
+  const got = session.makeCallable(policy)([
+    [-9, 2, 7],
+    [8, -6, 0.5],
+  ]);
+  const head = new nn.Linear(session, { inFeatures: 4, outFeatures: 2 });
+  await session.restore(head, fixture(`sb3/activations/${name}.zip`), { prefix: 'action_net.' });
+  const rest = new nn.Sequential(session, {
+    steps: [activation, head],
+    inputSpec: { shape: [4], dtype: 'float32' },
+  });
+  expect([...session.makeCallable(rest)(got[outputs[0]]).data]).toEqual(closeTo(got.action_net.data, 4));
+});
+
 test('a tensor that no layer takes is refused', async () => {
   await expect(load('stray')).rejects.toEqual(failure('unsupported', /"gain"/));
 });
 
 test('metadata says whether the agent was trained behind VecNormalize', async () => {
   expect((await load('stacked')).metadata.vec_normalize).toBe('true');
-  expect((await load('normal')).metadata.vec_normalize).toBeUndefined();
+  // An off-policy agent that has learned keeps a raw observation in any case.
+  for (const name of ['normal', 'dqn-trained'])
+    expect((await load(name)).metadata.vec_normalize).toBeUndefined();
 });
 
 test('an agent restores from a zip whose parts were compiled', async () => {
