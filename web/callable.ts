@@ -2,7 +2,7 @@ import { asResult } from './arrays.js';
 import { attach, type Handle } from './bridge.js';
 import type { CoreCall } from './core-calls.js';
 import { type Description, Invoker } from './call/invoker.js';
-import { describeCallable } from './describe.js';
+import { describedCallable } from './describe.js';
 import { type Nest, walk } from './nest.js';
 import type { Specs } from './nn/nests.js';
 import type { Spec } from './spec.js';
@@ -111,9 +111,8 @@ export function callableOf(handle: Handle): StatefulCallable {
   const description = ask('describeCallable') as Description;
   description.warnings.forEach(warn);
   const invoker = new Invoker(handle, description);
-  const callable = (...args: unknown[]) => invoker.call(args);
+  const callable = describedCallable(invoker);
   attach(callable, handle);
-  describeCallable(callable);
   const members = {
     name: description.name,
     inputSpec: description.inputSpec,

@@ -37,17 +37,24 @@ export function describeAs<T extends object>(
   });
 }
 
-export function describeCallable(callable: {
-  name: string;
-  inputSpec?: unknown;
-  outputSpec?: unknown;
-}): void {
+/** A function that calls `invoker`, and says what it is. */
+export function describedCallable(invoker: {
+  call(args: unknown[]): unknown;
+}): (...args: unknown[]) => unknown {
+  // A browser's console prints a function's source, in which minifying keeps only a method's name.
+   
+  const callable = {
+    Callable(...args: unknown[]) {
+      return invoker.call(args);
+    },
+  }.Callable;
   describeAs(
-    callable,
+    callable as typeof callable & { inputSpec?: unknown; outputSpec?: unknown },
     ({ name }) => `Callable ${name}`.trim(),
     ({ inputSpec, outputSpec }) =>
       inputSpec ? `${nestText(inputSpec)} => ${nestText(outputSpec)}` : '(not traced yet)',
   );
+  return callable;
 }
 
 /** Makes `0.5 * object` and `object > 0` throw, where they would give NaN and false. */

@@ -1,7 +1,7 @@
 import { isScalar, isShapedData, isTypedArray, tagOf } from './arrays.js';
 import { type Bridge, findBridge, MAX_NESTING } from './bridge.js';
 import type { Callable, CallableOptions } from './callable.js';
-import { describeCallable } from './describe.js';
+import { describedCallable } from './describe.js';
 import { origins } from './compile.js';
 import { ReflexarcError } from './errors.js';
 import type { Spec } from './spec.js';
@@ -101,8 +101,7 @@ export function trace(bridge: Bridge, build: unknown, options: TraceOptions<unkn
       traces.dispose();
     },
   };
-  const traced = (...args: unknown[]) => callableFor(args)(...args);
-  describeCallable(traced as Callable);
+  const traced = describedCallable({ call: (args) => callableFor(args)(...args) });
   origins.set(traced, { arity: build.length, tracedFor: callableFor });
   return Object.defineProperties(traced, Object.getOwnPropertyDescriptors(members)) as Callable;
 }

@@ -18,6 +18,8 @@ interface Loose {
 
 /** A tensor that a callable will compute. */
 export class Value<D extends Dtype = Dtype, S extends Shape = Shape> {
+  /** @internal What a browser's console shows, since it runs no code to describe an object. */
+  readonly is: string;
   readonly #origin: Handle | Loose;
   #spec: Spec<D, S> | undefined;
 
@@ -25,8 +27,7 @@ export class Value<D extends Dtype = Dtype, S extends Shape = Shape> {
     describeAs(
       this.prototype,
       () => 'Value',
-      (value) =>
-        value.#spec || value.#origin instanceof Handle ? typeText(value) : `of ${value.#origin.name}`,
+      (value) => (value.#spec ? typeText(value) : value.is),
     );
     refuseArithmetic(this.prototype);
   }
@@ -35,6 +36,7 @@ export class Value<D extends Dtype = Dtype, S extends Shape = Shape> {
   constructor(origin: Handle | Loose) {
     this.#origin = origin;
     if (origin instanceof Handle) attach(this, origin);
+    this.is = origin instanceof Handle ? typeText(this) : `of ${origin.name}`;
   }
 
   get dtype(): D {

@@ -19,16 +19,15 @@ export interface VariableOptions<D extends Dtype = Dtype, S extends Shape = Shap
 
 /** A tensor of fixed shape and dtype that lives between calls. */
 export class Variable<D extends Dtype = Dtype, S extends Shape = Shape> {
+  /** @internal What a browser's console shows, since it runs no code to describe an object. */
+  readonly is: string;
   #spec: Spec<D, S> | undefined;
 
   static {
     describeAs(
       this.prototype,
       () => 'Variable',
-      (variable) => {
-        const { name, trainable } = variable;
-        return `${name && `"${name}" `}${typeText(variable)}${trainable ? '' : ', not trainable'}`;
-      },
+      (variable) => variable.is + (variable.trainable ? '' : ', not trainable'),
     );
     refuseArithmetic(this.prototype);
   }
@@ -36,6 +35,8 @@ export class Variable<D extends Dtype = Dtype, S extends Shape = Shape> {
   /** @internal */
   constructor(handle: Handle) {
     attach(this, handle);
+    const { name } = this;
+    this.is = `${name && `"${name}" `}${typeText(this)}`;
   }
 
   get name(): string {
