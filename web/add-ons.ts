@@ -38,7 +38,7 @@ export async function compileAddOn(bridge: Bridge, name: string): Promise<WebAss
   const from = (location: string) => compileOnce(`at ${location}`, () => compileSource(location, file));
   const packaged = async () => from(addOnUrls[name]?.().href ?? file);
   try {
-    if (!isLocation(wasm)) return await packaged();
+    if (!isLocation(wasm) || /^(data|blob):/i.test(wasm.toString())) return await packaged();
     return await from(wasm.toString().replace(/[^/\\?#]*(?=$|[?#])/, file)).catch(packaged);
   } catch (cause) {
     const exported = name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());

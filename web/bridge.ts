@@ -66,7 +66,8 @@ function descend(frames: number): number {
 /** The engine's stack must not end under a C++ frame, so a deep nest of callbacks first tries whether there is room. */
 function checkCallbackDepth(depth: number): void {
   try {
-    if (depth > 16) descend(500);
+    // Room also to compile the code that reports the error.
+    if (depth > 16) descend(2500);
     if (depth <= MOST_CALLBACKS) return;
   } catch {
     // Engines differ in what they throw.

@@ -71,9 +71,12 @@ function pathPlace(path: string): Place {
 function memberPlace(files: Map<string, unknown>, key: string): Place {
   if (!files.has(key)) missing(key, `it is not among the files given (${[...files.keys()].join(', ')})`);
   const folder = key.slice(0, key.lastIndexOf('/') + 1);
-  // macOS may spell an accent in a file's name as two characters.
+  // macOS may spell an accent in a file's name as two characters, and some disks keep no case.
+  const plain = (name: string) => name.normalize().toLowerCase();
   const keyOf = (name: string) =>
-    [...files.keys()].find((other) => other.normalize() === (folder + name).normalize());
+    files.has(folder + name)
+      ? folder + name
+      : [...files.keys()].find((other) => plain(other) === plain(folder + name));
   return {
     name: key.slice(folder.length),
     label: key,

@@ -84,8 +84,8 @@ export async function compileSource(
   if (isLocation(source)) name = source.toString();
   let found = source;
   if (!isModule(source) && !bytesOf(source)) {
-    const { then, arrayBuffer } = Object(source) as Partial<Response & PromiseLike<Response>>;
-    if (!isLocation(source) && !then && !arrayBuffer) {
+    const { then, headers } = Object(source) as Partial<Response & PromiseLike<Response>>;
+    if (!isLocation(source) && !then && !headers) {
       const wanted = 'a URL, a Response, bytes or a WebAssembly.Module';
       throw new ReflexarcError('structure', `${name}: expected ${wanted}, got ${tagOf(source)}`);
     }

@@ -135,7 +135,7 @@ Value categoricalLogProb(const Parts& parts, const Value& x) {
   return composite("logProb", {ops::logSoftmax(parts.first), index}, [](const Values& in) {
     const Value row = ops::unsqueeze(ops::broadcastLike(in[1], ops::sum(in[0], {-1}) + in[1]), -1);
     // A negative class must be refused, not counted from the end.
-    const Value refused = ops::where(ops::lt(row, 0.0), INT32_MAX, row);
+    const Value refused = ops::take(ops::arange(in[0].dim(-1)), row, 0, ops::Negatives::Refuse);
     return ops::squeeze(ops::takeAlong(ops::broadcastLike(in[0], in[0] + row), refused, -1), {-1});
   });
 }

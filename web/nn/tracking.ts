@@ -1,7 +1,7 @@
 // What the library knows of each module, and the walk that turns fields into the core's object graph.
 import { isPlainObject } from '../arrays.js';
 import { type Bridge, bridgeOf, handleOf } from '../bridge.js';
-import { ReflexarcError } from '../errors.js';
+import { awaitHint, ReflexarcError } from '../errors.js';
 import { Variable } from '../variable.js';
 
 export interface Tracked {
@@ -49,7 +49,7 @@ export function walkFields(bridge: Bridge, root: unknown): Walk {
   if (!isTrackable(root)) {
     throw new ReflexarcError(
       'structure',
-      'a root is a module, a variable, or an array or plain object of those',
+      `a root is a module, a variable, or an array or plain object of those${awaitHint(root)}`,
     );
   }
   const objects = new Map([[root, 0]]);

@@ -177,7 +177,7 @@ test('a trace keeps a bounded number of signatures', () => {
   expect(energy(samples.subarray(0, 160000))).toBe(160000);
 });
 
-test('a common slip is named, with the way out', () => {
+test('a common slip is named, with the way out', async () => {
   const { session } = fixture;
   const x = session.placeholder({ shape: [2] });
   const run = session.makeCallable({ inputs: { x }, outputs: x });
@@ -201,6 +201,7 @@ test('a common slip is named, with the way out', () => {
     () => nn.wrap(session, promise),
   ];
   for (const slip of forgetful) expect(slip).toThrow(/await/);
+  await expect(session.save(promise)).rejects.toThrow(/await/);
   expectError('structure', () => ops.add(x, x, { alpha: 2 }), /"alpha": it takes none/);
   expectError('structure', () => ops.sum(x, { x: 1 }), /the options are: dim keepdim$/);
 });

@@ -222,6 +222,10 @@ test('nesting past the stack is an error, and the session works on', () => {
           () => chain(depth - 1),
         );
   for (const depth of [500, 100000]) expectError('limit', () => chain(depth), /too deep/);
+  const rows = session.placeholder({ shape: [1] });
+  const scans = (carry) => ops.scan((inner) => [scans(inner), null], carry, rows)[0];
+  const loops = (carry) => ops.whileLoop((inner) => ops.gt(inner, 0), loops, carry);
+  for (const loop of [scans, loops]) expectError('limit', () => loop(x), /too deep/);
   const endless = nn.wrap(session, (y) => outer.forward(y)[0], { inputSpec });
   const outer = new nn.Sequential(session, { steps: [endless] });
   expectError('limit', () => session.makeCallable(outer), /too deep/);

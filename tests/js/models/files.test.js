@@ -5,7 +5,7 @@ const os = require('node:os');
 const path = require('node:path');
 const zlib = require('node:zlib');
 
-const { nn } = require('reflexarc');
+const { createSession, nn } = require('reflexarc');
 
 const { serveFixtures } = require('../support/file-server.js');
 const { failure, fixture, withSession, zipOf } = require('./support.js');
@@ -77,6 +77,17 @@ describe('packed files', () => {
     );
   });
 
+  test('a checkpoint whose names are all in capitals', async () => {
+    const { session } = tools;
+    const files = await session.save({ w: session.variable([1, 2]) }, { format: 'tensorflow' });
+    const renamed = Object.entries(files).flatMap(([name, bytes]) =>
+      name.includes('.') ? [[name.toUpperCase(), bytes]] : [],
+    );
+    expect(await session.readCheckpoint(Object.fromEntries(renamed))).toEqual(
+      await session.readCheckpoint(files),
+    );
+  });
+
   test('a folder under Node', async () => {
     const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'reflexarc-'));
     try {
@@ -88,6 +99,41 @@ describe('packed files', () => {
       fs.rmSync(folder, { recursive: true });
     }
   });
+});
+
+describe('the wasm option', () => {
+  const built = (name) => fs.readFileSync(path.join(__dirname, '../../../dist', name));
+  const core = built('reflexarc.wasm');
+  afterEach(() => jest.restoreAllMocks());
+
+  test.each([
+    ['a Response', () => new Response(core), []],
+    [
+      'a promise of one',
+      async () => new Response(core, { headers: { 'content-type': 'application/wasm' } }),
+      [],
+    ],
+    ["an app's own scheme", () => 'app://-/lib/reflexarc.wasm', ['reflexarc.wasm', 'reflexarc-tflite.wasm']],
+    [
+      'a data URL, which has nothing beside it',
+      () => 'data:application/wasm;base64,AA/reflexarc.wasm',
+      ['reflexarc.wasm'],
+    ],
+  ])('may be %s', async (_, wasm, asked) => {
+    const nameOf = (url) => url.split('/').at(-1);
+    const fetch = jest
+      .spyOn(globalThis, 'fetch')
+      .mockImplementation(async (url) => new Response(built(nameOf(url))));
+    const session = await createSession({ wasm: wasm() });
+    expect((await session.load(bytesOf('tensorflow/lite/policy.tflite'))).origin.format).toBe('TFLite');
+    expect(fetch.mock.calls.map(([url]) => nameOf(url))).toEqual(asked);
+    session.close();
+  });
+
+  test('anything else is named', () =>
+    expect(createSession({ wasm: new Blob([core]) })).rejects.toEqual(
+      failure('structure', /a Response.*got Blob/),
+    ));
 });
 
 describe('servers', () => {
