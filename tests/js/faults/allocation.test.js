@@ -2,12 +2,13 @@
 // session works on. REFLEXARC_EVERY_ALLOCATION=1 tries every point, and not a seeded sample.
 const fs = require('node:fs');
 const path = require('node:path');
-const { nn, ops, optim, ReflexarcError, spec } = require('reflexarc');
+const { createSession, nn, ops, optim, ReflexarcError, spec } = require('reflexarc');
 
+const { onnxFile } = require('../support/onnx-writer.js');
 const { numbers, seeded, valuesOf } = require('../nn/support.js');
-const { sessionThatRunsOut } = require('./failing-malloc.js');
+const { sessionThatRunsOut, withAddOnOf } = require('./failing-malloc.js');
 
-const POINTS = process.env.REFLEXARC_EVERY_ALLOCATION ? Infinity : 150;
+const POINTS = process.env.REFLEXARC_EVERY_ALLOCATION ? Infinity : 60;
 const bytesOf = (name) => fs.readFileSync(path.join(__dirname, '../../fixtures', name));
 
 function networkOf(session) {
@@ -27,16 +28,60 @@ async function restoring(session, format) {
   };
 }
 
-const loading = (name) => (session) => {
-  const bytes = bytesOf(name);
-  return () => ({ work: async () => (await session.load(bytes)).dispose() });
+const loading = (bytes) => (session) => () => ({ work: async () => (await session.load(bytes)).dispose() });
+
+/** A file for each add-on that reads one. */
+const ADD_ONS = {
+  torch: bytesOf('torch/files/Policy-scripted.pt'),
+  keras: bytesOf('keras/keras3/policy.keras'),
+  tensorflow: bytesOf('tensorflow/graphs/policy.pb'),
+  tflite: bytesOf('tensorflow/lite/policy.tflite'),
+  'onnx-extras': onnxFile({ inputs: { x: ['int32', 2] }, nodes: ['y = BitwiseNot(x)'] }),
 };
 
 /** Each gives a function that sets up one try: the `work`, and what to `observe` that a failure must not change. */
 const KINDS = {
   'building a network': (session) => () => ({ work: () => networkOf(session).makeParallel(2).dispose() }),
-  'loading ONNX': loading('recipes/gru.onnx'),
-  'loading a Stable-Baselines3 zip': loading('sb3/ppo.zip'),
+  'loading ONNX': loading(bytesOf('recipes/gru.onnx')),
+  'loading a Stable-Baselines3 zip': loading(bytesOf('sb3/ppo.zip')),
+  ...Object.fromEntries(
+    Object.entries(ADD_ONS).map(([name, bytes]) => [`loading with the ${name} add-on`, loading(bytes)]),
+  ),
+  'restoring through an add-on': async (session) => {
+    const model = await session.load(ADD_ONS.keras);
+    const [first, newer] = [await session.save(model), bytesOf('keras/keras3/newer.weights.h5')];
+    return async () => {
+      await session.restore(model, first);
+      return { work: () => session.restore(model, newer), observe: () => valuesOf(model) };
+    };
+  },
+  compiling: (session) => () => {
+    const network = networkOf(session);
+    const act = session.makeCallable(network);
+    act.state = [[0.5, -0.5]];
+    return { work: () => session.compile(act), observe: () => numbers(act.state), made: [act, network] };
+  },
+  'a first call with threads': (session) => {
+    const layer = new nn.Linear(session, { inFeatures: 128, outFeatures: 128 });
+    const total = session.variable(0);
+    const x = session.placeholder({ shape: [null, 128] });
+    return () => {
+      const add = session.makeCallable({ inputs: x, outputs: total.assignAdd(ops.sum(layer.forward(x))) });
+      return { work: () => add(new Float32Array(128 * 128)), observe: () => total.get(), made: [add] };
+    };
+  },
+  'a first write into a variable, in a branch': (session) => {
+    const [v, x] = [session.variable([1, 2, 3]), session.placeholder({ shape: [1] })];
+    const written = ops.cond(
+      ops.gt(x, 0),
+      () => v.scatterNdAdd([[1]], x),
+      () => v.read(),
+    );
+    return () => {
+      const add = session.makeCallable({ inputs: x, outputs: ops.sum(written) });
+      return { work: () => add([1]), observe: () => numbers(v.get()), made: [add] };
+    };
+  },
   'reading a pickle': (session) => () => ({
     work: () => session.readCheckpoint(bytesOf('recipes/checkpoint.pt')),
   }),
@@ -93,11 +138,11 @@ function pointsAmong(count) {
 
 test.each(Object.entries(KINDS))(
   '%s',
-  async (_, prepare) => {
-    const { session, failAfter, heal } = await sessionThatRunsOut();
+  async (kind, prepare) => {
+    const { session, failAfter, heal } = await sessionThatRunsOut({ threads: /threads/.test(kind) ? 2 : 1 });
     const setUp = await prepare(session);
     const attempt = async (allowed) => {
-      const { work, observe, made = [] } = setUp();
+      const { work, observe, made = [] } = await setUp();
       const before = observe?.();
       failAfter(allowed);
       const error = await (async () => void (await work()))().catch((thrown) => thrown);
@@ -123,6 +168,26 @@ test.each(Object.entries(KINDS))(
     session.close();
   },
   POINTS === Infinity ? 3600_000 : undefined,
+);
+
+test.each([...Object.keys(ADD_ONS), 'compiler'])(
+  'the %s add-on may run out of its own memory',
+  async (name) => {
+    const session = await createSession();
+    const act = session.makeCallable(networkOf(session));
+    const work = () => (name === 'compiler' ? session.compile(act) : session.load(ADD_ONS[name]));
+    // The first 16 pages are its stack.
+    const outcomes = [];
+    for (let pages = 16; outcomes.at(-1) !== 'done' && pages < 64; pages++)
+      outcomes.push(
+        await withAddOnOf(name, pages, work).then(
+          () => 'done',
+          (error) => error.code ?? error,
+        ),
+      );
+    expect([...new Set(outcomes)]).toEqual(['limit', 'done']);
+    session.close();
+  },
 );
 
 test('releasing allocates nothing', async () => {
