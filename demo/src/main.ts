@@ -2,31 +2,37 @@ import { createSession, type Session } from 'reflexarc';
 
 import { startBalance } from './sections/balance';
 import { startOwnFile } from './sections/own-file';
-import { find, showError, whenInView } from './ui/dom';
-import { startPauseButton } from './ui/loop';
+import { element, find, whenInView } from './ui/dom';
+import { showError } from './ui/errors';
+import { startPauseButton } from './ui/pause';
+import { showWait } from './ui/readouts';
 import { startTheme } from './ui/theme';
 
 type Start = (section: HTMLElement, session: Session) => Promise<void> | void;
 
-const BELOW: Record<string, () => Promise<Start>> = {
-  robot: async () => (await import('./sections/robot')).startRobot,
-  learn: async () => (await import('./sections/learn')).startLearn,
-  swing: async () => (await import('./sections/swing')).startSwing,
-  memory: async () => (await import('./sections/memory')).startMemory,
-  crowd: async () => (await import('./sections/crowd')).startCrowd,
-  ensemble: async () => (await import('./sections/ensemble')).startEnsemble,
+const session = createSession();
+const withSession = async (section: HTMLElement, start: Start) => start(section, await session);
+
+const BELOW: Record<string, (section: HTMLElement) => Promise<void>> = {
+  // Its policy is compiled, and needs no session.
+  robot: async (section) => (await import('./sections/robot')).startRobot(section),
+  learn: async (section) => withSession(section, (await import('./sections/learn')).startLearn),
+  swing: async (section) => withSession(section, (await import('./sections/swing')).startSwing),
+  memory: async (section) => withSession(section, (await import('./sections/memory')).startMemory),
+  crowd: async (section) => withSession(section, (await import('./sections/crowd')).startCrowd),
+  ensemble: async (section) => withSession(section, (await import('./sections/ensemble')).startEnsemble),
 };
 
-const session = createSession();
-
-async function run(section: HTMLElement, start: Start | Promise<Start>): Promise<void> {
+async function run(section: HTMLElement, start: (section: HTMLElement) => Promise<void>): Promise<void> {
   const card = find(section, '.card');
   card.ariaBusy = 'true';
+  showWait(section, 'Waiting for its files…');
   try {
-    const [startSection, ready] = await Promise.all([start, session]);
-    await startSection(section, ready);
+    await start(section);
   } catch (error) {
     showError(section, error);
+    // A browser remembers a failed import until the page is reloaded.
+    card.replaceWith(element('button', { onclick: () => location.reload() }, 'Try again'));
   }
   card.ariaBusy = 'false';
 }
@@ -34,10 +40,10 @@ async function run(section: HTMLElement, start: Start | Promise<Start>): Promise
 startTheme(find(document, '#theme'));
 startPauseButton(find(document, '#pause'));
 startOwnFile(find(document, '#own'));
-void run(find(document, '#balance'), startBalance);
+void run(find(document, '#balance'), (section) => withSession(section, startBalance));
 
 // Each waits until it is seen, so that the first screen has the network to itself, and none waits for another.
-for (const [id, download] of Object.entries(BELOW)) {
+for (const [id, start] of Object.entries(BELOW)) {
   const section = find(document, `#${id}`);
-  whenInView(find(section, '.card'), () => void run(section, download()));
+  whenInView(find(section, '.card'), () => void run(section, start));
 }

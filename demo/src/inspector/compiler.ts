@@ -1,9 +1,12 @@
 import type { Session } from 'reflexarc';
 
-import { element, formatBytes, offerDownload, setText, showError } from '../ui/dom';
+import { element, setText } from '../ui/dom';
+import { offerDownload } from '../ui/downloads';
+import { errorBox, showError } from '../ui/errors';
+import { formatBytes } from '../ui/units';
 import { baseName } from './files';
 import type { Inputs, Model } from './model';
-import { note, widePart } from './parts';
+import { labelled, note, widePart } from './parts';
 
 const WEIGHTS = ['float32', 'float16', 'int8'] as const;
 
@@ -27,9 +30,9 @@ export function compilePart(
     note(
       'One WebAssembly file with the weights and only the kernels that they need. A page loads it with reflexarc/run.',
     ),
-    element('div', { className: 'row' }, element('label', { className: 'menu' }, 'weights', weights), button),
+    element('div', { className: 'row' }, labelled('Weights', weights), button),
     status,
-    element('p', { className: 'error', role: 'alert', hidden: true }),
+    errorBox(),
   );
 
   button.addEventListener('click', async () => {

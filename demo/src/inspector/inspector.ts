@@ -1,10 +1,12 @@
 import { createSession, type Session } from 'reflexarc';
 
-import { element, find, showError } from '../ui/dom';
-import { type Choice, chooseNext, type Files } from './files';
-import { fileMenus } from './options';
+import { element, find } from '../ui/dom';
+import { hasCode, showError } from '../ui/errors';
+import { type Choice, chooseNext } from './choice';
+import type { Files } from './files';
+import { cutForm, fileMenus } from './options';
 import { note } from './parts';
-import { hasCode, type Report, reportOn, signaturesIn } from './report';
+import { type Report, reportOn, signaturesIn } from './report';
 import type { Runner } from './runner';
 
 /** Shows a report on the files that the visitor gave last. */
@@ -21,6 +23,8 @@ export class Inspector {
     return this.open(chooseNext(files, this.choice, this.lacksCompanion));
   }
 
+  private readonly reopen = (choice: Choice): void => void this.open(choice);
+
   private async open(choice: Choice): Promise<void> {
     const progress = find<HTMLProgressElement>(this.section, 'progress');
     const isSameFile = choice.files.get(choice.entry) === this.choice?.files.get(this.choice.entry);
@@ -28,8 +32,7 @@ export class Inspector {
     this.choice = choice;
     this.session?.then((session) => session.close()).catch(() => undefined);
     const session = (this.session = createSession());
-    const reopen = (next: Choice) => void this.open(next);
-    const focused = this.section.querySelector<HTMLSelectElement>('select:focus')?.name;
+    const focused = this.section.querySelector('.report [name]:focus')?.getAttribute('name');
     find(this.section, '.report').inert = true;
     showError(this.section);
     progress.removeAttribute('value');
@@ -42,7 +45,7 @@ export class Inspector {
         choice,
         earlier: this.runner,
         onProgress: ({ loaded, total }) => total && (progress.value = loaded / total),
-        reopen,
+        reopen: this.reopen,
       });
     } catch (problem) {
       const advice = hasCode(problem, 'fetch') ? ' Add the missing file, and it will be read again.' : '';
@@ -55,18 +58,23 @@ export class Inspector {
     progress.hidden = true;
     this.runner = report.runner ?? this.runner;
     this.lacksCompanion = hasCode(report.problem, 'fetch');
-    this.show(choice.entry, fileMenus(choice, reopen), report);
-    [...this.section.querySelectorAll('select')].find(({ name }) => name === focused)?.focus();
+    this.show(report.settled ?? choice, report);
+    if (focused)
+      this.section.querySelector<HTMLElement>(`:not(fieldset)[name="${CSS.escape(focused)}"]`)?.focus();
   }
 
-  private show(title: string, menus: HTMLElement[], { verdict, parts, problem }: Report): void {
+  private show(choice: Choice, { verdict, parts, runner, problem }: Report): void {
+    const menus = fileMenus(choice, this.reopen);
+    const needsCut = hasCode(problem, 'unsupported') && !/\.zip$/i.test(choice.entry);
+    const canCut = runner ?? choice.inputs ?? choice.outputs ?? needsCut;
     const report = find(this.section, '.report');
     const heading = element(
       'div',
       { className: 'stack full heading' },
-      element('h3', {}, title),
+      element('h3', {}, choice.entry),
       note(verdict),
       ...(menus.length ? [element('div', { className: 'row' }, ...menus)] : []),
+      ...(canCut ? [cutForm(choice, needsCut, this.reopen)] : []),
     );
     showError(this.section, problem);
     report.replaceChildren(heading, ...parts);

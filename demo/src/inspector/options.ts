@@ -1,8 +1,8 @@
 // The choices about how to read the visitor's files. Each change reads them again.
 import { element } from '../ui/dom';
-import { type Choice, choose, entriesAmong, normalizersFor } from './files';
+import { type Choice, choose, entriesAmong, normalizersFor } from './choice';
 import type { Port } from './model';
-import { note, widePart } from './parts';
+import { labelled, note, widePart } from './parts';
 
 type Reopen = (choice: Choice) => void;
 
@@ -18,7 +18,7 @@ function menu(
     element('option', { value, selected: value === chosen }, value || none),
   );
   const select = element('select', { name: label, onchange: () => onChange(select.value) }, ...options);
-  return element('label', { className: 'menu' }, element('span', {}, label), select);
+  return labelled(label, select);
 }
 
 /** Menus for the file to start from, its VecNormalize statistics and its signature, where there is a choice. */
@@ -36,6 +36,37 @@ export function fileMenus(choice: Choice, reopen: Reopen): HTMLElement[] {
     menus.push(menu('Signature', signatures, signature, change));
   }
   return menus;
+}
+
+/** Fields for the values at which the model is to start and end. */
+export function cutForm(choice: Choice, isOpen: boolean, reopen: Reopen): HTMLElement {
+  const field = (name: 'inputs' | 'outputs') =>
+    element('input', {
+      name,
+      value: choice[name]?.join(', ') ?? '',
+      spellcheck: false,
+      autocapitalize: 'off',
+    });
+  const namesIn = ({ value }: HTMLInputElement) => value.match(/[^,\s]([^,]*[^,\s])?/g) ?? undefined;
+  const [inputs, outputs] = [field('inputs'), field('outputs')];
+  const form = element(
+    'form',
+    { className: 'row' },
+    labelled('Start at', inputs),
+    labelled('End at', outputs),
+    element('button', { name: 'cut' }, 'Read again'),
+  );
+  form.addEventListener('submit', (event) => {
+    event.preventDefault();
+    reopen({ ...choice, inputs: namesIn(inputs), outputs: namesIn(outputs), state: undefined });
+  });
+  return element(
+    'details',
+    { className: 'note', open: isOpen || Boolean(choice.inputs ?? choice.outputs) },
+    element('summary', {}, 'Cut the graph'),
+    note('Name inner values or layers, with commas between. What lies outside them need not be supported.'),
+    form,
+  );
 }
 
 function couldFeed(output: Port, input: Port): boolean {

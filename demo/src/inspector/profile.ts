@@ -1,10 +1,11 @@
 import type { Profile, Session } from 'reflexarc';
 
-import { formatCount } from '../ui/dom';
-import { formatMicroseconds, microsecondsPerCall } from '../ui/loop';
+import { microsecondsPerCall } from '../ui/timing';
+import { formatCount, formatMicroseconds } from '../ui/units';
 import { formatShape } from './format';
 import type { Inputs, Model } from './model';
-import { note, table } from './parts';
+import { note } from './parts';
+import { table } from './table';
 
 /** Repeats a call for this long. A page's clock is coarse, so one call would give no time to most steps. */
 function repeatFor(milliseconds: number, call: () => unknown): void {
@@ -23,15 +24,15 @@ export function measure(session: Session, model: Model, inputs: Inputs): HTMLEle
     const { steps, compileMs } = profiled.profile as Profile;
     const total = steps.reduce((sum, { ms }) => sum + ms, 0) || 1;
     const rows = steps.map(({ name, shape, ms }) => [
+      `${((100 * ms) / total).toFixed(1)}%`,
       name,
       formatShape(shape),
-      `${((100 * ms) / total).toFixed(1)}%`,
     ]);
     return [
       note(
         `${formatMicroseconds(micros)} µs a call · steps: ${formatCount(steps.length)} · planned once, in ${compileMs.toFixed(1)} ms`,
       ),
-      table(['step', 'shape', 'share of the time'], rows),
+      table(['time', 'step', 'shape'], rows),
     ];
   } finally {
     plain.dispose();

@@ -1,10 +1,12 @@
-import { type ErrorCode, type Progress, ReflexarcError, type Session } from 'reflexarc';
+import type { LoadOptions, Progress, ReflexarcError, Session } from 'reflexarc';
 
+import { hasCode } from '../ui/errors';
+import type { Choice } from './choice';
+import { CodePart } from './code-part';
 import { compilePart } from './compiler';
-import type { Choice } from './files';
+import { metadataPart, specsPart, summaryPart, tensorsPart } from './description';
 import { type Model, portsOf } from './model';
 import { statePart } from './options';
-import { CodePart, metadataPart, specsPart, summaryPart, tensorsPart } from './parts';
 import { Runner } from './runner';
 import { checkpointSnippet } from './snippets';
 
@@ -13,6 +15,8 @@ export interface Report {
   verdict: string;
   parts: HTMLElement[];
   runner?: Runner;
+  /** The choice, with what the model has told of itself. */
+  settled?: Choice;
   /** Why a model does not run, when its tensors could still be read. */
   problem?: unknown;
 }
@@ -26,8 +30,17 @@ export interface Request {
   reopen(choice: Choice): void;
 }
 
-export const hasCode = (error: unknown, ...codes: ErrorCode[]): error is ReflexarcError =>
-  error instanceof ReflexarcError && codes.includes(error.code);
+function load({ session, choice, onProgress }: Request, state?: LoadOptions['state']): Promise<Model> {
+  const { files, entry, normalize, signature, inputs, outputs } = choice;
+  return session.load(files, { entry, normalize, signature, inputs, outputs, state, onProgress });
+}
+
+/** TensorFlow's formats list their signatures, and say which was taken. */
+function signaturesOf({ metadata: { signature, signatures } }: Model): Partial<Choice> {
+  return Array.isArray(signatures) && signatures.length > 1
+    ? { signatures, signature: String(signature) }
+    : {};
+}
 
 function normalizationOf({ metadata }: Model, { normalize }: Choice): string {
   if (normalize) return `VecNormalize is in use, from ${normalize}.`;
@@ -36,23 +49,19 @@ function normalizationOf({ metadata }: Model, { normalize }: Choice): string {
     : 'VecNormalize is not in use. If the agent was trained with it, add its .pkl file.';
 }
 
-async function reportModel(
-  { session, choice, earlier, onProgress, reopen }: Request,
-  plain: Model,
-): Promise<Report> {
-  const { files, entry, signature } = choice;
+async function reportModel(request: Request, plain: Model): Promise<Report> {
+  const { session, choice, earlier, reopen } = request;
   const { format, likelyState } = plain.origin!;
   const isAgent = format.includes('Stable-Baselines3');
   const state = choice.state ?? likelyState;
-  const model: Model = Object.keys(state).length
-    ? await session.load(files, { entry, signature, state, onProgress })
-    : plain;
-  const settled = { ...choice, state };
+  const model = Object.keys(state).length ? await load(request, state) : plain;
+  const settled = { ...choice, ...signaturesOf(plain), state };
   const runner = new Runner(session, model, settled, earlier);
   const variables = [...model.namedVariables()].map(([name, variable]) => [name, variable.get()] as const);
   return {
     verdict: `Read as ${format}.${isAgent ? ` ${normalizationOf(plain, choice)}` : ''}`,
     runner,
+    settled,
     parts: [
       specsPart(model),
       metadataPart(model.metadata),
@@ -60,7 +69,7 @@ async function reportModel(
         ? []
         : statePart(settled, portsOf(plain, plain.inputSpec), portsOf(plain, plain.outputSpec), reopen)),
       ...runner.parts,
-      compilePart(session, model, entry, () => runner.readInputs()),
+      compilePart(session, model, choice.entry, () => runner.readInputs()),
       summaryPart(model),
       tensorsPart(new Map(variables)),
     ],
@@ -98,15 +107,9 @@ export const signaturesIn = (error: unknown): string[] | undefined =>
 const holdsWeightsAlone = ({ message }: ReflexarcError) => message.includes('weights alone');
 
 export async function reportOn(request: Request): Promise<Report> {
-  const { files, entry, normalize, signature } = request.choice;
   let model: Model;
   try {
-    model = await request.session.load(files, {
-      entry,
-      normalize,
-      signature,
-      onProgress: request.onProgress,
-    });
+    model = await load(request);
   } catch (error) {
     if (hasCode(error, 'format', 'unsupported')) return reportWeights(request, error);
     throw error;

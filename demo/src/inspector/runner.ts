@@ -1,13 +1,18 @@
 import { nest, type Session, type StatefulCallable } from 'reflexarc';
 
-import { element, formatCount, setText, showError } from '../ui/dom';
-import { type Entry, Field } from './fields';
-import type { Choice } from './files';
+import { element, setText } from '../ui/dom';
+import { errorBox, showError } from '../ui/errors';
+import { formatCount } from '../ui/units';
+import type { Choice } from './choice';
+import { CodePart } from './code-part';
+import { dataOf, type Entry } from './entry';
+import { Field } from './field';
 import { asTensor, formatShape, type Shown } from './format';
 import { type Inputs, type Model, packInputs, portsOf } from './model';
-import { CodePart, note, part, table, valuesCell } from './parts';
+import { note, part } from './parts';
 import { measure } from './profile';
 import { modelSnippet } from './snippets';
+import { table, valuesCell } from './table';
 
 type Results = Record<string, Shown>;
 
@@ -60,7 +65,7 @@ export class Runner {
       ...this.fields.map((field) => field.element),
       note('One value fills the whole shape. You can paste what Python prints.'),
       ...this.controls(),
-      element('p', { className: 'error', role: 'alert', hidden: true }),
+      errorBox(),
     );
     this.form.addEventListener('input', () => this.readEntries());
     const results = element(
@@ -115,13 +120,14 @@ export class Runner {
   readInputs(): Inputs | undefined {
     const tensors = this.readEntries()?.map((entry, i) => ({
       shape: entry.shape,
-      data: this.fields[i].dataOf(entry),
+      data: dataOf(this.fields[i].port.dtype, entry),
     }));
     return tensors && packInputs(this.model, tensors);
   }
 
   private clear(reason: string): void {
-    for (const stale of [this.result, this.profile]) stale.replaceChildren(note(reason));
+    this.result.replaceChildren(note(reason));
+    this.profile.replaceChildren(note('A run is timed here.'));
   }
 
   private count(steps: number): void {
@@ -132,7 +138,7 @@ export class Runner {
   private reset(): void {
     this.act.reset();
     this.count(0);
-    this.clear('The state is fresh. Each run carries it on.');
+    this.clear('The state is fresh. Each run carries it on; reset it to change the batch size.');
     showError(this.form);
   }
 

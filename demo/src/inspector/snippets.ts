@@ -1,7 +1,7 @@
 import type { Dtype, Nest, Scalar } from 'reflexarc';
 
-import type { Entry } from './fields';
-import type { Choice } from './files';
+import type { Choice } from './choice';
+import { type Entry, randomIntegerLimit } from './entry';
 import { countOf, type Model, packInputs, type Port } from './model';
 
 const OPENING = "import { createSession } from 'reflexarc';\n\nconst session = await createSession();";
@@ -24,7 +24,7 @@ function dataCode(dtype: Dtype, { shape, values }: Entry): string {
   }
   const draw = dtype.startsWith('float')
     ? '2 * Math.random() - 1'
-    : `Math.floor(${dtype === 'uint8' ? 256 : 2} * Math.random())`;
+    : `Math.floor(${randomIntegerLimit(dtype)} * Math.random())`;
   return `Array.from({ length: ${count} }, () => ${draw})`;
 }
 
@@ -45,11 +45,14 @@ function nestCode(code: Nest<string>, indent = ''): string {
   return isList ? `[\n${lines.join('')}${indent}]` : `{\n${lines.join('')}${indent}}`;
 }
 
-function loadCode({ entry, normalize, signature, state = {} }: Choice): string {
+function loadCode({ entry, normalize, signature, inputs, outputs, state = {} }: Choice): string {
   const pairs = Object.entries(state).map(([input, output]): [string, string] => [input, quoted(output)]);
   const options: [string, string][] = [];
   if (normalize) options.push(['normalize', urlOf(normalize)]);
   if (signature) options.push(['signature', quoted(signature)]);
+  for (const [end, names] of Object.entries({ inputs, outputs })) {
+    if (names) options.push([end, `[${names.map(quoted).join(', ')}]`]);
+  }
   if (pairs.length) options.push(['state', objectOf(pairs)]);
   return `session.load(${urlOf(entry)}${options.length ? `, ${objectOf(options)}` : ''})`;
 }

@@ -1,6 +1,7 @@
-import { type Dtype, nn, ops, optim, type Session, spec, type Value } from 'reflexarc';
+import { type Dtype, nn, ops, optim, type Session, type Value } from 'reflexarc';
 
 import { advance, hasFallen, restart, TRACK } from '../worlds/cartpole';
+import { cartNetwork } from './mlp';
 
 const CARTS = 64;
 const HORIZON = 32;
@@ -17,18 +18,9 @@ export const TRIAL_STEPS = 500;
 /** One number for each cart. */
 type Column<D extends Dtype = 'float32'> = Value<D, [null]>;
 
-function layers(session: Session, outputs: number) {
-  const linear = (inFeatures: number, outFeatures: number) =>
-    new nn.Linear(session, { inFeatures, outFeatures });
-  return new nn.Sequential<Value, Value<'float32'>>(session, {
-    steps: [linear(4, 32), ops.tanh, linear(32, 32), ops.tanh, linear(32, outputs)],
-    inputSpec: spec.tensor([4]),
-  });
-}
-
 /** The three callables of PPO, over one actor and one critic. Actions 0, 1 and 2 push left, coast and push right. */
 function makeAgent(session: Session) {
-  const [actor, critic] = [layers(session, 3), layers(session, 1)];
+  const [actor, critic] = [cartNetwork(session, 'tanh', 3), cartNetwork(session, 'tanh', 1)];
   const column = () => session.placeholder({ shape: [null] });
   const obs = session.placeholder({ shape: [null, 4] });
   const [logits] = actor.forward(obs, []);
@@ -125,6 +117,12 @@ export class Learner {
         target: target.subarray(from, from + size),
       });
     }
+  }
+
+  /** The states of all its carts at some part, from 0 up to 1, of the way through the last round. */
+  replay(part: number): Float32Array {
+    const first = CARTS * Math.floor(part * HORIZON);
+    return this.obs.subarray(4 * first, 4 * (first + CARTS));
   }
 
   /** For how many steps, of at most `TRIAL_STEPS`, its best actions keep a pole up on average. */

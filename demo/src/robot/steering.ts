@@ -1,5 +1,5 @@
 import { find } from '../ui/dom';
-import { clamp } from '../ui/stage';
+import { clamp, type Pair } from '../ui/geometry';
 import type { Vector } from './controller';
 
 /** The fastest that the policy was trained for, in m/s and rad/s. */
@@ -16,7 +16,7 @@ export class Steering {
   private readonly stick: HTMLElement;
   private readonly wander: HTMLInputElement;
   private readonly keys = new Set<string>();
-  private pointer?: [number, number];
+  private pointer?: Pair;
   private right = 0;
   private up = 0;
   private steps = 0;
@@ -56,7 +56,7 @@ export class Steering {
     target.addEventListener('blur', () => this.keys.clear());
   }
 
-  private get wanted(): [number, number] {
+  private get wanted(): Pair {
     if (this.wander.checked)
       return [0.5 * Math.sin(this.steps / 110), 0.55 + 0.2 * Math.sin(this.steps / 70)];
     const held = (axis: number) => [...this.keys].reduce((sum, key) => sum + KEYS[key]![axis], 0);

@@ -21,7 +21,7 @@ import {
 } from 'three';
 import { RoundedBoxGeometry } from 'three/addons/geometries/RoundedBoxGeometry.js';
 
-import { wrapAngle } from '../ui/stage';
+import { type Pair, wrapAngle } from '../ui/geometry';
 import { type Colour, colour, onThemeChange } from '../ui/theme';
 import type { Robot } from './robot';
 
@@ -114,18 +114,20 @@ export class RobotView {
   private resize({ clientWidth: width, clientHeight: height }: HTMLCanvasElement): void {
     this.renderer.setSize(width, height, false);
     this.camera.aspect = width / height;
+    // On a narrow screen the whole robot must still fit, clear of the stick.
+    this.camera.zoom = Math.min(1, 0.8 * this.camera.aspect);
     this.camera.updateProjectionMatrix();
     this.isStale = true;
   }
 
   /** The direction over the ground of a movement on the screen, rightward and upward. */
-  toGround(right: number, up: number): [number, number] {
+  toGround(right: number, up: number): Pair {
     const away = this.heading + CAMERA.angle;
     return [up * Math.cos(away) + right * Math.sin(away), up * Math.sin(away) - right * Math.cos(away)];
   }
 
-  /** Moves the camera a step after the robot, and shows the fading push of a shove. */
-  follow([pushX, pushY]: [number, number]): void {
+  /** Moves the camera a step after the robot, and shows a shove: one that is being aimed, or the last as it fades. */
+  follow([pushX, pushY]: Pair): void {
     const [x, y, z] = this.robot.data.qpos;
     this.focus.lerp(new Vector3(x, y, 0.2), 0.12);
     this.heading += 0.02 * wrapAngle(this.robot.heading - this.heading);

@@ -1,10 +1,14 @@
-import { nn, ops, type Session, spec, type Value } from 'reflexarc';
+import { ops, type Session } from 'reflexarc';
 
-import { bars, chart, type Line } from '../ui/charts';
+import { cartNetwork } from '../learning/mlp';
+import { bars } from '../ui/bars';
+import { chart, type Line } from '../ui/charts';
 import { element, find, setText } from '../ui/dom';
-import { clamp, Stage } from '../ui/stage';
+import { download } from '../ui/downloads';
+import { clamp } from '../ui/geometry';
+import { Stage } from '../ui/stage';
 import { onThemeChange } from '../ui/theme';
-import { drawCart, drawTrack } from '../worlds/cartpole';
+import { drawCart, drawTrack } from '../worlds/cart-drawing';
 
 const MEMBERS = 8;
 const DEGREE = Math.PI / 180;
@@ -20,16 +24,10 @@ const INPUTS = [
 const roundLimit = (values: Float32Array) => 2 * Math.ceil(Math.max(1, ...values.map(Math.abs)) / 2);
 
 async function loadEnsemble(session: Session) {
-  const linear = (inFeatures: number, outFeatures: number) =>
-    new nn.Linear(session, { inFeatures, outFeatures });
-  const member = new nn.Sequential<Value, Value<'float32'>>(session, {
-    steps: [linear(4, 32), ops.relu, linear(32, 32), ops.relu, linear(32, 1)],
-    inputSpec: spec.tensor([4]),
-  });
-  const ensemble = member.makeParallel(MEMBERS);
-  const response = await fetch('policies/cartpole-ensemble.safetensors');
+  const ensemble = cartNetwork(session, 'relu', 1).makeParallel(MEMBERS);
+  const weights = await download('policies/cartpole-ensemble.safetensors');
   for (let i = 0; i < MEMBERS; i++) {
-    await session.restore(ensemble.member(i), response.clone(), { prefix: `${i}.`, defer: false });
+    await session.restore(ensemble.member(i), weights, { prefix: `${i}.`, defer: false });
   }
 
   const obs = session.placeholder({ shape: [null, 4] });

@@ -2,13 +2,17 @@ import type { Session } from 'reflexarc';
 
 import { Learner, ROUND_STEPS, TRIAL_STEPS } from '../learning/ppo';
 import { chart } from '../ui/charts';
-import { find, formatCount, offerDownload, setText, showError } from '../ui/dom';
-import { play, simulate, STEP_SECONDS } from '../ui/loop';
+import { find, setText } from '../ui/dom';
+import { offerDownload } from '../ui/downloads';
+import { showError } from '../ui/errors';
+import { simulate, STEP_SECONDS } from '../ui/loop';
+import { play } from '../ui/pause';
+import { formatCount } from '../ui/units';
 import { CartScene } from '../worlds/cart-scene';
 
 const ROUNDS = 50;
 /** Flat out it would be over before it could be watched. */
-const STEPS_BETWEEN_ROUNDS = 7;
+const STEPS_BETWEEN_ROUNDS = 8;
 
 export function startLearn(section: HTMLElement, session: Session): void {
   const scene = new CartScene(section);
@@ -16,7 +20,7 @@ export function startLearn(section: HTMLElement, session: Session): void {
   const steps = Array.from({ length: ROUNDS + 1 }, (_, round) => round * ROUND_STEPS);
   const curve = chart(find(section, '.curve'), {
     range: [0, 1.05 * TRIAL_STEPS * STEP_SECONDS],
-    xTick: (count) => `${count / 1000}k`,
+    xTick: (count) => (count ? `${count / 1000}k` : '0'),
     lines: [{ label: 'mean of 16 trials', colour: 'cool', width: 2.5 }],
   });
 
@@ -46,7 +50,8 @@ export function startLearn(section: HTMLElement, session: Session): void {
       [scores, busyMs] = [[], 0];
       record();
     }
-    isLearning = true;
+    [isLearning, waited] = [true, 0];
+    find<HTMLFieldSetElement>(section, '.take').disabled = false;
     setText(button, 'Start afresh');
     play();
   });
@@ -69,9 +74,12 @@ export function startLearn(section: HTMLElement, session: Session): void {
   simulate(section, {
     timed: decide,
     step() {
-      if (isLearning && ++waited % STEPS_BETWEEN_ROUNDS === 0) learn();
+      if (isLearning && waited++ % STEPS_BETWEEN_ROUNDS === 0) learn();
       scene.step(decide().action.data[0] - 1);
     },
-    draw: () => scene.draw(),
+    draw() {
+      const part = ((waited - 1) % STEPS_BETWEEN_ROUNDS) / STEPS_BETWEEN_ROUNDS;
+      scene.draw(isLearning && waited ? learner.replay(part) : undefined);
+    },
   });
 }

@@ -1,11 +1,11 @@
 import { type Files, fromDrop, fromPicker } from '../inspector/files';
 import type { Inspector } from '../inspector/inspector';
-import { find, showError } from '../ui/dom';
+import { find } from '../ui/dom';
+import { download } from '../ui/downloads';
+import { showError } from '../ui/errors';
 
 async function fetchSample(name: string): Promise<Files> {
-  const response = await fetch(`policies/${name}`);
-  if (!response.ok) throw new Error(`${name}: HTTP status ${response.status}`);
-  return fromPicker([new File([await response.blob()], name)]);
+  return fromPicker([new File([await download(`policies/${name}`)], name)]);
 }
 
 export function startOwnFile(section: HTMLElement): void {

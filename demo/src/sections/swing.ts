@@ -2,8 +2,8 @@ import type { Session, Tensor } from 'reflexarc';
 
 import { History } from '../ui/charts';
 import { find } from '../ui/dom';
+import { clamp } from '../ui/geometry';
 import { simulate } from '../ui/loop';
-import { clamp } from '../ui/stage';
 import { PendulumScene } from '../worlds/pendulum';
 
 type Decision = Record<'torque' | 'mean' | 'std' | 'value', Tensor<'float32'>>;

@@ -1,6 +1,6 @@
 import uPlot from 'uplot';
 
-import { element, find, setText } from './dom';
+import { element, find } from './dom';
 import { type Colour, colour, onThemeChange } from './theme';
 
 export interface Line {
@@ -23,14 +23,16 @@ export interface ChartOptions {
   marker?: () => number;
 }
 
+function keyOf(line: Line): HTMLElement {
+  const key = element('span', { className: 'key' }, line.label!);
+  key.style.setProperty('--colour', `var(--${line.colour})`);
+  return key;
+}
+
 /** A line chart that fills `host` and follows the theme. */
 export function chart(host: HTMLElement, { lines, range, band, xTick, marker }: ChartOptions): uPlot {
-  const caption = find(host.parentElement!, 'figcaption');
-  for (const line of lines.filter(({ label }) => label)) {
-    const key = element('span', { className: 'key' }, line.label!);
-    key.style.setProperty('--colour', `var(--${line.colour})`);
-    caption.append(key);
-  }
+  const keys = lines.filter(({ label }) => label).map(keyOf);
+  find(host.parentElement!, 'figcaption').append(element('span', { className: 'legend' }, ...keys));
   const axis: uPlot.Axis = {
     stroke: () => colour('soft'),
     grid: { stroke: () => colour('line', 0.7), width: 1 },
@@ -101,21 +103,4 @@ export class History {
   draw(): void {
     this.plot.setData([this.steps, ...this.columns]);
   }
-}
-
-/** Labelled bars. The result draws them from `origin`, a fraction of the track, to `origin + value * scale`. */
-export function bars(host: HTMLElement, labels: string[], origin: number, format: (value: number) => string) {
-  const rows = labels.map((label) => {
-    const [bar, text] = [element('div'), element('output', { ariaLive: 'off', ariaLabel: label })];
-    host.append(element('span', {}, label), element('div', { className: 'track' }, bar), text);
-    return { bar, text };
-  });
-  return (values: ArrayLike<number>, scale = 1): void =>
-    rows.forEach(({ bar, text }, i) => {
-      const length = values[i] * scale;
-      bar.style.left = `${100 * (origin + Math.min(0, length))}%`;
-      bar.style.width = `${100 * Math.abs(length)}%`;
-      bar.className = length < 0 ? 'negative' : '';
-      setText(text, format(values[i]));
-    });
 }

@@ -1,44 +1,11 @@
-import { find, formatCount, setText, showError } from './dom';
+import { find } from './dom';
+import { showError } from './errors';
+import { isPaused } from './pause';
+import { addReadout } from './readouts';
+import { CallMeter } from './timing';
+import { formatMicroseconds } from './units';
 
 export const STEP_SECONDS = 0.02;
-
-let paused = false;
-
-export const isPaused = (): boolean => paused;
-
-function setPaused(value: boolean): void {
-  paused = value;
-  find(document, '#pause').textContent = paused ? 'Play' : 'Pause';
-  document.body.classList.toggle('paused', paused);
-  for (const button of document.querySelectorAll<HTMLButtonElement>('button.left, button.right')) {
-    button.disabled = paused;
-  }
-}
-
-export const play = (): void => setPaused(false);
-
-/** The page starts paused for a visitor who has asked for less motion. */
-export function startPauseButton(button: HTMLElement): void {
-  const calm = matchMedia('(prefers-reduced-motion: reduce)');
-  button.addEventListener('click', () => setPaused(!paused));
-  calm.addEventListener('change', () => setPaused(paused || calm.matches));
-  setPaused(calm.matches);
-}
-
-/** A page's clock is too coarse for one call, so this times as many as fill a few milliseconds. */
-export function microsecondsPerCall(call: () => unknown, milliseconds = 2): number {
-  const start = performance.now();
-  for (let calls = 0, batch = 1; ; batch *= 2) {
-    for (let i = 0; i < batch; i++) call();
-    calls += batch;
-    const elapsed = performance.now() - start;
-    if (elapsed >= milliseconds) return (1000 * elapsed) / calls;
-  }
-}
-
-export function formatMicroseconds(micros: number): string {
-  return micros < 100 ? micros.toFixed(micros < 10 ? 2 : 1) : formatCount(Math.round(micros));
-}
 
 export interface Simulation {
   step(): void;
@@ -51,9 +18,9 @@ export interface Simulation {
 
 /** Runs a simulation at a fixed rate while its section is on screen, and shows the median time of a call. */
 export function simulate(section: HTMLElement, { step, draw, timed, stepsPerFrame = 5 }: Simulation): void {
-  const micros = find(section, '.micros');
-  let timings: number[] = [];
-  let [visible, last, owed, nextTiming] = [false, 0, 0, 0];
+  const showMicros = addReadout(section, 'micros', { after: ' µs a call' });
+  const meter = new CallMeter(timed, (micros) => showMicros(formatMicroseconds(micros)));
+  let [visible, last, owed] = [false, 0, 0];
   new IntersectionObserver((entries) => (visible = entries.at(-1)!.isIntersecting)).observe(
     find(section, '.card'),
   );
@@ -62,15 +29,10 @@ export function simulate(section: HTMLElement, { step, draw, timed, stepsPerFram
     owed = Math.min(owed + (now - last) / 1000, (stepsPerFrame + 0.99) * STEP_SECONDS);
     for (; owed >= STEP_SECONDS; owed -= STEP_SECONDS) step();
   };
-  const time = (now: number) => {
-    nextTiming = now + 400;
-    timings = [...timings.slice(-4), microsecondsPerCall(timed)];
-    setText(micros, formatMicroseconds([...timings].sort((a, b) => a - b)[timings.length >> 1]));
-  };
   const frame = (now: number) => {
     try {
-      if (visible && !paused) advance(now);
-      if (visible && now >= nextTiming && !(paused && timings.length)) time(now);
+      if (visible && !isPaused()) advance(now);
+      if (visible && !(isPaused() && meter.isWarm)) meter.tick(now);
       if (visible) draw();
       last = now;
       requestAnimationFrame(frame);
@@ -80,15 +42,4 @@ export function simulate(section: HTMLElement, { step, draw, timed, stepsPerFram
   };
   draw();
   requestAnimationFrame(frame);
-}
-
-/** Calls `shove` with -1 or 1 for the section's two buttons and for the arrow keys on its stage, unless paused. */
-export function onShove(section: HTMLElement, shove: (direction: number) => void): void {
-  find(section, 'button.left').addEventListener('click', () => shove(-1));
-  find(section, 'button.right').addEventListener('click', () => shove(1));
-  find(section, '.stage').addEventListener('keydown', (event) => {
-    if (event.key !== 'ArrowLeft' && event.key !== 'ArrowRight') return;
-    event.preventDefault();
-    if (!paused) shove(event.key === 'ArrowLeft' ? -1 : 1);
-  });
 }

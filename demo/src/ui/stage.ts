@@ -1,7 +1,4 @@
-export interface Point {
-  x: number;
-  y: number;
-}
+import { distance, type Point } from './geometry';
 
 /** The part of the world to show. All of it fits, centred; y points up. */
 export interface View extends Point {
@@ -95,9 +92,3 @@ export class Stage {
     this.line(colour, 0.035, { x: to.x - x - y, y: to.y - y + x }, to, { x: to.x - x + y, y: to.y - y - x });
   }
 }
-
-export const distance = (a: Point, b: Point): number => Math.hypot(a.x - b.x, a.y - b.y);
-
-export const wrapAngle = (angle: number): number => Math.atan2(Math.sin(angle), Math.cos(angle));
-
-export const clamp = (value: number, limit: number): number => Math.max(-limit, Math.min(limit, value));

@@ -7,9 +7,12 @@ const listeners: (() => void)[] = [];
 export function colour(name: Colour, opacity = 1): string {
   let value = colours.get(name);
   if (!value) {
-    // A canvas spells out a colour that the minifier has shortened.
-    const context = document.createElement('canvas').getContext('2d')!;
-    context.fillStyle = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+    // An element resolves the colour for the theme, and a canvas spells it in hex.
+    const canvas = document.body.appendChild(document.createElement('canvas'));
+    const context = canvas.getContext('2d')!;
+    canvas.style.color = `var(--${name})`;
+    context.fillStyle = getComputedStyle(canvas).color;
+    canvas.remove();
     colours.set(name, (value = context.fillStyle));
   }
   const alpha = Math.round(255 * Math.min(1, opacity));

@@ -1,8 +1,12 @@
-import { find, setText } from '../ui/dom';
-import { onShove, STEP_SECONDS } from '../ui/loop';
-import { clamp, type Point, Stage } from '../ui/stage';
+import { find } from '../ui/dom';
+import { clamp, type Point } from '../ui/geometry';
+import { STEP_SECONDS } from '../ui/loop';
+import { addReadout, type Readout } from '../ui/readouts';
+import { onShove } from '../ui/shove';
+import { Stage } from '../ui/stage';
 import { colour } from '../ui/theme';
-import { advance, collapse, drawCart, drawTrack, hasFallen, POLE, restart, tipOf } from './cartpole';
+import { drawCart, drawGhosts, drawTrack } from './cart-drawing';
+import { advance, collapse, hasFallen, POLE, restart, tipOf } from './cartpole';
 
 const SHOVE = 1.7;
 /** Strong enough that a drag across a phone's screen topples the pole. */
@@ -15,6 +19,8 @@ const BREEZE = { everySteps: 170, spin: 0.7 };
 export class CartScene {
   readonly state = new Float32Array(4);
   private readonly stage: Stage;
+  private readonly showUpright: Readout;
+  private readonly showFalls: Readout;
   private readonly trail: Point[] = [];
   private stepsUp = 0;
   private stepsDown = 0;
@@ -23,11 +29,13 @@ export class CartScene {
   private gust = 0;
 
   constructor(
-    private readonly section: HTMLElement,
+    section: HTMLElement,
     private readonly onRestart?: () => void,
   ) {
     this.stage = new Stage(find(section, '.stage'));
     this.stage.holdTouches(({ x, y }) => Math.abs(x - this.state[0]) < 0.6 && y < POLE + 0.35);
+    this.showUpright = addReadout(section, 'upright', { after: ' s upright' });
+    this.showFalls = addReadout(section, 'falls', { before: 'falls: ' });
     restart(this.state, 0);
     onShove(section, (direction) => this.shove(direction * SHOVE));
   }
@@ -67,12 +75,14 @@ export class CartScene {
     this.onRestart?.();
   }
 
-  draw(): void {
+  /** `others` are the states of more carts, to show faintly behind it. */
+  draw(others?: Float32Array): void {
     const { stage, state, trail, gust } = this;
     // A narrow screen shows part of the track, and follows the cart.
     const isNarrow = stage.width < 520;
     stage.begin({ x: isNarrow ? 0.5 * state[0] : 0, y: 0.65, width: isNarrow ? 3.4 : 5.8, height: 2.35 });
     drawTrack(stage);
+    if (others) drawGhosts(stage, others);
     trail.slice(1).forEach((point, i) => stage.line(colour('warm', i / 110), 0.03, trail[i], point));
     const tip = tipOf(state);
     for (const drop of [0.02, 0.16, 0.3]) {
@@ -84,7 +94,7 @@ export class CartScene {
       stage.disc(colour('third'), stage.held, 0.05);
     }
     drawCart(stage, state, this.shownPush, this.stepsDown > 0);
-    setText(find(this.section, '.upright'), (this.stepsUp * STEP_SECONDS).toFixed(1));
-    setText(find(this.section, '.falls'), String(this.falls));
+    this.showUpright((this.stepsUp * STEP_SECONDS).toFixed(1));
+    this.showFalls(String(this.falls));
   }
 }

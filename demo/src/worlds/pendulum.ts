@@ -1,6 +1,9 @@
-import { find, setText } from '../ui/dom';
-import { onShove, STEP_SECONDS } from '../ui/loop';
-import { clamp, distance, type Point, Stage, wrapAngle } from '../ui/stage';
+import { find } from '../ui/dom';
+import { clamp, distance, type Point, wrapAngle } from '../ui/geometry';
+import { STEP_SECONDS } from '../ui/loop';
+import { addReadout, type Readout } from '../ui/readouts';
+import { onShove } from '../ui/shove';
+import { Stage } from '../ui/stage';
 import { colour } from '../ui/theme';
 
 const PIVOT = { x: 0, y: 0 };
@@ -8,15 +11,17 @@ const PIVOT = { x: 0, y: 0 };
 /** A pendulum that the visitor can shove and drag. demo/training/worlds.py has the same equations. */
 export class PendulumScene {
   private readonly stage: Stage;
+  private readonly showUpright: Readout;
   private readonly trail: Point[] = [];
   private angle = 3;
   private spin = 0;
   private torque = 0;
   private stepsUp = 0;
 
-  constructor(private readonly section: HTMLElement) {
+  constructor(section: HTMLElement) {
     this.stage = new Stage(find(section, '.stage'));
     this.stage.holdTouches((point) => Math.min(distance(point, this.weight), distance(point, PIVOT)) < 0.6);
+    this.showUpright = addReadout(section, 'upright', { after: ' s upright' });
     onShove(section, (direction) => (this.spin += 3.5 * direction * Math.sign(Math.cos(this.angle))));
   }
 
@@ -57,6 +62,6 @@ export class PendulumScene {
     stage.disc(colour('warm'), weight, 0.125);
     stage.disc(colour('ink'), PIVOT, 0.12);
     stage.disc(colour('well'), PIVOT, 0.04);
-    setText(find(this.section, '.upright'), (this.stepsUp * STEP_SECONDS).toFixed(1));
+    this.showUpright((this.stepsUp * STEP_SECONDS).toFixed(1));
   }
 }

@@ -2,12 +2,12 @@
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
-const { createSession } = require('reflexarc');
+const { createSession, nest } = require('reflexarc');
 const { load } = require('reflexarc/run');
 
 const { cartpole, listener, pendulum } = require('../../fixtures/demo/expected.json');
 const { describeChromium, describeFirefox, evaluateInFirefox, root } = require('../support.js');
-const { BASE, policies, site, useVisitor } = require('./visitor.js');
+const { BASE, DESKTOP, policies, site, useVisitor } = require('./visitor.js');
 
 const fixture = (name) => path.join(root, 'tests/fixtures', name);
 const madeUp = (name, buffer) => ({ name, mimeType: 'application/octet-stream', buffer });
@@ -30,7 +30,7 @@ describeChromium('your own file', () => {
   const click = (label) => page.click(`#own button:text-is("${label}")`);
   let page;
   beforeEach(async () => {
-    page = await visitor.open('#own');
+    page = await visitor.open('#own', { ...DESKTOP, reducedMotion: 'reduce' });
   });
 
   /** Runs the code that the page shows, on a site that serves this folder. */
@@ -62,7 +62,8 @@ describeChromium('your own file', () => {
     expect(await text(`${field('input')} .problem`)).toContain('leaves a size free');
     expect(await text(`${field('sr')} .problem`)).toContain('give it a value');
     expect(await page.locator('#own .error:visible').count()).toBe(0);
-    await page.fill(`${field('input')} input`, '1, 5');
+    await page.fill(`${field('input')} textarea`, '1 2 3 4 5');
+    expect(await text(`${field('input')} .remark`)).toBe('Read as [1, 5].');
     await page.fill(`${field('sr')} textarea`, String(listener.sr));
     await page.selectOption('#own select[name=state]', '');
     await page.locator(field('state')).waitFor();
@@ -160,13 +161,16 @@ describeChromium('your own file', () => {
   test.each([
     ['keras/keras3/policy.keras', 'Keras'],
     ['tensorflow/lite/policy.tflite', 'TFLite'],
+    ['tensorflow/graphs/policy-js', 'TF.js graph'],
+    ['torch/files/Memory-exported.pt2', 'torch.export'],
     ['tensorflow/graphs/policy', 'SavedModel'],
   ])('%s runs, and so does its code', async (name, format) => {
     const isFolder = fs.statSync(fixture(name)).isDirectory();
     await page.setInputFiles(`#own input.${isFolder ? 'folder' : 'files'}`, fixture(name));
     await untilText(HEADING, `Read as ${format}`);
     await click('Random inputs');
-    const [{ data }] = Object.values(await runCode(path.dirname(fixture(name))));
+    await click('Run');
+    const { data } = nest.flatten(await runCode(path.dirname(fixture(name))))[0];
     expect(await text(part('Result'))).toContain(printed([...data]));
   });
 
@@ -175,6 +179,24 @@ describeChromium('your own file', () => {
     await page.selectOption('#own select[name=Signature]', 'step');
     await page.fill(`${field('rounds')} textarea`, '2');
     await untilText(part('Code'), "signature: 'step'");
+  });
+
+  test('so does one that has a default', async () => {
+    await page.setInputFiles('#own input.folder', fixture('tensorflow/graphs/counter'));
+    await page.selectOption('#own select[name=Signature]', 'step');
+    await page.locator(field('rounds')).waitFor();
+  });
+
+  test('a graph runs once it is cut inside what is not supported', async () => {
+    await pick(fixture('tensorflow/graphs/unsupported.pb'));
+    await untilText('#own > .error', 'not supported');
+    await page.fill('#own [name=inputs]', 'features');
+    await page.fill('#own [name=outputs]', 'scores');
+    await page.keyboard.press('Enter');
+    await page.fill(`${field('features')} textarea`, '0 1');
+    await click('Run');
+    expect(await text(part('Result'))).toContain(printed([Math.tanh(1)]));
+    expect((await runCode(fixture('tensorflow/graphs'))).scores.data[1]).toBeCloseTo(Math.tanh(1), 5);
   });
 
   test('a broken graph is an error, and not a file of weights', async () => {

@@ -5,7 +5,7 @@ const { createSession } = require('reflexarc');
 const { load } = require('reflexarc/run');
 
 const { describeChromium } = require('../support.js');
-const { DESKTOP, PHONE, policies, site, useVisitor } = require('./visitor.js');
+const { BASE, DESKTOP, PHONE, policies, site, useVisitor } = require('./visitor.js');
 
 describeChromium('the demo', () => {
   const visitor = useVisitor();
@@ -22,7 +22,7 @@ describeChromium('the demo', () => {
     await page.press('#balance .stage', 'ArrowLeft');
     await staysUp('#balance', 2);
     expect(await number('#balance .falls')).toBe(0);
-    expect(await number('#balance .micros')).toBeGreaterThan(0);
+    await until('#balance .micros', 0.01);
     const chances = await page.locator('#balance .wants output').allTextContents();
     expect(Math.abs(chances.reduce((sum, chance) => sum + parseFloat(chance), 0) - 100)).toBeLessThan(2);
 
@@ -154,7 +154,7 @@ describeChromium('the demo', () => {
     await page.keyboard.down('ArrowDown');
     await until('#robot .pace', -1, -0.6);
     expect(await number('#robot .falls')).toBe(0);
-    expect(await number('#robot .micros')).toBeGreaterThan(0);
+    await until('#robot .micros', 0.01);
 
     await visitor.press('#robot .stage', [0.98, 0.95]);
     await page.mouse.move(...Object.values(await visitor.pointOf('#robot .stage', [0.02, 0.2])));
@@ -164,6 +164,7 @@ describeChromium('the demo', () => {
 
   test('a policy learns to balance in the page, and can be taken away', async () => {
     const page = await visitor.open('#learn');
+    expect(await page.isDisabled('#learn .compile')).toBe(true);
     expect(await number('#learn .score')).toBeLessThan(4);
     await page.click('#learn .start');
     await until('#learn .score', 9);
@@ -214,6 +215,20 @@ describeChromium('the demo', () => {
       await visitor.scrollTo('#memory');
       await until('#memory .upright', 0.5);
     });
+
+    test('the physics engine shows how much of it has come, and can be tried again when it breaks off', async () => {
+      const engine = `${BASE}assets/${site.assets.find((name) => /^mujoco.*wasm$/.test(name))}`;
+      let answer;
+      site.server.routes[engine] = (_request, response) => (answer = response).write(Buffer.alloc(2e6));
+      const page = await visitor.arrive('#robot', PHONE);
+      await page.locator('#robot .scene[data-wait*="2.0"]').waitFor();
+      answer.destroy();
+      await untilText('#robot .error', /mujoco.*could not be downloaded/);
+
+      delete site.server.routes[engine];
+      await page.tap('#robot :text("Try again")');
+      await until('#robot .pace', 0.3);
+    });
   });
 
   describe('on a phone', () => {
@@ -244,8 +259,20 @@ describeChromium('the demo', () => {
       expect(await scrolled()).toBe(before);
     });
 
+    test('a swipe floors the robot', async () => {
+      await visitor.open('#robot', PHONE);
+      await until('#robot .pace', 0.3);
+      const lift = await visitor.touch('#robot .stage', [0.98, 0.4], [0.02, 0.4]);
+      await lift();
+      await until('#robot .falls', 1);
+    });
+
     test('the header leads to every section, and nothing is wider than the screen', async () => {
       const page = await visitor.open('#balance', { ...PHONE, viewport: { width: 320, height: 640 } });
+      for (const link of await page.locator('nav a').all()) {
+        const { x, width } = await link.boundingBox();
+        expect(x >= 0 && x + width <= 320).toBe(true);
+      }
       await page.tap('nav :text("Your file")');
       await page.tap('#own .sample:text("pendulum.onnx")');
       const name = page.locator('#own td:text-is("policy.action_net.weight")');

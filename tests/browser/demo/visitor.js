@@ -12,7 +12,7 @@ const policies = path.join(root, 'demo/public/policies');
 const DESKTOP = { viewport: { width: 1200, height: 700 } };
 const PHONE = { viewport: { width: 390, height: 740 }, hasTouch: true, isMobile: true };
 
-/** Has the `server` of the test that is running. */
+/** Has the names of the built `assets`, and the `server` of the test that is running. */
 const site = {};
 
 /** Builds the demo before the tests, and serves it afresh for each. */
@@ -21,6 +21,7 @@ function useSite() {
   beforeAll(async () => {
     folder = fs.mkdtempSync(path.join(os.tmpdir(), 'reflexarc-demo-'));
     await shell(root, process.execPath, ['node_modules/.bin/vite', 'build', 'demo', '--outDir', folder]);
+    site.assets = fs.readdirSync(path.join(folder, 'assets'));
   });
   afterAll(() => fs.rmSync(folder, { recursive: true, force: true }));
   beforeEach(async () => {
@@ -29,16 +30,23 @@ function useSite() {
   afterEach(() => site.server.close());
 }
 
+/** The scenes step by the times of their frames, so this runs them faster than life, with the same steps. */
+const HASTE = 5;
+function hastenFrames(haste) {
+  const request = requestAnimationFrame;
+  globalThis.requestAnimationFrame = (draw) => request((now) => draw(haste * now));
+}
+
 class Visitor {
   problems = [];
 
-  /** Opens the page, and scrolls to a section. */
+  /** Opens the page at a section. */
   async arrive(section, device = DESKTOP) {
     this.page = await this.browser.newPage(device);
     this.page.setDefaultTimeout(60_000);
     this.page.on('pageerror', (error) => this.problems.push(error.message));
-    await this.page.goto(site.server.url + BASE);
-    await this.scrollTo(section);
+    await this.page.addInitScript(hastenFrames, HASTE);
+    await this.page.goto(site.server.url + BASE + section);
     return this.page;
   }
 
@@ -58,7 +66,7 @@ class Visitor {
   until = (selector, least, most = Infinity) =>
     this.page.waitForFunction(
       ([selector, least, most]) => {
-        const value = parseFloat(document.querySelector(selector).textContent.replaceAll(',', ''));
+        const value = parseFloat(document.querySelector(selector)?.textContent.replaceAll(',', ''));
         return value >= least && value <= most;
       },
       [selector, least, most],

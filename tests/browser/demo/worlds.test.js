@@ -1,4 +1,4 @@
-// The parts of the demo that need no page.
+// The demo's worlds and policies, without a page.
 const fs = require('node:fs');
 const path = require('node:path');
 
@@ -6,26 +6,8 @@ const { physics, quadruped } = require('../../fixtures/demo/expected.json');
 const { blocksOf } = require('../../js/examples.js');
 const { shell } = require('../../package/install.js');
 const { root } = require('../support.js');
+const { bundle, demoModule } = require('./modules.js');
 const { policies } = require('./visitor.js');
-
-function bundle(contents, format) {
-  const stdin = { contents, resolveDir: path.join(root, 'demo/src') };
-  const options = {
-    stdin,
-    format,
-    bundle: true,
-    write: false,
-    packages: 'external',
-    loader: { '.xml': 'text' },
-  };
-  return require('esbuild').buildSync(options).outputFiles[0].text;
-}
-
-function demoModule(file) {
-  const made = {};
-  new Function('module', 'require', bundle(`export * from './${file}';`, 'cjs'))(made, require);
-  return made.exports;
-}
 
 /** Gives what `run` returns, in another process: Jest cannot import MuJoCo's ES module. */
 async function withRobot(run, argument) {
@@ -136,47 +118,4 @@ test.each([1, 2, 3])('PPO goes from falling to balancing, with seed %i', async (
   expect(learner.examine()).toBeGreaterThan(450);
   random.mockRestore();
   session.close();
-});
-
-describe('typed values', () => {
-  const { wordsOf } = demoModule('inspector/numbers');
-
-  test.each([
-    ['0,5 1', 3, '0.5 1'],
-    ['0,5; -1,25; 3', 3, '0.5 -1.25 3'],
-    ['0,5, 1,5', 2, '0.5 1.5'],
-    ['0,5', 1, '0.5'],
-    ['0,5', 3, '0.5'],
-    ['0,5\n1,5', 2, '0.5 1.5'],
-    ['0,5', 2, '0 5'],
-    ['1,2,3', 3, '1 2 3'],
-    ['1,2\n3,4', 4, '1 2 3 4'],
-    ['[[1,2], [3,4]]', 4, '1 2 3 4'],
-    ['[1,2]', 3, '1 2'],
-    ['0.5,1.5,-2,1e-3', 4, '0.5 1.5 -2 1e-3'],
-    ['1,2,-3', 2, '1 2 -3'],
-    ['0.1,0.2, 0.3', 3, '0.1 0.2 0.3'],
-    ['[[0,0,0.1,0.5],[0,0,-0.1,-0.5]]', 8, '0 0 0.1 0.5 0 0 -0.1 -0.5'],
-    ['[ 1.  -2.5e-01  nan]', 3, '1. -2.5e-01 nan'],
-    [
-      "tensor([[ 0.5000, -1.0000]], device='cuda:0', dtype=torch.float16, grad_fn=<AddBackward0>)",
-      2,
-      '0.5000 -1.0000',
-    ],
-    ['array([ True, False])', 2, 'True False'],
-    ['array([[1., 2.],\n       [3., 4.]], shape=(2, 2), dtype=float32)', 4, '1. 2. 3. 4.'],
-    ['[np.float32(0.5), np.float32(-inf)]', 2, '0.5 -inf'],
-    ['<tf.Tensor: shape=(2,), dtype=float32, numpy=array([1., 2.], dtype=float32)>', 2, '1. 2.'],
-    ['tf.Tensor([1. 2.], shape=(2,), dtype=float32)', 2, '1. 2.'],
-  ])('%j for %i values is %s', (typed, count, words) => {
-    expect(wordsOf(typed, count).words.join(' ')).toBe(words);
-  });
-
-  test.each([
-    ['0,5 1.5', /decimal/],
-    ['1,2,3 4,5', /decimal/],
-    ['tensor([1., 2., ..., 9.])', /tolist/],
-  ])('%j is refused', (typed, cause) => {
-    expect(() => wordsOf(typed, 3)).toThrow(cause);
-  });
 });
