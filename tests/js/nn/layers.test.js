@@ -4,20 +4,14 @@ const {
   expectClose,
   expectError,
   expectTensors,
-  fixtureCases,
-  fixturePath,
+  frameworkCases,
   numbers,
   useSession,
 } = require('./support.js');
 
 const fixture = useSession();
 
-describe.each([
-  ['PyTorch', 'torch-layers.json', 'torch-layers.safetensors'],
-  ['Keras', 'keras-layers.json', 'keras-layers.index'],
-])('as in %s', (_, casesFile, weightsFile) => {
-  const cases = Object.entries(fixtureCases(casesFile));
-
+describe.each(frameworkCases('layers'))('as in %s', (_, cases, weights) => {
   function build({ kind, args, steps }) {
     const inputSpec = nest.map(({ shape, dtype }) => spec.tensor(shape.slice(1), dtype), steps[0][0]);
     return new nn[kind](fixture.session, { ...args, inputSpec });
@@ -26,14 +20,14 @@ describe.each([
   test.each(cases)('%s', async (name, { steps, ...rest }) => {
     const { session } = fixture;
     const layer = build({ steps, ...rest });
-    await session.restore({ [name]: layer }, fixturePath(weightsFile));
+    await session.restore({ [name]: layer }, weights);
     const run = session.makeCallable(layer);
     for (const [input, output] of steps) expectTensors(run(input), output);
   });
 
   test('every stored value has a variable, with no renaming', async () => {
     const layers = Object.fromEntries(cases.map(([name, item]) => [name, build(item)]));
-    const status = await fixture.session.restore(layers, fixturePath(weightsFile));
+    const status = await fixture.session.restore(layers, weights);
     expect([status.unused, status.missing]).toEqual([[], []]);
   });
 });

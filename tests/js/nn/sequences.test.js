@@ -4,8 +4,7 @@ const {
   expectClose,
   expectError,
   expectTensors,
-  fixtureCases,
-  fixturePath,
+  frameworkCases,
   numbers,
   randomTensor,
   seeded,
@@ -14,14 +13,11 @@ const {
 
 const fixture = useSession();
 
-describe.each([
-  ['PyTorch', 'torch-sequences.json', 'torch-sequences.safetensors'],
-  ['Keras', 'keras-sequences.json', 'keras-sequences.index'],
-])('as in %s', (_, casesFile, weightsFile) => {
-  test.each(Object.entries(fixtureCases(casesFile)))('%s', async (name, { kind, args, steps }) => {
+describe.each(frameworkCases('sequences'))('as in %s', (_, cases, weights) => {
+  test.each(cases)('%s', async (name, { kind, args, steps }) => {
     const { session } = fixture;
     const layer = new nn[kind](session, args);
-    const status = await session.restore({ [name]: layer }, fixturePath(weightsFile));
+    const status = await session.restore({ [name]: layer }, weights);
     expect(status.unused.filter((path) => path.startsWith(`${name}.`))).toEqual([]);
     for (const sizeOf of [
       (size) => size,
