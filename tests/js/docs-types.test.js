@@ -3,7 +3,8 @@ const fs = require('node:fs');
 const path = require('node:path');
 const ts = require('typescript');
 
-const { blocksOf, pages, read, root } = require('./examples.js');
+const { blocksOf } = require('./examples.js');
+const { pages, read, root } = require('./manual.js');
 
 const types = path.join(root, 'dist/types/esm');
 const PRELUDE =

@@ -1,16 +1,12 @@
-const fs = require('node:fs');
-const path = require('node:path');
-
-const { blocksOf, docs, pages, read, root, runExamples } = require('./examples.js');
+const { blocksOf, runExamples } = require('./examples.js');
+const { deadLinks, docs, pages, read, root } = require('./manual.js');
 
 test.each(pages.filter((page) => blocksOf(read(page)).length))('the examples of %s run', (page) =>
   runExamples(read(page)),
 );
 
-test.each(pages)('the links of %s lead to files', (page) => {
-  const prose = read(page).replace(/```[^]*?```|`[^`]*`/g, '');
-  const targets = [...prose.matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => target);
-  expect(targets.filter((target) => !fs.existsSync(path.join(root, path.dirname(page), target)))).toEqual([]);
+test.each(pages)('the links of %s lead to files and headings', (page) => {
+  expect(deadLinks(root, page)).toEqual([]);
 });
 
 test('the README lists every page', () => {

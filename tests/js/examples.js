@@ -1,15 +1,9 @@
 // Runs the ```js blocks of a Markdown page. docs/contributing.md gives the conventions.
 const { execFileSync } = require('node:child_process');
-const fs = require('node:fs');
 const path = require('node:path');
 const reflexarc = require('reflexarc');
 
-const root = path.resolve(__dirname, '../..');
-const read = (page) => fs.readFileSync(path.join(root, page), 'utf8');
-const docs = fs
-  .readdirSync(path.join(root, 'docs'), { recursive: true })
-  .filter((file) => file.endsWith('.md'));
-const pages = ['README.md', ...docs.map((file) => `docs/${file}`)];
+const { root } = require('./manual.js');
 
 /** A number in an expected value, with the precision that it was written to. */
 class Written {
@@ -105,4 +99,4 @@ async function runExamples(markdown) {
   session.close();
 }
 
-module.exports = { blocksOf, docs, pages, read, root, runExamples };
+module.exports = { blocksOf, runExamples };

@@ -14,7 +14,7 @@ const {
   serve,
 } = require('../browser/support.js');
 const { pendulum } = require('../fixtures/demo/expected.json');
-const { installApp, root, shell } = require('./install.js');
+const { installApp, runTool, shell, typeErrors } = require('./install.js');
 
 jest.setTimeout(120_000);
 
@@ -22,8 +22,7 @@ const RIGHT = expect.closeTo(pendulum.torque, 5);
 const DIST = '/node_modules/reflexarc/dist';
 
 let app, server;
-const tool = (name, ...args) =>
-  shell(app, process.execPath, [path.join(root, 'node_modules/.bin', name), ...args]);
+const tool = (...args) => runTool(app, ...args);
 const underNode = (script) =>
   shell(app, process.execPath, ['--input-type=commonjs', '-e', `(async () => { ${script} })()`]);
 
@@ -57,17 +56,7 @@ describe('Node', () => {
   });
 
   test('its types accept right code and refuse wrong code, as a module and as CommonJS', async () => {
-    fs.copyFileSync(path.join(app, 'compiled.mts'), path.join(app, 'compiled.cts'));
-    const options = [
-      '--noEmit',
-      '--strict',
-      '--module',
-      'nodenext',
-      '--target',
-      'es2022',
-      '--skipDefaultLibCheck',
-    ];
-    expect(await tool('tsc', ...options, 'compiled.mts', 'compiled.cts')).toBe('');
+    expect(await typeErrors(app, 'compiled')).toBe('');
   });
 });
 

@@ -52,4 +52,16 @@ async function stepUnderNode(app, load, obs) {
   return JSON.parse(await shell(app, process.execPath, ['--input-type=commonjs', '-e', script]));
 }
 
-module.exports = { root, shell, createApp, installApp, stepUnderNode };
+const binary = (name) => path.join(root, 'node_modules/.bin', name);
+
+/** Runs one of the checkout's tools in the app. */
+const runTool = (app, name, ...args) => shell(app, process.execPath, [binary(name), ...args]);
+
+/** What strict TypeScript says of the app's `NAME.mts`, as a module and as CommonJS. */
+function typeErrors(app, name) {
+  fs.copyFileSync(path.join(app, `${name}.mts`), path.join(app, `${name}.cts`));
+  const options = '--noEmit --strict --module nodenext --target es2022 --skipDefaultLibCheck'.split(' ');
+  return runTool(app, 'tsc', ...options, `${name}.mts`, `${name}.cts`);
+}
+
+module.exports = { root, shell, binary, runTool, typeErrors, createApp, installApp, stepUnderNode };

@@ -15,7 +15,8 @@ const {
   serve,
 } = require('../browser/support.js');
 const { pendulum } = require('../fixtures/demo/expected.json');
-const { installApp, root, shell, stepUnderNode } = require('./install.js');
+const { deadLinks, pages } = require('../js/manual.js');
+const { binary, installApp, root, runTool, shell, stepUnderNode, typeErrors } = require('./install.js');
 
 jest.setTimeout(120_000);
 
@@ -23,8 +24,7 @@ const RIGHT = { torque: expect.closeTo(pendulum.torque, 5), slope: 6 };
 const DIST = '/node_modules/reflexarc/dist';
 
 let app, tarball, installLog, server;
-const binary = (name) => path.join(root, 'node_modules/.bin', name);
-const tool = (name, ...args) => shell(app, process.execPath, [binary(name), ...args]);
+const tool = (...args) => runTool(app, ...args);
 
 beforeAll(async () => {
   ({ app, tarball, printed: installLog } = await installApp());
@@ -51,17 +51,12 @@ describe('the package', () => {
   });
 
   test('its types accept right code and refuse wrong code, as a module and as CommonJS', async () => {
-    fs.copyFileSync(path.join(app, 'types.mts'), path.join(app, 'types.cts'));
-    const options = [
-      '--noEmit',
-      '--strict',
-      '--module',
-      'nodenext',
-      '--target',
-      'es2022',
-      '--skipDefaultLibCheck',
-    ];
-    expect(await tool('tsc', ...options, 'types.mts', 'types.cts')).toBe('');
+    expect(await typeErrors(app, 'types')).toBe('');
+  });
+
+  test('it holds the manual, with all that the pages link to', () => {
+    const installed = path.join(app, 'node_modules/reflexarc');
+    expect(pages.flatMap((page) => deadLinks(installed, page))).toEqual([]);
   });
 
   test('it holds no path of the machine that built it', () => {
