@@ -89,13 +89,11 @@ size_t ArrayType::byteCount() const {
   return reflexarc::byteCount(Dtype::Uint8, {elementCount(type.shape), static_cast<int64_t>(elementBytes)});
 }
 
-Tensor ArrayType::numbers(const Tensor& data) const {
-  uint8_t* const end = data.data() + data.size();
-  for (uint8_t* next = data.data(); isBigEndian_ && next != end; next += elementBytes)
+void ArrayType::decode(uint8_t* data, size_t size) const {
+  uint8_t* const end = data + size;
+  for (uint8_t* next = data; isBigEndian_ && next != end; next += elementBytes)
     std::reverse(next, next + elementBytes);
-  for (uint8_t* next = data.data(); type.dtype == Dtype::Bool && next != end; ++next)
-    *next = *next != 0 ? 1 : 0;
-  return {type.dtype, type.shape, data.storage()};
+  for (uint8_t* next = data; type.dtype == Dtype::Bool && next != end; ++next) *next = *next != 0 ? 1 : 0;
 }
 
 std::vector<std::string> ArrayType::strings(Cursor data) const {

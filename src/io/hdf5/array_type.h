@@ -13,8 +13,10 @@ struct ArrayType {
 
   /// The size of the data as the file has it. Throws `limit` for one that no tensor can have.
   size_t byteCount() const;
-  /// Takes over a uint8 tensor of such data.
-  Tensor numbers(const Tensor& data) const;
+  /// Whether `decode` changes nothing.
+  bool isNative() const { return !isBigEndian_ && type.dtype != Dtype::Bool; }
+  /// Turns such data into a tensor's elements, in place.
+  void decode(uint8_t* data, size_t size) const;
   std::vector<std::string> strings(Cursor data) const;
 
   TensorType type;

@@ -4,8 +4,6 @@
 
 #include "core/error.h"
 #include "io/bytes.h"
-#include "io/hdf5/chunks.h"
-#include "io/hdf5/filters.h"
 
 namespace reflexarc::hdf5 {
 namespace {
@@ -24,7 +22,8 @@ std::string unsupportedStorage(const Header& header) {
 }
 
 /// Gives every element the value of those that were never written.
-void fill(const Header& header, size_t elementBytes, const Tensor& data) {
+void fill(const Header& header, const ArrayType& array, const Tensor& data) {
+  const size_t elementBytes = array.elementBytes;
   std::fill_n(data.data(), data.size(), 0);
   std::optional<Cursor> message = header.find(MessageType::FillValue);
   if (!message) return;
@@ -33,6 +32,7 @@ void fill(const Header& header, size_t elementBytes, const Tensor& data) {
   const Bytes value = message->bytes(elementBytes);
   for (size_t at = 0; at < data.size(); at += elementBytes)
     std::copy(value.begin(), value.end(), data.data() + at);
+  array.decode(data.data(), data.size());
 }
 
 /// How much of a chunk lies inside its dataset, along each axis.
@@ -95,7 +95,7 @@ Tensor File::readNumbers(const std::string& path) {
   const ArrayType array = typeOf(path);
   if (array.type.dtype == Dtype::String) fail(ErrorCode::Format, "\"{}\" holds text, not numbers", path);
   try {
-    return array.numbers(readBytes(datasetAt(path), array));
+    return {array.type.dtype, array.type.shape, readBytes(path, array).storage()};
   } catch (const Error& error) {
     throw error.within(path);
   }
@@ -103,7 +103,10 @@ Tensor File::readNumbers(const std::string& path) {
 
 std::vector<std::string> File::readStrings(const std::string& path) {
   const ArrayType array = typeOf(path);
-  return array.strings(image_.over(readBytes(datasetAt(path), array).bytes()));
+  const Tensor data = readBytes(path, array);
+  while (work()) {
+  }
+  return array.strings(image_.over(data.bytes()));
 }
 
 void File::countDecoded(uint64_t bytes) {
@@ -112,7 +115,17 @@ void File::countDecoded(uint64_t bytes) {
   limits_.check(decodedBytes_ / 2, "its data");
 }
 
-Tensor File::readBytes(const Header& header, const ArrayType& array) {
+Tensor File::takeStored(Bytes stored, const ArrayType& array) const {
+  const auto offset = static_cast<size_t>(stored.data() - bytes_.data());
+  if (array.isNative() && !stored.empty() && offset % array.elementBytes == 0)
+    return {Dtype::Uint8, {std::ssize(stored)}, Storage(bytes_.storage(), bytes_.data() + offset)};
+  Tensor data = joinBytes({stored});
+  array.decode(data.data(), data.size());
+  return data;
+}
+
+Tensor File::readBytes(const std::string& path, const ArrayType& array) {
+  const Header& header = datasetAt(path);
   const std::string unsupported =
       array.unsupported != nullptr ? array.unsupported : unsupportedStorage(header);
   if (!unsupported.empty()) fail(ErrorCode::Unsupported, "not supported: {}", unsupported);
@@ -123,44 +136,64 @@ Tensor File::readBytes(const Header& header, const ArrayType& array) {
   Cursor layout = header.get(MessageType::Layout);
   const uint8_t version = layout.byte();
   const uint8_t kind = layout.byte();
-  if (kind == kCompact) return joinBytes({layout.skip(2).bytes(size)});
+  if (kind == kCompact) return takeStored(layout.skip(2).bytes(size), array);
   if (kind == kContiguous) {
     if (const Address start = layout.address(); start != kUndefined)
-      return joinBytes({image_.at(start).bytes(size)});
+      return takeStored(image_.at(start).bytes(size), array);
   }
   Tensor data(Dtype::Uint8, {static_cast<int64_t>(size)});
-  fill(header, array.elementBytes, data);
-  if (kind == kChunked && size > 0) readChunks(header, array, layout, version, data.data());
+  fill(header, array, data);
+  if (kind == kChunked && size > 0) {
+    const Filters filters(header.find(MessageType::Filters));
+    unpackings_.push_back({path, array, filters, Chunks(layout, version, array, !filters.isEmpty()), data});
+  }
   return data;
 }
 
-void File::readChunks(const Header& header, const ArrayType& array, Cursor layout, uint8_t version,
-                      uint8_t* out) {
-  const Filters filters(header.find(MessageType::Filters));
-  const Chunks chunks(layout, version, array, !filters.isEmpty());
-  const Shape& shape = array.type.shape;
+bool File::work() {
+  constexpr uint64_t kBytesPerTurn = 1 << 19;
+  constexpr uint64_t kBytesPerChunk = 256;
+  for (uint64_t done = 0; done < kBytesPerTurn && !unpackings_.empty();) {
+    Unpacking& dataset = unpackings_.front();
+    if (dataset.chunks.written.empty()) {
+      unpackings_.pop_front();
+      continue;
+    }
+    try {
+      unpack(dataset, dataset.chunks.written.back());
+    } catch (const Error& error) {
+      throw error.within(dataset.path);
+    }
+    dataset.chunks.written.pop_back();
+    done += dataset.chunks.byteCount + kBytesPerChunk;
+  }
+  return !unpackings_.empty();
+}
+
+void File::unpack(const Unpacking& dataset, const Chunk& chunk) {
+  const Chunks& chunks = dataset.chunks;
+  const Shape& shape = dataset.array.type.shape;
+  const size_t elementBytes = dataset.array.elementBytes;
+  const Shape extent = extentOf(chunk, chunks.shape, shape);
+  const int64_t count = elementCount(extent);
+  if (count == 0) return;
+  countDecoded(std::max<uint64_t>(chunks.byteCount, std::min<uint64_t>(chunk.storedBytes, bytes_.size())));
+  const uint64_t skipped = chunks.filtersEdges || extent == chunks.shape ? chunk.skippedFilters : UINT64_MAX;
+  std::string data = dataset.filters.undo(image_.at(chunk.address).bytes(chunk.storedBytes), skipped,
+                                          chunks.byteCount, elementBytes);
+  dataset.array.decode(reinterpret_cast<uint8_t*>(data.data()), data.size());
   const Dims toStrides = stridesOf(shape);
   const Dims fromStrides = stridesOf(chunks.shape);
-  for (const Chunk& chunk : chunks.written) {
-    const Shape extent = extentOf(chunk, chunks.shape, shape);
-    const int64_t count = elementCount(extent);
-    if (count == 0) continue;
-    countDecoded(std::max<uint64_t>(chunks.byteCount, std::min<uint64_t>(chunk.storedBytes, bytes_.size())));
-    const uint64_t skipped =
-        chunks.filtersEdges || extent == chunks.shape ? chunk.skippedFilters : UINT64_MAX;
-    const std::string data = filters.undo(image_.at(chunk.address).bytes(chunk.storedBytes), skipped,
-                                          chunks.byteCount, array.elementBytes);
-    for (int64_t first = 0; first < count; first += extent.back()) {
-      int64_t from = 0;
-      int64_t to = 0;
-      int64_t rest = first;
-      for (size_t axis = shape.size(); axis-- > 0; rest /= extent[axis]) {
-        from += rest % extent[axis] * fromStrides[axis];
-        to += (static_cast<int64_t>(chunk.origin[axis]) + rest % extent[axis]) * toStrides[axis];
-      }
-      std::memcpy(out + to * array.elementBytes, data.data() + from * array.elementBytes,
-                  extent.back() * array.elementBytes);
+  for (int64_t first = 0; first < count; first += extent.back()) {
+    int64_t from = 0;
+    int64_t to = 0;
+    int64_t rest = first;
+    for (size_t axis = shape.size(); axis-- > 0; rest /= extent[axis]) {
+      from += rest % extent[axis] * fromStrides[axis];
+      to += (static_cast<int64_t>(chunk.origin[axis]) + rest % extent[axis]) * toStrides[axis];
     }
+    std::memcpy(dataset.data.data() + to * elementBytes, data.data() + from * elementBytes,
+                extent.back() * elementBytes);
   }
 }
 

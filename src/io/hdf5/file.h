@@ -1,8 +1,10 @@
 #pragma once
 
+#include <list>
 #include <map>
 
-#include "io/hdf5/array_type.h"
+#include "io/hdf5/chunks.h"
+#include "io/hdf5/filters.h"
 #include "io/hdf5/header.h"
 #include "io/reader.h"
 
@@ -29,19 +31,33 @@ class File {
   bool has(const std::string& path) const { return objects_.contains(path); }
 
   // Each throws `format` unless there is such a dataset.
+  /// The tensor may share the file's memory, and has its values once `work` has given false.
   Tensor readNumbers(const std::string& path);
   std::vector<std::string> readStrings(const std::string& path);
+
+  /// Unpacks a few milliseconds of chunks, and says whether any are left.
+  bool work();
 
   /// The strings of an attribute; none if it is missing or holds something else.
   std::vector<std::string> textAttribute(const std::string& path, std::string_view name);
 
  private:
+  /// A dataset whose chunks are still to be unpacked into `data`.
+  struct Unpacking {
+    std::string path;
+    ArrayType array;
+    Filters filters;
+    Chunks chunks;
+    Tensor data;
+  };
+
   void visit(const std::string& path, Address address, std::vector<Address>& ancestors);
   const Header& datasetAt(const std::string& path) const;
   ArrayType typeOf(const std::string& path);
-  /// A dataset's elements, row-major and as the file encodes them.
-  Tensor readBytes(const Header& header, const ArrayType& array);
-  void readChunks(const Header& header, const ArrayType& array, Cursor layout, uint8_t version, uint8_t* out);
+  /// A dataset's elements, row-major and decoded.
+  Tensor readBytes(const std::string& path, const ArrayType& array);
+  Tensor takeStored(Bytes stored, const ArrayType& array) const;
+  void unpack(const Unpacking& dataset, const Chunk& chunk);
   void countDecoded(uint64_t bytes);
 
   Tensor bytes_;
@@ -49,6 +65,7 @@ class File {
   Image image_;
   std::map<std::string, Header> objects_;
   std::vector<Dataset> datasets_;
+  std::list<Unpacking> unpackings_;
   uint64_t decodedBytes_ = 0;
 };
 

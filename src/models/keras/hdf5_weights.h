@@ -7,7 +7,7 @@
 namespace reflexarc::keras {
 
 /// Gives the collector every dataset under its path. `isForModel` leaves out what no layer has: the
-/// optimizer's state, and data that cannot be read.
+/// optimizer's state, and data that cannot be read. The values are whole once the file has done its `work`.
 void collectDatasets(hdf5::File& file, Collector& collector, bool isForModel);
 
 /// What the attributes of an `.h5` model list as each layer's weights.

@@ -70,6 +70,11 @@ class KerasImporter : public models::Importer {
     return kWeightsFile;
   }
 
+  bool work() override {
+    if (!unpacking_.empty() && !unpacking_.front().work()) unpacking_.pop_front();
+    return !unpacking_.empty();
+  }
+
   models::Model takeModel() override {
     if (config_.isNull()) models::failWeightsOnly();
     WeightStore weights(collector_.checkpoint, layout_, std::move(lists_));
@@ -106,7 +111,7 @@ class KerasImporter : public models::Importer {
 
   /// Its structures point back and forth, so it is read only once it is whole.
   void readHdf5(Tensor bytes) {
-    hdf5::File file(std::move(bytes), collector_.limits);
+    hdf5::File& file = unpacking_.emplace_back(std::move(bytes), collector_.limits);
     collectDatasets(file, collector_, !request_.isForWeights);
     if (request_.isForWeights || !config_.isNull()) return;
     const std::vector<std::string> config = file.textAttribute("", "model_config");
@@ -153,6 +158,7 @@ class KerasImporter : public models::Importer {
   Stage stage_ = Stage::Streamed;
   Tensor file_;
   std::unique_ptr<Reader> reader_;
+  std::list<hdf5::File> unpacking_;
 
   /// Null for a file of weights alone.
   Json config_;
