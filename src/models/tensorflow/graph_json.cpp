@@ -45,20 +45,13 @@ int64_t dataTypeFrom(const Json& value) {
   return isFloat(*dtype) ? kFloat : kInt32;
 }
 
-std::optional<Shape> shapeOf(const Json& value) {
-  if (value["unknownRank"].boolOr(false)) return std::nullopt;
-  Shape shape;
-  for (const Json& axis : itemsOf(value["dim"])) shape.push_back(std::max(integerOf(axis["size"]), kUnknown));
-  return shape;
-}
-
 void addItem(std::string_view kind, const Json& item, AttrValue& value) {
   if (kind == "s") value.strings.push_back(textOf(item));
   if (kind == "i") value.integers.push_back(integerOf(item));
   if (kind == "f") value.reals.push_back(static_cast<float>(realOf(item)));
   if (kind == "b") value.integers.push_back(item.asBool() ? 1 : 0);
   if (kind == "type") value.integers.push_back(dataTypeFrom(item));
-  if (kind == "shape" && !value.shape) value.shape = shapeOf(item);
+  if (kind == "shape" && !value.shape) value.shape = shapeFromJson(item);
   if (kind == "func") value.strings.push_back(item["name"].asString());
 }
 
@@ -89,6 +82,13 @@ std::vector<NodeDef> nodesOf(const Json& list) {
 }
 
 }  // namespace
+
+std::optional<Shape> shapeFromJson(const Json& value) {
+  if (value["unknownRank"].boolOr(false)) return std::nullopt;
+  Shape shape;
+  for (const Json& axis : itemsOf(value["dim"])) shape.push_back(std::max(integerOf(axis["size"]), kUnknown));
+  return shape;
+}
 
 GraphDef graphFromJson(const Json& topology) {
   GraphDef graph{.indexDtype = Dtype::Int32};

@@ -31,6 +31,8 @@ std::vector<Port> portsOf(const Json& entries) {
   for (const auto& [key, info] : entries.isNull() ? Json::Map{} : entries.asMap()) {
     const std::string value = info["name"].stringOr(key.c_str());
     ports.push_back({value.ends_with(":0") ? value.substr(0, value.size() - 2) : value, value});
+    // The converter writes a scalar's shape also where it knows none.
+    if (!info["tensorShape"]["dim"].isNull()) ports.back().shape = shapeFromJson(info["tensorShape"]);
   }
   return ports;
 }

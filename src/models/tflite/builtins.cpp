@@ -260,7 +260,7 @@ constexpr Builtin kBuiltins[] = {
     {"REVERSE_SEQUENCE", "ReverseSequence", "seq_dim:i batch_dim:i", nullptr, kMoved},
     {"MATRIX_DIAG", "MatrixDiag"},
     {"QUANTIZE", "", "", convert},
-    {"MATRIX_SET_DIAG"},
+    {"MATRIX_SET_DIAG", "MatrixSetDiag"},
     {"ROUND", "Round"},
     {"HARD_SWISH", "", "", hardSwish},
     {"IF", "", "then:i else:i", branch, kKept},

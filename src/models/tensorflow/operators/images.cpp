@@ -25,6 +25,49 @@ Item resize(Call& call) {
              {"exclude_outside", isCubic && isCentred}});
 }
 
+/// Where the crops of `CropAndResize` sample one axis of the image. Each term is [boxes, samples].
+struct Samples {
+  Samples(const Call& call, int64_t axis) {
+    const Term last = call[0].size(axis + 1).cast(Dtype::Float32) - 1.0;
+    const Term first = call[1].slice(1, axis, axis + 1);
+    const Term span = (call[1].slice(1, axis + 2, axis + 3) - first) * last;
+    const Term count = call[3].slice(0, axis, axis + 1).asSizes();
+    const Term gaps = count.cast(Dtype::Float32) - 1.0;
+    const Term steps = countTo(count).cast(Dtype::Float32) * (span / op("Max", {gaps, 1.0}));
+    const Term places = first * last + where(equal(gaps, 0.0), span * 0.5, steps);
+    Term inside = clip(places, 0.0, last.select(0, 0));
+    isInside = equal(inside, places);
+    if (call.node.text("method") == "nearest") inside = op("Floor", {inside + 0.5});
+    before = op("Floor", {inside}).cast(Dtype::Int64);
+    after = op("Ceil", {inside}).cast(Dtype::Int64);
+    fraction = inside - op("Floor", {inside});
+  }
+
+  Term isInside;
+  Term before;
+  Term after;
+  Term fraction;
+};
+
+Item cropAndResize(Call& call) {
+  const Samples rows(call, 0);
+  const Samples columns(call, 1);
+  const Term pixels = reshape(call[0], concat({Dims{-1}, call[0].size(3)})).cast(Dtype::Float32);
+  const Term tops = call[2].cast(Dtype::Int64).unsqueeze(1) * call[0].size(1);
+  const auto between = [](const Term& a, const Term& b, const Term& share) {
+    return a + (b - a) * share.unsqueeze(-1);
+  };
+  const auto line = [&](const Term& row) {
+    const Term start = ((tops + row) * call[0].size(2)).unsqueeze(2);
+    return between(gather(pixels, start + columns.before.unsqueeze(1)),
+                   gather(pixels, start + columns.after.unsqueeze(1)), columns.fraction.unsqueeze(1));
+  };
+  const Term isInside = op("And", {rows.isInside.unsqueeze(2), columns.isInside.unsqueeze(1)});
+  return where(isInside.unsqueeze(-1),
+               between(line(rows.before), line(rows.after), rows.fraction.unsqueeze(2)),
+               call.node.real("extrapolation_value", 0));
+}
+
 /// Where boxes, whose two corners come in either order, lie along one axis.
 struct Extents {
   Extents(const Term& corners, int64_t axis)
@@ -76,6 +119,7 @@ Item suppress(Call& call) {
 }
 
 constexpr Operator kOperators[] = {
+    {"CropAndResize", cropAndResize},
     {"NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4", suppress, false,
      "selected_indices valid_outputs"},
     {"NonMaxSuppressionV5", suppress, false, "selected_indices selected_scores valid_outputs"},

@@ -130,6 +130,27 @@ Item reduceSegments(Call& call) {
       .slice(0, 0, -1);
 }
 
+Item searchSorted(Call& call) {
+  const Term isBefore =
+      op(call.node.op == "LowerBound" ? "Less" : "LessOrEqual", {call[0].unsqueeze(1), call[1].unsqueeze(2)});
+  return reduce("ReduceSum", isBefore.cast(call.dtype("out_type", Dtype::Int32)), Dims{2});
+}
+
+/// TensorFlow 1 finds the free axes of `tensordot` this way.
+Item listDifference(Call& call) {
+  const Term matches = reduce("ReduceSum", equal(call[0].unsqueeze(1), call[1]).cast(Dtype::Int32), Dims{1});
+  const Term places = op("NonZero", {equal(matches, 0.0)}).flattened();
+  return call.outputs(Terms{gather(call[0], places), places.cast(call.dtype("out_idx", Dtype::Int32))});
+}
+
+Item setDiagonal(Call& call) {
+  if (call.has(2) && call.constant(2) != Dims{0} && call.constant(2) != Dims{0, 0})
+    fail(ErrorCode::Unsupported, "off the main diagonal");
+  const Term rows = countTo(call[0].size(-2)).unsqueeze(1);
+  const Term values = gather(call[1], op("Min", {rows, call[1].size(-1) - 1.0}), -1);
+  return where(equal(rows, countTo(call[0].size(-1))), values, call[0]);
+}
+
 constexpr bool kLinear = true;
 
 constexpr Operator kOperators[] = {
@@ -139,6 +160,9 @@ constexpr Operator kOperators[] = {
        return op("GatherND", {call[0], call[1]});
      },
      kLinear},
+    {"ListDiff", listDifference, false, "out idx"},
+    {"LowerBound UpperBound", searchSorted},
+    {"MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", setDiagonal, kLinear},
     {"OneHot", oneHot},
     {"ScatterNd",
      [](Call& call) -> Item { return scatter(filled(call[2], 0, call[1]), call[0], call[1], "Add"); },

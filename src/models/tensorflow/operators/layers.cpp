@@ -77,6 +77,13 @@ Item einsum(Call& call) {
             {{"equation", std::string(call.node.text("equation"))}});
 }
 
+Item cross(Call& call) {
+  const auto turned = [&](size_t input, const Dims& order) {
+    return op("Gather", {call[input], order}, {{"axis", -1}});
+  };
+  return turned(0, {1, 2, 0}) * turned(1, {2, 0, 1}) - turned(0, {2, 0, 1}) * turned(1, {1, 2, 0});
+}
+
 Item convolution(Call& call) { return convolve(call.node, call[0], call[1]); }
 
 Item depthwise(Call& call) {
@@ -180,6 +187,7 @@ constexpr Operator kOperators[] = {
     {"BatchMatMul BatchMatMulV2 BatchMatMulV3 MatMul", matMul},
     {"Conv2D Conv3D", convolution},
     {"Conv2DBackpropInput Conv3DBackpropInputV2", transposedConvolution},
+    {"Cross", cross},
     {"DepthToSpace SpaceToDepth", moveBlocks},
     {"DepthwiseConv2dNative", depthwise},
     {"Einsum", einsum},

@@ -8,10 +8,11 @@ Term draw(const char* type, const Call& call, Dtype dtype) {
   return op(type, {op("ConstantOfShape", {call[0]})}, {{"dtype", dtype}});
 }
 
+/// The bounds are the last two inputs, behind whatever seeds there are.
 Item uniformIntegers(Call& call) {
-  const Term span = call[2].cast(Dtype::Float64) - call[1].cast(Dtype::Float64);
-  return op("CastLike", {op("Floor", {draw("RandomUniformLike", call, Dtype::Float64) * span}), call[1]}) +
-         call[1];
+  const Term low = call[call.inputs.size() - 2];
+  const Term span = call[call.inputs.size() - 1].cast(Dtype::Float64) - low.cast(Dtype::Float64);
+  return op("CastLike", {op("Floor", {draw("RandomUniformLike", call, Dtype::Float64) * span}), low}) + low;
 }
 
 /// Draws again where a number is beyond two deviations. About one in five million is still so, and is
@@ -32,13 +33,16 @@ Item multinomial(Call& call) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Multinomial", multinomial},
-    {"RandomStandardNormal",
+    {"Multinomial StatelessMultinomial", multinomial},
+    {"RandomStandardNormal StatelessRandomNormal StatelessRandomNormalV2",
      [](Call& call) -> Item { return draw("RandomNormalLike", call, call.dtype("dtype")); }},
-    {"RandomUniform",
+    {"RandomUniform StatelessRandomUniform StatelessRandomUniformV2",
      [](Call& call) -> Item { return draw("RandomUniformLike", call, call.dtype("dtype")); }},
-    {"RandomUniformInt", uniformIntegers},
-    {"TruncatedNormal", truncatedNormal},
+    {"RandomUniformInt StatelessRandomUniformInt StatelessRandomUniformIntV2", uniformIntegers},
+    {"StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg",
+     [](Call& call) { return call.outputs(Terms(3, call.term(call.builder.integer(0)))); }, false,
+     "key counter alg"},
+    {"TruncatedNormal StatelessTruncatedNormal StatelessTruncatedNormalV2", truncatedNormal},
 };
 
 }  // namespace

@@ -23,12 +23,24 @@ Item cumulativeSum(Call& call) {
             {{"exclusive", call.node.flag("exclusive")}, {"reverse", call.node.flag("reverse")}});
 }
 
+/// Each place multiplies those that it has passed, so this takes the square of the axis's size.
+Item cumulativeProduct(Call& call) {
+  const Term axis = op("Mod", {call[1].asSizes(), call[0].rank()});
+  const Term places = countTo(gather(call[0].shape(), axis));
+  const Term later = op("Slice", {call[0].shape(), axis + 1.0, call[0].rank()});
+  const Term distances = (places.unsqueeze(1) - places) * (call.node.flag("reverse") ? -1.0 : 1.0);
+  const Term isPassed = less(call.node.flag("exclusive") ? 0.0 : -1.0, distances);
+  const Term mask = reshape(isPassed, concat({isPassed.shape(), later * 0.0 + 1.0}));
+  return reduce("ReduceProd", where(mask, op("Unsqueeze", {call[0], axis}), 1.0), axis + 1.0);
+}
+
 constexpr bool kLinear = true;
 
 constexpr Operator kOperators[] = {
     {"All", [](Call& call) -> Item { return equal(countOf(call, op("Not", {call[0]})), 0.0); }},
     {"Any", [](Call& call) -> Item { return less(0.0, countOf(call, call[0])); }},
     {"ArgMax ArgMin", findIndex},
+    {"Cumprod", cumulativeProduct},
     {"Cumsum", cumulativeSum, kLinear},
     {"EuclideanNorm", [](Call& call) -> Item { return reduceAs("ReduceL2", call, call[0]); }},
     {"L2Loss",
