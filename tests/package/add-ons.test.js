@@ -6,6 +6,7 @@ const { gzipSync } = require('node:zlib');
 
 const { describeChromium, launchChromium, serve } = require('../browser/support.js');
 const { action, obs } = require('../fixtures/keras/keras3/policy-expected.json');
+const { onnxFile } = require('../js/support/onnx-writer.js');
 const { installApp, root, shell } = require('./install.js');
 
 jest.setTimeout(120_000);
@@ -123,29 +124,82 @@ describeChromium('Chromium', () => {
     await expectOneAddOnAt('/page.html');
   });
 
-  test('an AudioWorklet, with `formats` and without', async () => {
+  /** Gives the first message of the worklet's processor, once it has been made with these files. */
+  async function askWorklet(code, files) {
     server.routes['/worklet.js'] = `
       import * as reflexarc from '.${DIST}/inline.js';
-      import { keras } from '.${DIST}/formats.js';
-      import { runKeras } from './formats.js';
+      import * as formats from '.${DIST}/formats.js';
+      import { runKeras, runModel } from './formats.js';
       registerProcessor('policy', class extends AudioWorkletProcessor {
-        constructor({ processorOptions: { model } }) {
+        constructor({ processorOptions: { models } }) {
           super();
-          Promise.all([[keras], []].map((formats) => runKeras(reflexarc, model, [${obs}], { formats })))
-            .then((outcomes) => this.port.postMessage(outcomes));
+          Promise.all(${code}).catch(String).then((outcomes) => this.port.postMessage(outcomes));
         }
         process() { return true; }
       });`;
     await page.goto(`${server.url}/blank.html`);
-    await page.mouse.click(1, 1); // Sound may start only after a gesture.
-    const outcomes = await page.evaluate(async () => {
-      const processorOptions = { model: await (await fetch('/policy.keras')).arrayBuffer() };
-      const audio = new AudioContext({ sinkId: { type: 'none' } });
+    return page.evaluate(async (names) => {
+      const models = await Promise.all(names.map(async (name) => (await fetch(name)).arrayBuffer()));
+      const audio = new OfflineAudioContext(1, 128, 48_000);
       await audio.audioWorklet.addModule('/worklet.js');
-      const node = new AudioWorkletNode(audio, 'policy', { processorOptions });
-      node.connect(audio.destination);
+      const node = new AudioWorkletNode(audio, 'policy', { processorOptions: { models } });
       return new Promise((resolve) => (node.port.onmessage = ({ data }) => resolve(data)));
-    });
-    expect(outcomes).toEqual([RIGHT, ADVICE]);
+    }, files);
+  }
+
+  test('an AudioWorklet, with `formats` and without', async () => {
+    const code = `[[formats.keras], []].map((formats) => runKeras(reflexarc, models[0], [${obs}], { formats }))`;
+    expect(await askWorklet(code, ['/policy.keras'])).toEqual([RIGHT, ADVICE]);
+  });
+
+  test('each other add-on gives in an AudioWorklet what it gives under Node', async () => {
+    const fixture = (name) => fs.readFileSync(path.join(root, 'tests/fixtures', name));
+    const models = {
+      torch: fixture('torch/files/Policy-scripted.pt'),
+      tensorflow: fixture('tensorflow/graphs/policy.pb'),
+      tflite: fixture('tensorflow/lite/policy.tflite'),
+      onnxExtras: onnxFile({ inputs: { x: ['float32', 4] }, outputs: { y: null }, nodes: ['y = Erfc(x)'] }),
+    };
+    const names = Object.keys(models);
+    const session = await require('reflexarc').createSession();
+    const expected = [];
+    for (const name of names) {
+      write(name, models[name]);
+      const [{ data }] = Object.values(
+        session.makeCallable(await session.load(models[name]))([0.5, -1, 2, 0.25]),
+      );
+      expected.push(Array.from(data, (value) => expect.closeTo(value, 5)));
+    }
+    session.close();
+    const code = `${JSON.stringify(names)}.map((name, at) => runModel(reflexarc, models[at], { formats: [formats[name]] }))`;
+    expect(await askWorklet(code, names)).toEqual(expected);
+  });
+
+  test('the streaming recipe of the docs gates a signal in an AudioWorklet', async () => {
+    const recipe = fs.readFileSync(path.join(root, 'docs/audio.md'), 'utf8');
+    const parts = recipe.match(/^function make(Stream|Gate)\(.*?^}$|^import .*?^registerProcessor.*?$/gms);
+    server.routes['/gate.js'] = parts.join('\n').replace('reflexarc/inline', `.${DIST}/inline.js`);
+    await page.goto(`${server.url}/blank.html`);
+    const [length, lag] = [16_384, 384];
+    const play = (wave) =>
+      page.evaluate(async (samples) => {
+        const audio = new OfflineAudioContext(1, samples.length, 48_000);
+        await audio.audioWorklet.addModule('/gate.js');
+        const gate = new AudioWorkletNode(audio, 'gate');
+        await new Promise((ready) => (gate.port.onmessage = ready));
+        const buffer = audio.createBuffer(1, samples.length, audio.sampleRate);
+        buffer.copyToChannel(Float32Array.from(samples), 0);
+        const source = new AudioBufferSourceNode(audio, { buffer });
+        source.connect(gate).connect(audio.destination);
+        source.start();
+        return [...(await audio.startRendering()).getChannelData(0)];
+      }, wave);
+    const tone = (size) => Array.from({ length }, (_, at) => size * Math.sin(at * 0.3));
+    const settled = (wave, offset = 0) => wave.slice(length / 2 - offset, length - offset);
+    const late = settled(tone(0.5), lag);
+    expect(Math.max(...settled(await play(tone(0.5))).map((x, at) => Math.abs(x - late[at])))).toBeLessThan(
+      0.01,
+    );
+    expect(Math.max(...settled(await play(tone(1e-4))))).toBeLessThan(1e-5);
   });
 });

@@ -7,3 +7,10 @@ export async function runKeras({ createSession }, source, obs, options) {
     return `${error.code}: ${error.message}`;
   }
 }
+
+/** Runs a model that has one input of four floats, and gives all that it answers. */
+export async function runModel({ createSession, nest }, source, options) {
+  const session = await createSession(options);
+  const answer = session.makeCallable(await session.load(source))([0.5, -1, 2, 0.25]);
+  return nest.flatten(answer).flatMap(({ data }) => [...data]);
+}
