@@ -11,7 +11,7 @@ if(REFLEXARC_RELEASE)
   list(APPEND WASM_FLAGS -D_LIBCPP_ABI_OPTIMIZED_FUNCTION)
   # An instance has one thread, and is dropped whole.
   list(APPEND SMALL_FLAGS -flto -fno-threadsafe-statics -fno-c++-static-destructors -fno-sized-deallocation
-       -fassume-nothrow-exception-dtor -fmerge-all-constants)
+       -fassume-nothrow-exception-dtor -fmerge-all-constants -mllvm=-inline-instr-cost=300)
 endif()
 
 file(GLOB_RECURSE KERNEL_SOURCES CONFIGURE_DEPENDS src/kernels/*.cpp)
