@@ -1,15 +1,30 @@
-// Two rewrites that change nothing that a function does, and make a module about 3% smaller under gzip.
+// Rewrites that change nothing that a function does, but make functions more alike, and so smaller under gzip.
 import { withSharedCleanup } from './shared-cleanup.mjs';
-import { encoded, listed, readInstruction, Reader } from './wasm-binary.mjs';
+import { constantOf, encoded, instruction, listed, OP, readInstruction, Reader } from './wasm-binary.mjs';
 
-const OPCODES = { catchAll: 0x19, localGet: 0x20, localTee: 0x22, globalGet: 0x23, globalSet: 0x24 };
 const I32 = 0x7f;
 /** The index of the global. */
 const STACK_POINTER = 0;
-/** The local that holds the address of the frame. Few functions have this many parameters. */
-const FRAME = 8;
+/** Locals with the same number in every function. Few functions have this many parameters. */
+const LOCALS = { callersStack: 6, keptException: 7, frame: 8 };
+/** Locals are declared by these many. */
+const BUNDLE = { i32: 16, other: 4 };
+/** As a power of two. Engines take an alignment only as a hint. */
+const WORD_ALIGNMENT = 2;
+const SIGNS = { [OP.add]: 1, [OP.subtract]: -1 };
 
 /** @typedef {import('./wasm-binary.mjs').Instruction} Instruction */
+
+/** @type {(candidate: Instruction | undefined, opcode: number, operand?: number) => boolean} */
+const is = (candidate, opcode, operand) =>
+  candidate?.opcode === opcode && (operand === undefined || candidate.operands[0] === operand);
+
+/** @type {(code: Instruction[]) => boolean} */
+const opensFrame = (code) =>
+  is(code[0], OP.globalGet, STACK_POINTER) &&
+  is(code[1], OP.constant) &&
+  is(code[3], OP.localTee) &&
+  is(code[4], OP.globalSet, STACK_POINTER);
 
 /**
  * Clean-up code starts by resetting the stack pointer, but runs as well on the deeper stack of the thrower.
@@ -18,55 +33,82 @@ const FRAME = 8;
  */
 function withoutStackResets(code) {
   const resetsAfter = (/** @type {number} */ at) =>
-    code[at]?.opcode === OPCODES.catchAll &&
-    code[at + 1].opcode === OPCODES.localGet &&
-    code[at + 2].opcode === OPCODES.globalSet &&
-    code[at + 2].operands[0] === STACK_POINTER;
+    is(code[at], OP.catchAll) &&
+    is(code[at + 1], OP.localGet) &&
+    is(code[at + 2], OP.globalSet, STACK_POINTER);
   return code.filter((_, at) => !resetsAfter(at - 1) && !resetsAfter(at - 2));
 }
 
-/** @param {number[]} types */
-function declarationOf(types) {
-  const starts = [...types.keys()].filter((at) => types[at] !== types[at - 1]);
-  return listed(
-    starts.map((start, run) =>
-      Buffer.from([...encoded((starts[run + 1] ?? types.length) - start), types[start]]),
-    ),
-  );
+/**
+ * A function leaves by adding the size of its frame to the stack pointer. This keeps the caller's one instead.
+ * @param {Instruction[]} code
+ */
+function withPlainExits(code) {
+  const setsFrame = (/** @type {Instruction} */ next) =>
+    is(next, OP.localSet, LOCALS.frame) || is(next, OP.localTee, LOCALS.frame);
+  if (code.filter(setsFrame).length > 1) return code;
+  const added = (/** @type {number} */ at) =>
+    is(code[at], OP.constant) ? (SIGNS[code[at + 1].opcode] ?? NaN) * constantOf(code[at]) : NaN;
+  const exitsAt = (/** @type {number} */ at) =>
+    is(code[at], OP.localGet, LOCALS.frame) &&
+    added(at + 1) === -added(1) &&
+    is(code[at + 3], OP.globalSet, STACK_POINTER);
+  return code.flatMap((next, at) => {
+    if (at === 0) return [next, instruction(OP.localTee, LOCALS.callersStack)];
+    if (exitsAt(at)) return [instruction(OP.localGet, LOCALS.callersStack)];
+    return exitsAt(at - 1) || exitsAt(at - 2) ? [] : [next];
+  });
+}
+
+/** @param {Instruction} next */
+function withWordAlignment(next) {
+  const { opcode, operands } = next;
+  const isWide = opcode === OP.loadI64 || opcode === OP.storeI64;
+  return isWide && operands[0] > WORD_ALIGNMENT ? instruction(opcode, WORD_ALIGNMENT, operands[1]) : next;
 }
 
 /**
  * Locals are numbered after the parameters, so the same code reads differently from function to function.
- * This gives the frame the same number in all, and the other locals those after it.
- * @param {{ parameterCount: number, body: Buffer }} original
+ * This gives the frame the same number in all, and the other locals those after it, in round counts.
+ * @param {number[]} types of the locals
+ * @param {number} frame one of them, or -1
+ * @param {number} parameterCount
  */
+function renumbering(types, frame, parameterCount) {
+  const first = Math.max(LOCALS.frame, parameterCount);
+  const indices = types.map(() => first);
+  let start = parameterCount;
+  const groups = [...new Set([I32, ...types])]
+    .sort((a, b) => b - a)
+    .map((type) => {
+      let next = type === I32 ? first + 1 : start;
+      for (const local of types.keys()) if (types[local] === type && local !== frame) indices[local] = next++;
+      const bundle = type === I32 ? BUNDLE.i32 : BUNDLE.other;
+      const count = Math.ceil((next - start) / bundle) * bundle;
+      start += count;
+      return Buffer.from([...encoded(count), type]);
+    });
+  return { indices, declaration: listed(groups) };
+}
+
+/** @param {{ parameterCount: number, body: Buffer }} original */
 export function regularBody({ parameterCount, body }) {
   const reader = new Reader(body);
   /** @type {number[]} */
   const types = reader.list(() => Array(reader.number()).fill(reader.number())).flat();
-  if (types.length === 0) return body;
-  const code = [];
-  while (!reader.isDone) code.push(readInstruction(reader));
+  /** @type {Instruction[]} */
+  let code = [];
+  while (!reader.isDone) code.push(withWordAlignment(readInstruction(reader)));
+  if (types.length === 0) return Buffer.concat([listed([]), ...code.map(({ bytes }) => bytes)]);
 
-  const opensFrame = code[0].opcode === OPCODES.globalGet && code[3]?.opcode === OPCODES.localTee;
-  const frame = opensFrame ? code[3].operands[0] - parameterCount : -1;
-  const others = [...types.keys()].filter((local) => local !== frame);
-  const first = Math.max(FRAME, parameterCount);
-  const indices = types.map((_, local) => first + 1 + others.indexOf(local));
-  const declared = [
-    ...Array(first - parameterCount).fill(I32),
-    types[frame] ?? I32,
-    ...others.map((local) => types[local]),
-  ];
-  const renumbered = withoutStackResets(code).map((instruction) => {
-    const { opcode, operands } = instruction;
-    if (opcode < OPCODES.localGet || opcode > OPCODES.localTee || operands[0] < parameterCount)
-      return instruction;
-    return {
-      ...instruction,
-      bytes: Buffer.from([opcode, ...encoded(indices[operands[0] - parameterCount])]),
-    };
+  const frame = opensFrame(code) ? code[3].operands[0] - parameterCount : -1;
+  const { indices, declaration } = renumbering(types, frame, parameterCount);
+  code = withoutStackResets(code).map((next) => {
+    const { opcode, operands } = next;
+    const namesLocal = opcode >= OP.localGet && opcode <= OP.localTee && operands[0] >= parameterCount;
+    return namesLocal ? instruction(opcode, indices[operands[0] - parameterCount]) : next;
   });
-  const shared = parameterCount < FRAME ? withSharedCleanup(renumbered, FRAME - 1) : renumbered;
-  return Buffer.concat([declarationOf(declared), ...shared.map(({ bytes }) => bytes)]);
+  if (parameterCount <= LOCALS.keptException) code = withSharedCleanup(code, LOCALS.keptException);
+  if (parameterCount <= LOCALS.callersStack && frame >= 0) code = withPlainExits(code);
+  return Buffer.concat([declaration, ...code.map(({ bytes }) => bytes)]);
 }

@@ -2,30 +2,14 @@
 // - what frees strings, lists and Values, where only a small allocation can fail. A tensor's is no small one.
 // - what frees strings and lists of numbers, in functions that build graphs.
 // Those temporaries then stay allocated until the session closes. Clean-up that does anything else always stays.
-import { functionsOf, readInstruction, Reader, withBodies } from './wasm-binary.mjs';
+import { functionsOf, OP, readInstruction, Reader, withBodies } from './wasm-binary.mjs';
 
 /** @typedef {import('./wasm-binary.mjs').Instruction} Instruction */
 
-const OP = {
-  ...{
-    block: 0x02,
-    loop: 0x03,
-    if: 0x04,
-    try: 0x06,
-    catch: 0x07,
-    throw: 0x08,
-    rethrow: 0x09,
-    end: 0x0b,
-    call: 0x10,
-    callIndirect: 0x11,
-  },
-  ...{ delegate: 0x18, catchAll: 0x19, firstStore: 0x36, lastStore: 0x3e, bulk: 0xfc, simd: 0xfd },
-};
-
 const THROWS_ONLY_FOR_MEMORY =
-  /^operator new|__throw_length_error|__throw_bad_array_new_length|::~|__destroy_vector/;
-const DESTRUCTOR = /::~|__destroy_vector/;
-const CONTAINER = /^std::\w+::(vector|basic_string|__split_buffer)<(?!.*(Transaction|guard))/;
+  /^operator new|__throw_length_error|__throw_bad_array_new_length|::~|::destroyItems|VectorStorage::(reserve|extend)|Vector<(long long|reflexarc::Value|std::\w+::basic_string<[^(]*)>::(Vector|push_back|fill)\(/;
+const DESTRUCTOR = /::~|::destroyItems/;
+const CONTAINER = /^std::\w+::basic_string</;
 const FREES_BUFFER = /^operator delete/;
 const FREES_BUFFER_OR_VALUE = /^operator delete|^reflexarc::Value::~Value/;
 const FREES_ANYTHING = /^operator delete|::~(shared_ptr|__policy_func)\b|::__release_shared/;

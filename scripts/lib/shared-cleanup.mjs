@@ -3,7 +3,7 @@
 //   try A catch_all D rethrow end D    becomes    try A catch (keep it) end D (throw it if one was kept)
 //
 // Calls between the `end` and the second D move into the `try`, which changes nothing since they cannot throw.
-import { encoded } from './wasm-binary.mjs';
+import { instruction, OP } from './wasm-binary.mjs';
 
 /** @typedef {import('./wasm-binary.mjs').Instruction} Instruction */
 /**
@@ -11,21 +11,9 @@ import { encoded } from './wasm-binary.mjs';
  * @typedef {Instruction & { arms?: { items: Item[], end: Instruction }[], isTarget?: boolean }} Item
  */
 
-const OP = {
-  ...{ block: 0x02, if: 0x04, else: 0x05, try: 0x06, catch: 0x07, throw: 0x08, rethrow: 0x09, end: 0x0b },
-  ...{ br: 0x0c, brTable: 0x0e, call: 0x10, delegate: 0x18, catchAll: 0x19, drop: 0x1a },
-  ...{ localGet: 0x20, localSet: 0x21, constant: 0x41, add: 0x6a, subtract: 0x6b },
-};
 const NO_RESULT = 0x40;
 /** The tag of C++ exceptions, which is the only one. */
 const TAG = 0;
-
-/** @type {(opcode: number, operand?: number) => Instruction} */
-const instruction = (opcode, operand) => ({
-  opcode,
-  operands: operand === undefined ? [] : [operand],
-  bytes: Buffer.from([opcode, ...(operand === undefined ? [] : encoded(operand))]),
-});
 
 /**
  * @param {Instruction[]} code

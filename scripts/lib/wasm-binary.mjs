@@ -2,6 +2,15 @@
 
 export const SECTIONS = { custom: 0, type: 1, import: 2, function: 3, code: 10, data: 11 };
 
+export const OP = {
+  ...{ block: 0x02, loop: 0x03, if: 0x04, else: 0x05, end: 0x0b, br: 0x0c, brTable: 0x0e },
+  ...{ try: 0x06, catch: 0x07, throw: 0x08, rethrow: 0x09, delegate: 0x18, catchAll: 0x19 },
+  ...{ call: 0x10, callIndirect: 0x11, drop: 0x1a },
+  ...{ localGet: 0x20, localSet: 0x21, localTee: 0x22, globalGet: 0x23, globalSet: 0x24 },
+  ...{ loadI64: 0x29, firstStore: 0x36, storeI64: 0x37, lastStore: 0x3e },
+  ...{ constant: 0x41, add: 0x6a, subtract: 0x6b, bulk: 0xfc, simd: 0xfd },
+};
+
 /** @type {(value: number) => number[]} */
 export const encoded = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...encoded(value >> 7)]);
 /** @type {(bytes: Uint8Array) => Buffer} */
@@ -125,7 +134,6 @@ const PREFIXED = {
     [0x5c, 0x5d, 2, 0], // loads that fill with zeros
   ],
 };
-const BRANCH_TABLE = 0x0e;
 
 /** @typedef {{ opcode: number, operands: number[], bytes: Uint8Array }} Instruction */
 
@@ -140,8 +148,24 @@ export function readInstruction(reader) {
   const code = prefixed ? reader.number() : opcode;
   const [, , numbers, bytes] =
     (prefixed ?? PLAIN).find(([first, last]) => first <= code && code <= last) ?? [];
-  const count = opcode === BRANCH_TABLE ? reader.number() + 1 : (numbers ?? 0);
+  const count = opcode === OP.brTable ? reader.number() + 1 : (numbers ?? 0);
   const operands = Array.from({ length: count }, () => reader.number());
   reader.take(bytes ?? 0);
   return { opcode, operands, bytes: reader.bytes.subarray(start, reader.at) };
+}
+
+/** @type {(opcode: number, ...operands: number[]) => Instruction} */
+export const instruction = (opcode, ...operands) => ({
+  opcode,
+  operands,
+  bytes: Buffer.from([opcode, ...operands.flatMap(encoded)]),
+});
+
+/**
+ * The value of an `i32.const`, whose operand has a sign.
+ * @param {Instruction} constant
+ */
+export function constantOf({ operands, bytes }) {
+  const spareBits = Math.max(0, 32 - 7 * (bytes.length - 1));
+  return (operands[0] << spareBits) >> spareBits;
 }
