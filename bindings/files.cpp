@@ -69,7 +69,7 @@ Dynamic takeNetwork(Args args) {
 
 /// `[key, dtype, shape, address or strings]`, or Null past the last entry. JavaScript copies at its own pace.
 Dynamic storedEntry(Args args) {
-  const std::vector<StoredTensor>& entries = args.at(0).as<StoredCheckpoint>()->tensors;
+  const Vector<StoredTensor>& entries = args.at(0).as<StoredCheckpoint>()->tensors;
   const auto index = static_cast<size_t>(args.at(1).asInteger());
   if (index >= entries.size()) return {};
   const StoredTensor& entry = entries[index];

@@ -11,7 +11,7 @@ Dynamic optimizerUpdates(const Dynamic& args) {
   const Value loss = valueFrom(args.at(1));
   const Dynamic chosen = args.at(2);
   if (chosen.isNull()) return nn::pairsOf(optimizerIn(args).updates(loss));
-  std::vector<VariablePtr> variables;
+  Vector<VariablePtr> variables;
   for (const Dynamic& variable : chosen.asList()) variables.push_back(variable.as<Variable>());
   return nn::pairsOf(optimizerIn(args).updates(loss, variables));
 }

@@ -52,7 +52,7 @@ Dynamic numbered(const Structure& structure) {
 }
 
 Dynamic describeCallable(const Callable& callable) {
-  std::vector<Spec> inputs;
+  Vector<Spec> inputs;
   bool ranksAreKnown = true;
   Dynamic::List accepts;
   for (size_t leaf = 0; leaf < callable.arguments().leafCount(); ++leaf) {

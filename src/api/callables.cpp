@@ -108,7 +108,7 @@ CallableDefinition callableDefinitionFrom(const Dynamic& definition) {
   return result;
 }
 
-std::vector<Tensor> inputsFrom(const Callable& callable, const Dynamic::List& arguments) {
+Vector<Tensor> inputsFrom(const Callable& callable, const Dynamic::List& arguments) {
   const Structure& structure = callable.arguments();
   const size_t expected = callable.isPositional() ? structure.children().size() : 1;
   bool needsNone = !callable.isPositional() && arguments.empty();
@@ -122,7 +122,7 @@ std::vector<Tensor> inputsFrom(const Callable& callable, const Dynamic::List& ar
     Dynamic::List named = arguments;
     if (!named.empty()) named[0] = underKey(callable.bareKey(), named[0]);
     const Dynamic all = std::move(named);
-    std::vector<Tensor> inputs;
+    Vector<Tensor> inputs;
     for (const Dynamic& leaf : matchNest(structure, callable.isPositional() ? all : all.at(0), "")) {
       inputs.push_back(inputFrom(callable, inputs.size(), leaf));
     }
@@ -157,7 +157,7 @@ void setStateFrom(Callable& callable, const Dynamic& values) {
     return;
   }
   const RecurrentState& state = callable.state();
-  std::vector<Tensor> tensors;
+  Vector<Tensor> tensors;
   for (const Dynamic& leaf : matchNest(state.structure(), values, "state")) {
     const size_t index = tensors.size();
     try {

@@ -13,7 +13,7 @@ CallableOptions callableOptionsFrom(const Dynamic& options, std::string_view oth
 CallableDefinition callableDefinitionFrom(const Dynamic& definition);
 
 /// Checks and converts the arguments of a call. An optional input that is left out gives an empty Tensor.
-std::vector<Tensor> inputsFrom(const Callable& callable, const Dynamic::List& arguments);
+Vector<Tensor> inputsFrom(const Callable& callable, const Dynamic::List& arguments);
 
 /// Takes Null for all rows, row numbers, or one boolean a row.
 void resetFrom(Callable& callable, const Dynamic& rows);

@@ -228,7 +228,7 @@ void Download::finishFile() {
   if (heldError_) throw Error(*heldError_);
   if (unpacker_) {
     unpacker_.reset();
-    std::vector<std::string> names;
+    Vector<std::string> names;
     for (const auto& file : unpacked_) names.push_back(file.first);
     const std::string entry = entryOfZip(names, options_.request.isForWeights);
     zipLabel_ = label_;

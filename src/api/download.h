@@ -26,7 +26,7 @@ struct DownloadOptions {
   models::ImportRequest request{};
   models::StateRequest state{};
   /// Those options of `load` that were given.
-  std::vector<std::string> givenOptions{};
+  Vector<std::string> givenOptions{};
 };
 
 /// Reads one source of any format. Its host fetches each file and calls `begin`, `give` for each chunk and
@@ -99,7 +99,7 @@ class Download : private Reader {
   const char* wantedAddOn_ = nullptr;
   std::unique_ptr<models::Importer> importer_;
   /// The content that came before there was an importer, and how many of these pieces it has had.
-  std::vector<std::string> held_;
+  Vector<std::string> held_;
   size_t replayed_ = 0;
 
   /// For a zip of other files: what unpacks it, and then the files by their paths.

@@ -42,7 +42,7 @@ Dynamic Dynamic::fromShape(const Shape& shape) {
   return sizes;
 }
 
-Dynamic Dynamic::fromStrings(const std::vector<std::string>& strings) {
+Dynamic Dynamic::fromStrings(const Vector<std::string>& strings) {
   return List(strings.begin(), strings.end());
 }
 
@@ -144,8 +144,8 @@ Dtype Dynamic::asDtype() const {
   return dtype;
 }
 
-std::vector<std::string> Dynamic::asStrings() const {
-  std::vector<std::string> strings;
+Vector<std::string> Dynamic::asStrings() const {
+  Vector<std::string> strings;
   for (size_t i = 0; i < asList().size(); ++i) strings.push_back(at(i).asString());
   return strings;
 }

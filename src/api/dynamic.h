@@ -4,7 +4,6 @@
 #include <initializer_list>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "core/object_class.h"
 #include "core/tensor.h"
@@ -16,10 +15,10 @@ namespace reflexarc {
 class Dynamic {
  public:
   enum class Kind : uint8_t { Null, Bool, Number, BigInt, String, List, Map, Tensor, Object, Function };
-  using List = std::vector<Dynamic>;
+  using List = Vector<Dynamic>;
   using Entry = std::pair<std::string, Dynamic>;
   /// In insertion order.
-  using Map = std::vector<Entry>;
+  using Map = Vector<Entry>;
   using Function = std::function<Dynamic(const List&)>;
 
   Dynamic() = default;
@@ -49,7 +48,7 @@ class Dynamic {
   static Dynamic fromDims(const Dims& dims);
   /// kUnknown becomes Null.
   static Dynamic fromShape(const Shape& shape);
-  static Dynamic fromStrings(const std::vector<std::string>& strings);
+  static Dynamic fromStrings(const Vector<std::string>& strings);
 
   Kind kind() const { return kind_; }
   bool is(Kind kind) const { return kind_ == kind; }
@@ -71,7 +70,7 @@ class Dynamic {
   Shape asShape() const;
   /// The name of a computed dtype; throws `dtype`.
   Dtype asDtype() const;
-  std::vector<std::string> asStrings() const;
+  Vector<std::string> asStrings() const;
   Dynamic call(const List& arguments) const;
 
   // Each gives the fallback for Null.

@@ -10,10 +10,10 @@ namespace reflexarc {
 namespace {
 
 /// The one file of the best kind that there is; nothing if no name is of a known kind.
-std::optional<std::string> bestEntry(const std::vector<std::string>& names, bool isForWeights,
-                                     ErrorCode inDoubt, const char* advice) {
+std::optional<std::string> bestEntry(const Vector<std::string>& names, bool isForWeights, ErrorCode inDoubt,
+                                     const char* advice) {
   const auto ofKind = [&](std::string_view kind) {
-    std::vector<std::string> found;
+    Vector<std::string> found;
     for (const std::string& name : names) {
       if (models::fileKindOf(name) == kind && !lastPart(name).starts_with("._")) found.push_back(name);
     }
@@ -25,7 +25,7 @@ std::optional<std::string> bestEntry(const std::vector<std::string>& names, bool
                                 : format("{} {}", models::modelFileKinds(), models::weightFileKinds());
   for (std::string_view kinds = order; !kinds.empty(); kinds = textAfter(kinds, " ")) {
     const std::string_view kind = textBefore(kinds, " ");
-    const std::vector<std::string> found = ofKind(kind);
+    const Vector<std::string> found = ofKind(kind);
     if (found.size() == 1) return found[0];
     // A `checkpoint` file says which of several is the latest.
     if (found.empty() || (kind == "index" && ofKind("checkpoint").size() == 1)) continue;
@@ -42,7 +42,7 @@ std::string checkedCompanionName(std::string_view name) {
   const bool hasDrive = path.size() > 1 && path[1] == ':';
   bool isInside = !path.starts_with('/') && !hasDrive && path.find(":/") == std::string::npos;
   for (const char letter : path) isInside &= static_cast<uint8_t>(letter) >= ' ';
-  std::vector<std::string> parts;
+  Vector<std::string> parts;
   for (std::string_view rest = path; !rest.empty(); rest = textAfter(rest, "/")) {
     const std::string_view part = textBefore(rest, "/");
     if (part.empty() || part == ".") continue;
@@ -57,14 +57,14 @@ std::string checkedCompanionName(std::string_view name) {
   return join(parts, "/");
 }
 
-std::vector<std::string> entryFilesAmong(const std::vector<std::string>& names, bool isForWeights) {
+Vector<std::string> entryFilesAmong(const Vector<std::string>& names, bool isForWeights) {
   if (names.empty()) fail(ErrorCode::Structure, "the source has no files");
   const auto best =
       bestEntry(names, isForWeights, ErrorCode::Structure, "choose one with the option \"entry\"");
-  return best ? std::vector{*best} : names;
+  return best ? Vector<std::string>{*best} : names;
 }
 
-std::string entryOfZip(const std::vector<std::string>& names, bool isForWeights) {
+std::string entryOfZip(const Vector<std::string>& names, bool isForWeights) {
   if (const auto best = bestEntry(names, isForWeights, ErrorCode::Format, "unzip it, and choose one"))
     return *best;
   fail(ErrorCode::Format,
@@ -74,10 +74,10 @@ std::string entryOfZip(const std::vector<std::string>& names, bool isForWeights)
        names.empty() ? "" : names[0]);
 }
 
-std::vector<std::string> entryFilesFor(const std::string& name) {
+Vector<std::string> entryFilesFor(const std::string& name) {
   const std::string kind = models::fileKindOf(name);
   const std::string known = format("{} {} json", models::weightFileKinds(), models::modelFileKinds());
-  std::vector<std::string> names = {name};
+  Vector<std::string> names = {name};
   if (name.find('.') != std::string::npos && indexOfWord(known, kind) >= 0) return names;
   if (!name.empty()) names.push_back(name + ".index");
   for (std::string_view files = models::folderEntryFiles(); !files.empty(); files = textAfter(files, " "))

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "core/tensor.h"
 #include "io/sha2.h"
 
@@ -19,7 +17,7 @@ class IntegrityCheck {
 
  private:
   size_t bits_ = 0;
-  std::vector<std::string> digests_;
+  Vector<std::string> digests_;
   Sha2 hash_{256};
 };
 

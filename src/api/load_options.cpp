@@ -17,7 +17,7 @@ bool isSpec(const Dynamic& value) {
   return dtype.is(Kind::String) || (shape.is(Kind::List) && !shape.at(0).is(Kind::Map));
 }
 
-void addSpecs(const Dynamic& value, models::Path& path, std::vector<models::ValueInfo>& specs) {
+void addSpecs(const Dynamic& value, models::Path& path, Vector<models::ValueInfo>& specs) {
   if (value.isNull()) return;
   if (value.is(Kind::Map) && isSpec(value)) {
     models::ValueInfo& spec = specs.emplace_back();

@@ -61,7 +61,7 @@ Dynamic recordWhileLoop(const Dynamic& test, const Dynamic& step, const Dynamic&
 }
 
 Dynamic recordMapped(const Dynamic& function, const Dynamic::List& arguments) {
-  std::vector<Nest<Value>> each;
+  Vector<Nest<Value>> each;
   for (const Dynamic& argument : arguments) each.push_back(valuesFrom(argument));
   const Nest<Value> inputs = Nest<Value>::list(each);
   Dynamic gave;

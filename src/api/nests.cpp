@@ -43,7 +43,7 @@ Structure split(const Dynamic& value, LeafTest isLeaf, Dynamic::List& leaves, si
   }
   if (depth >= kMaxNesting) fail(ErrorCode::Limit, "nesting is past the limit of {}", kMaxNesting);
   if (value.is(Dynamic::Kind::List)) {
-    std::vector<Structure> children;
+    Vector<Structure> children;
     for (const Dynamic& item : value.asList()) children.push_back(split(item, isLeaf, leaves, depth + 1));
     return Structure::list(std::move(children));
   }
@@ -62,7 +62,7 @@ void match(const Structure& structure, const Dynamic& value, const std::string& 
     leaves.resize(leaves.size() + structure.leafCount(), value);
     return;
   }
-  const std::vector<Structure>& children = structure.children();
+  const Vector<Structure>& children = structure.children();
   const bool isMap = structure.kind() == Structure::Kind::Map;
   const bool fits = isMap ? value.is(Dynamic::Kind::Map)
                           : value.is(Dynamic::Kind::List) && value.asList().size() == children.size();

@@ -20,7 +20,7 @@ Nest<Spec> specOption(const Dynamic& options, const char* key) {
 size_t choiceOption(const Dynamic& options, const char* key, std::string_view choices) {
   if (options[key].isNull()) return 0;
   const std::string chosen = options[key].asString();
-  std::vector<std::string> names(1);
+  Vector<std::string> names(1);
   for (const char letter : choices) {
     if (letter == ' ') {
       names.emplace_back();

@@ -127,7 +127,7 @@ Dynamic recordGradients(const Dynamic& y, const Dynamic& wrt, const Dynamic& opt
 }
 
 Nest<Spec> specsOfArguments(const Dynamic& arguments) {
-  std::vector<Nest<Spec>> all;
+  Vector<Nest<Spec>> all;
   for (const Dynamic& argument : arguments.asList()) {
     all.push_back(splitNest(argument, looksLikeTensor).transform([](const Dynamic& leaf) {
       return Spec(tensorFrom(leaf).type());

@@ -16,7 +16,7 @@ class PairQueue {
   }
   bool has(size_t live, size_t stored) const { return seen_.contains(keyOf(live, stored)); }
 
-  std::vector<NodePair> pairs;
+  Vector<NodePair> pairs;
 
  private:
   static uint64_t keyOf(size_t live, size_t stored) { return static_cast<uint64_t>(live) << 32 | stored; }
@@ -49,10 +49,10 @@ PathIndex::PathIndex(const ObjectGraph& graph) : graph_(graph) {
   }
 }
 
-std::vector<size_t> PathIndex::find(const std::string& path, bool loose) const {
+Vector<size_t> PathIndex::find(const std::string& path, bool loose) const {
   if (path.empty() && graph_[0].variable) return {0};
   const std::string text = loose ? withoutWrappers(path) : path;
-  std::vector<size_t> found;
+  Vector<size_t> found;
   // A name may hold dots, so every split is tried. Each pair is a node and where the rest of the path starts.
   PairQueue queue;
   queue.add(0, 0);
@@ -76,7 +76,7 @@ std::vector<size_t> PathIndex::find(const std::string& path, bool loose) const {
   return found;
 }
 
-std::optional<size_t> storedNodeAt(const std::vector<StoredNode>& nodes, size_t from, std::string_view path) {
+std::optional<size_t> storedNodeAt(const Vector<StoredNode>& nodes, size_t from, std::string_view path) {
   PairQueue queue;
   queue.add(0, from);
   for (size_t next = 0; next < queue.pairs.size(); ++next) {
@@ -93,8 +93,7 @@ std::optional<size_t> storedNodeAt(const std::vector<StoredNode>& nodes, size_t 
   return std::nullopt;
 }
 
-std::vector<NodePair> pairNodes(const ObjectGraph& live, const std::vector<StoredNode>& stored,
-                                size_t storedRoot) {
+Vector<NodePair> pairNodes(const ObjectGraph& live, const Vector<StoredNode>& stored, size_t storedRoot) {
   PairQueue queue;
   queue.add(0, storedRoot);
   for (size_t next = 0; next < queue.pairs.size(); ++next) {

@@ -16,7 +16,7 @@ class PathIndex {
   explicit PathIndex(const ObjectGraph& graph);
 
   /// The nodes of the variables at `path`. A loose search also follows aliases and sees through wrappers.
-  std::vector<size_t> find(const std::string& path, bool loose) const;
+  Vector<size_t> find(const std::string& path, bool loose) const;
 
  private:
   const ObjectGraph& graph_;
@@ -25,7 +25,7 @@ class PathIndex {
 };
 
 /// The stored node at a dotted path under `from`.
-std::optional<size_t> storedNodeAt(const std::vector<StoredNode>& nodes, size_t from, std::string_view path);
+std::optional<size_t> storedNodeAt(const Vector<StoredNode>& nodes, size_t from, std::string_view path);
 
 /// A live node and a stored one that the same names lead to.
 struct NodePair {
@@ -34,7 +34,6 @@ struct NodePair {
 };
 
 /// Walks both graphs together, nearest pairs first, then pairs the slots.
-std::vector<NodePair> pairNodes(const ObjectGraph& live, const std::vector<StoredNode>& stored,
-                                size_t storedRoot);
+Vector<NodePair> pairNodes(const ObjectGraph& live, const Vector<StoredNode>& stored, size_t storedRoot);
 
 }  // namespace reflexarc

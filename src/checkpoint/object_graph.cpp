@@ -6,7 +6,7 @@
 
 namespace reflexarc {
 
-ObjectGraph::ObjectGraph(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
+ObjectGraph::ObjectGraph(Vector<Node> nodes) : nodes_(std::move(nodes)) {
   unwrap();
   placeSlots();
   namePaths();
@@ -47,7 +47,7 @@ void ObjectGraph::placeSlots() {
     if (nodes_[node].variable) nodeOf[nodes_[node].variable->id()] = node;
   }
   for (size_t owner = 0; owner < count; ++owner) {
-    const std::vector<Slot> slots = std::move(nodes_[owner].slots);
+    const Vector<Slot> slots = std::move(nodes_[owner].slots);
     std::unordered_map<uint64_t, size_t> indexOf;
     for (const Slot& slot : slots) {
       const size_t index = indexOf.emplace(slot.original->id(), indexOf.size()).first->second;
@@ -65,8 +65,8 @@ void ObjectGraph::placeSlots() {
 
 void ObjectGraph::namePaths() {
   constexpr size_t kUnreached = SIZE_MAX;
-  std::vector<size_t> parentOf(nodes_.size(), kUnreached);
-  std::vector<size_t> queue{0};
+  Vector<size_t> parentOf(nodes_.size(), kUnreached);
+  Vector<size_t> queue{0};
   parentOf[0] = 0;
   for (size_t next = 0; next < queue.size(); ++next) {
     const size_t parent = queue[next];
@@ -81,7 +81,7 @@ void ObjectGraph::namePaths() {
     }
   }
 
-  std::vector<size_t> stack{0};
+  Vector<size_t> stack{0};
   while (!stack.empty()) {
     const size_t at = stack.back();
     stack.pop_back();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "graph/variable.h"
 
@@ -21,7 +20,7 @@ class ObjectGraph {
     std::string name;
     size_t node = 0;
     /// Other dotted paths under which files store this child.
-    std::vector<std::string> aliases{};
+    Vector<std::string> aliases{};
   };
 
   /// A slot whose original is under the root too.
@@ -32,14 +31,14 @@ class ObjectGraph {
   };
 
   struct Node {
-    std::vector<Edge> children{};
+    Vector<Edge> children{};
     VariablePtr variable{};
     /// A node whose children count as this one's, or 0.
     size_t wrapped = 0;
-    std::vector<Slot> slots{};
+    Vector<Slot> slots{};
 
     // Derived by the constructor.
-    std::vector<SlotEdge> slotEdges{};
+    Vector<SlotEdge> slotEdges{};
     /// The shortest way from the root: dotted, and as TensorFlow's keys spell it.
     std::string path{};
     std::string escapedPath{};
@@ -47,12 +46,12 @@ class ObjectGraph {
 
   /// A slot is named `<original>.OPTIMIZER_SLOT.<optimizer>.<name>`, or `<optimizer>.state.<index>.<name>`
   /// if its original is not among the nodes.
-  explicit ObjectGraph(std::vector<Node> nodes);
+  explicit ObjectGraph(Vector<Node> nodes);
 
-  const std::vector<Node>& nodes() const { return nodes_; }
+  const Vector<Node>& nodes() const { return nodes_; }
   const Node& operator[](size_t node) const { return nodes_[node]; }
   /// Each variable's node once, depth first in the order of the fields.
-  const std::vector<size_t>& variables() const { return variables_; }
+  const Vector<size_t>& variables() const { return variables_; }
   /// Throws `structure` if two variables have one dotted path, as `a.b` and `b` under `a` do.
   void checkPathsDiffer() const;
 
@@ -62,8 +61,8 @@ class ObjectGraph {
   void placeSlots();
   void namePaths();
 
-  std::vector<Node> nodes_;
-  std::vector<size_t> variables_;
+  Vector<Node> nodes_;
+  Vector<size_t> variables_;
 };
 
 }  // namespace reflexarc

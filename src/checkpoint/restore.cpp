@@ -12,7 +12,7 @@ uint64_t nextSerial() {
   return ++last;
 }
 
-std::string joinFirst(std::vector<std::string> items, const char* separator = ", ") {
+std::string joinFirst(Vector<std::string> items, const char* separator = ", ") {
   if (const size_t count = items.size(); count > kListedProblems) {
     items.resize(kListedProblems);
     items.push_back(format("and {} more", count - kListedProblems));
@@ -79,7 +79,7 @@ KeyFilter Restoration::filter(ObjectGraph graph) {
 }
 
 void Restoration::select() {
-  std::vector<StoredTensor>& tensors = stored_.tensors;
+  Vector<StoredTensor>& tensors = stored_.tensors;
   // `actor` means the sub-tree `actor.` where there is one, and not `actor_target` as well.
   const std::string subTree = options_.prefix + '.';
   const auto inSubTree = [&](const StoredTensor& entry) {
@@ -107,8 +107,8 @@ void Restoration::select() {
   options_.rename = {};
 }
 
-std::vector<NodePair> Restoration::match(const ObjectGraph& graph, const std::string& under) const {
-  std::vector<NodePair> matches;
+Vector<NodePair> Restoration::match(const ObjectGraph& graph, const std::string& under) const {
+  Vector<NodePair> matches;
   if (storedRoot_) {
     for (const NodePair& pair : pairNodes(graph, stored_.objectGraph, *storedRoot_)) {
       const auto found = sorted_.find(stored_.objectGraph[pair.stored].variableKey);
@@ -117,17 +117,17 @@ std::vector<NodePair> Restoration::match(const ObjectGraph& graph, const std::st
     return matches;
   }
   const PathIndex index(graph);
-  std::vector<size_t> exactEntries(graph.nodes().size());
-  std::vector<size_t> candidates;
+  Vector<size_t> exactEntries(graph.nodes().size());
+  Vector<size_t> candidates;
   while (under.empty() && candidates.size() < entries_.size()) candidates.push_back(candidates.size());
   for (auto next = sorted_.lower_bound(under);
        !under.empty() && next != sorted_.end() && next->first.starts_with(under); ++next) {
     candidates.push_back(next->second);
   }
-  std::vector<size_t> left;
+  Vector<size_t> left;
   for (const size_t i : candidates) {
     if (!entries_[i].target.path || entries_[i].isTaken) continue;
-    const std::vector<size_t> nodes = index.find(*entries_[i].target.path, false);
+    const Vector<size_t> nodes = index.find(*entries_[i].target.path, false);
     if (nodes.empty()) left.push_back(i);
     for (const size_t node : nodes) {
       matches.push_back({node, i});
@@ -136,7 +136,7 @@ std::vector<NodePair> Restoration::match(const ObjectGraph& graph, const std::st
   }
   for (const size_t i : left) {
     const Target& target = entries_[i].target;
-    std::vector<size_t> nodes = index.find(target.path.value_or(""), true);
+    Vector<size_t> nodes = index.find(target.path.value_or(""), true);
     if (nodes.empty() && target.unwrapped) nodes = index.find(*target.unwrapped, true);
     for (const size_t node : nodes) {
       if (exactEntries[node] == 0 && !filled_.contains(graph[node].variable->id()))
@@ -150,7 +150,7 @@ std::string Restoration::nearestKeys(const std::string& path) const {
   constexpr size_t kComparedLetters = 200;
   const std::string wanted = (options_.prefix + path).substr(0, kComparedLetters);
   const std::string ending = '.' + path;
-  std::vector<size_t> distances;
+  Vector<size_t> distances;
   for (const StoredTensor& entry : stored_.tensors) {
     // The same path under another prefix is the likeliest thing meant.
     distances.push_back(entry.isBookkeeping    ? SIZE_MAX
@@ -159,7 +159,7 @@ std::string Restoration::nearestKeys(const std::string& path) const {
                             ? 1
                             : 1 + editDistance(wanted, entry.path.substr(0, kComparedLetters)));
   }
-  std::vector<std::string> keys;
+  Vector<std::string> keys;
   while (keys.size() < 3) {
     const auto nearest = std::ranges::min_element(distances);
     if (nearest == distances.end() || *nearest == SIZE_MAX) break;
@@ -172,9 +172,9 @@ std::string Restoration::nearestKeys(const std::string& path) const {
 
 void Restoration::apply(const ObjectGraph& graph, bool strict, const std::string& under) {
   constexpr size_t kNone = SIZE_MAX;
-  const std::vector<NodePair> matches = match(graph, under);
-  std::vector<size_t> entryOf(graph.nodes().size(), kNone);
-  std::vector<size_t> takers(entries_.size());
+  const Vector<NodePair> matches = match(graph, under);
+  Vector<size_t> entryOf(graph.nodes().size(), kNone);
+  Vector<size_t> takers(entries_.size());
   for (const auto [node, entry] : matches) {
     const Variable& variable = *graph[node].variable;
     const StoredTensor& stored = stored_.tensors[entry];
@@ -188,7 +188,7 @@ void Restoration::apply(const ObjectGraph& graph, bool strict, const std::string
     ++takers[entry];
   }
 
-  std::vector<std::string> problems;
+  Vector<std::string> problems;
   for (const size_t node : graph.variables()) {
     const TensorType& type = graph[node].variable->type();
     const StoredTensor* stored = entryOf[node] == kNone ? nullptr : &stored_.tensors[entryOf[node]];
@@ -275,8 +275,8 @@ bool Restoration::hasWaitingValues() const {
   return std::ranges::any_of(stored_.tensors, [](const StoredTensor& entry) { return !!entry.tensor; });
 }
 
-std::vector<std::string> Restoration::unused() const {
-  std::vector<std::string> paths;
+Vector<std::string> Restoration::unused() const {
+  Vector<std::string> paths;
   for (const Entry& entry : entries_) {
     if (entry.target.path && !entry.isTaken) paths.push_back(*entry.target.path);
   }
@@ -289,7 +289,7 @@ void Restoration::assertExistingObjectsMatched() const {
 
 void Restoration::assertConsumed() const {
   assertExistingObjectsMatched();
-  if (const std::vector<std::string> paths = unused(); !paths.empty()) {
+  if (const Vector<std::string> paths = unused(); !paths.empty()) {
     fail(ErrorCode::Mismatch, "{} has values that no variable took: {}", source(), joinFirst(paths));
   }
 }

@@ -43,11 +43,11 @@ class Restoration {
 
   // As of the last `prepare` or `resume`.
   /// The paths of the variables that took a value.
-  const std::vector<std::string>& restored() const { return restored_; }
+  const Vector<std::string>& restored() const { return restored_; }
   /// The paths of the variables that took none.
-  const std::vector<std::string>& missing() const { return missing_; }
+  const Vector<std::string>& missing() const { return missing_; }
   /// The paths, after `prefix` and `rename`, of the stored values that no variable took.
-  std::vector<std::string> unused() const;
+  Vector<std::string> unused() const;
   void assertExistingObjectsMatched() const;
   void assertConsumed() const;
 
@@ -72,7 +72,7 @@ class Restoration {
   std::optional<std::string> renamed(const std::string& path) const;
   void select();
   /// Pairs a variable's node with an index into the stored values; the best pairs come first.
-  std::vector<NodePair> match(const ObjectGraph& graph, const std::string& under) const;
+  Vector<NodePair> match(const ObjectGraph& graph, const std::string& under) const;
   void apply(const ObjectGraph& graph, bool strict, const std::string& under = {});
   std::string source() const { return stored_.source.empty() ? "the checkpoint" : stored_.source; }
   std::string nearestKeys(const std::string& path) const;
@@ -85,14 +85,14 @@ class Restoration {
   /// Set while matching goes by the object graph.
   std::optional<size_t> storedRoot_;
   /// One for each stored value.
-  std::vector<Entry> entries_;
+  Vector<Entry> entries_;
   /// The entries by key where the object graph decides, and else by their paths without wrappers.
   std::map<std::string, size_t> sorted_;
   /// The ids of the variables that have their value.
   std::unordered_map<uint64_t, size_t> filled_;
-  std::vector<Change> changes_;
-  std::vector<std::string> restored_;
-  std::vector<std::string> missing_;
+  Vector<Change> changes_;
+  Vector<std::string> restored_;
+  Vector<std::string> missing_;
 };
 
 }  // namespace reflexarc

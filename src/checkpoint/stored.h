@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
 #include "core/json_value.h"
 #include "core/object_class.h"
@@ -25,7 +24,7 @@ struct StoredTensor {
   /// Whether another entry has the same storage, as tied weights do.
   bool isShared = false;
   /// The elements, if the dtype is String.
-  std::vector<std::string> strings;
+  Vector<std::string> strings;
   /// True for what only describes the file, such as TensorFlow's object graph: no variable takes it.
   bool isBookkeeping = false;
   /// Why its value cannot be read, as in `complex`; else empty.
@@ -46,10 +45,10 @@ struct StoredNode {
     size_t node = 0;
   };
 
-  std::vector<Child> children;
+  Vector<Child> children;
   /// The key of its value if this is a variable, else empty.
   std::string variableKey;
-  std::vector<Slot> slots;
+  Vector<Slot> slots;
 };
 
 /// What reading any checkpoint gives, and what the writers take.
@@ -57,9 +56,9 @@ struct StoredCheckpoint {
   REFLEXARC_OBJECT_CLASS(StoredCheckpoint);
 
   /// In the file's order, with unique keys.
-  std::vector<StoredTensor> tensors;
+  Vector<StoredTensor> tensors;
   /// Node 0 is the root; there may be cycles. Empty unless the file has an object graph.
-  std::vector<StoredNode> objectGraph;
+  Vector<StoredNode> objectGraph;
   /// A map, or Null. safetensors holds strings only.
   Json metadata;
   /// The file's name, for messages.

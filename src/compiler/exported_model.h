@@ -15,13 +15,13 @@ struct ExportedModel {
     Bytes data{};
   };
   struct Program {
-    std::vector<int32_t> words;
-    std::vector<std::pair<exported::Block, uint32_t>> blocks;
+    Vector<int32_t> words;
+    Vector<std::pair<exported::Block, uint32_t>> blocks;
     /// As in OperationSets.
     uint64_t lanes = 0;
     uint64_t reals = 0;
     uint64_t integers = 0;
-    std::vector<std::string_view> stepNames;
+    Vector<std::string_view> stepNames;
 
     const exec::Image& image() const { return *reinterpret_cast<const exec::Image*>(words.data()); }
     std::span<const exec::Step> steps() const { return {image().steps(), stepNames.size()}; }
@@ -32,21 +32,21 @@ struct ExportedModel {
   };
   struct Plan {
     int32_t fewestRows = 0;
-    std::vector<runner::Form> forms;
+    Vector<runner::Form> forms;
     Program program;
   };
 
   explicit ExportedModel(Bytes bytes);
 
   int32_t inputCount = 0;
-  std::vector<runner::Argument> arguments;
+  Vector<runner::Argument> arguments;
   /// For each argument, the value that it starts from, or -1.
-  std::vector<int32_t> initials;
+  Vector<int32_t> initials;
   /// As they are before the first call.
-  std::vector<runner::Record> records;
-  std::vector<Value> values;
-  std::vector<Derived> derived;
-  std::vector<Plan> plans;
+  Vector<runner::Record> records;
+  Vector<Value> values;
+  Vector<Derived> derived;
+  Vector<Plan> plans;
 };
 
 }  // namespace reflexarc::compiler

@@ -49,12 +49,12 @@ struct LinkedModule {
   Bytes types;
   Bytes table;
   Bytes globals;
-  std::vector<Function> functions;
-  std::vector<Export> exports;
+  Vector<Function> functions;
+  Vector<Export> exports;
   /// The function in each slot of the table, from `firstSlot` on.
-  std::vector<uint32_t> slots;
+  Vector<uint32_t> slots;
   uint32_t firstSlot = 0;
-  std::vector<Symbol> symbols;
+  Vector<Symbol> symbols;
 
  private:
   struct Segment {
@@ -69,9 +69,9 @@ struct LinkedModule {
   Bytes code_;
   Bytes data_;
   size_t bodiesRead_ = 0;
-  std::vector<Segment> segments_;
+  Vector<Segment> segments_;
   /// In the order of their places.
-  std::vector<Relocation> relocations_;
+  Vector<Relocation> relocations_;
 };
 
 }  // namespace reflexarc::compiler

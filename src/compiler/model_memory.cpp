@@ -15,11 +15,11 @@ bool canFail(const exec::Step& step) {
          step.action == static_cast<int32_t>(exec::Control::BeginTrip);
 }
 
-std::vector<int32_t> derivedFromWritten(const ExportedModel& model, const ExportedModel::Program& program) {
+Vector<int32_t> derivedFromWritten(const ExportedModel& model, const ExportedModel::Program& program) {
   const auto isWritten = [&](const auto& block) {
     return block.first == Block::Value && model.values[block.second].isWritten;
   };
-  std::vector<int32_t> found;
+  Vector<int32_t> found;
   for (const auto& [kind, index] : program.blocks) {
     if (kind != Block::Derived || std::ranges::none_of(model.derived[index].program.blocks, isWritten))
       continue;
@@ -41,16 +41,16 @@ ModelMemory::ModelMemory(const ExportedModel& model, Weights storage) {
   for (const ExportedModel::Derived& value : model.derived)
     derivedAddresses_.push_back(reserveBlock(value.bytes));
 
-  std::vector<runner::Program> derived;
+  Vector<runner::Program> derived;
   for (const ExportedModel::Derived& value : model.derived) {
     derived.push_back(putProgram(value.program, derivedAddresses_[derived.size()]));
   }
-  std::vector<runner::Plan> plans;
+  Vector<runner::Plan> plans;
   for (const ExportedModel::Plan& plan : model.plans) {
     plans.push_back({putProgram(plan.program), plan.fewestRows, putArray(plan.forms),
                      putArray(derivedFromWritten(model, plan.program))});
   }
-  std::vector<runner::Argument> arguments = model.arguments;
+  Vector<runner::Argument> arguments = model.arguments;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (model.initials[i] < 0) continue;
     const Shape& shape = model.values.at(model.initials[i]).type.shape;
@@ -104,8 +104,8 @@ uint32_t ModelMemory::putValue(const ExportedModel::Value& value, Weights storag
 }
 
 runner::Program ModelMemory::putProgram(const ExportedModel::Program& program, uint32_t output) {
-  std::vector<uint32_t> blocks;
-  std::vector<int32_t> arguments;
+  Vector<uint32_t> blocks;
+  Vector<int32_t> arguments;
   for (const auto& [kind, index] : program.blocks) {
     const bool isArgument = kind == Block::Argument && blocks.size() != exec::kArenaBlock && output == 0;
     arguments.push_back(isArgument ? static_cast<int32_t>(index) : -1);
@@ -113,7 +113,7 @@ runner::Program ModelMemory::putProgram(const ExportedModel::Program& program, u
                          ? output
                          : (kind == Block::Value ? valueAddresses_ : derivedAddresses_).at(index));
   }
-  std::vector<runner::StepName> names;
+  Vector<runner::StepName> names;
   for (size_t step = 0; step < program.stepNames.size(); ++step) {
     if (!canFail(program.steps()[step])) continue;
     const std::string name = std::string(program.stepNames[step]) + '\0';

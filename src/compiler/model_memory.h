@@ -22,7 +22,7 @@ class ModelMemory {
   uint32_t reserveBlock(uint64_t bytes);
   uint32_t put(std::string_view content);
   template <class T>
-  runner::Array<T> putArray(const std::vector<T>& items) {
+  runner::Array<T> putArray(const Vector<T>& items) {
     return {put({reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)}),
             static_cast<int32_t>(items.size())};
   }
@@ -33,9 +33,9 @@ class ModelMemory {
 
   uint32_t end_ = runner::kModelAddress;
   std::map<uint32_t, std::string> contents_;
-  std::vector<uint32_t> valueAddresses_;
-  std::vector<uint32_t> derivedAddresses_;
-  std::vector<runner::Narrowed> narrowed_;
+  Vector<uint32_t> valueAddresses_;
+  Vector<uint32_t> derivedAddresses_;
+  Vector<runner::Narrowed> narrowed_;
 };
 
 }  // namespace reflexarc::compiler

@@ -29,7 +29,7 @@ NarrowedValues toHalves(Floats values) {
 }
 
 NarrowedValues scalesFor(Floats values, size_t count, size_t run) {
-  NarrowedValues scaled{{}, std::vector<float>(count), run};
+  NarrowedValues scaled{{}, Vector<float>(count), run};
   for (size_t i = 0; i < values.size(); ++i) {
     float& scale = scaled.scales[i / run % count];
     scale = std::max(scale, std::abs(values[i]) / kLargestInteger);
@@ -84,7 +84,7 @@ std::optional<NarrowedValues> narrow(const TensorType& type, Bytes data, Weights
     return {};
   // Biases, gains and the statistics of observations are few, and their errors would not average out.
   if (std::ranges::count_if(type.shape, [](int64_t size) { return size > 1; }) < 2) return {};
-  std::vector<float> values(data.size() / sizeof(float));
+  Vector<float> values(data.size() / sizeof(float));
   std::memcpy(values.data(), data.data(), data.size());
   // Such values are masks, not weights.
   if (!std::ranges::all_of(values, [](float value) { return std::abs(value) <= kLargestHalf; })) return {};

@@ -11,7 +11,7 @@ enum class Weights : uint8_t { Float32, Float16, Int8 };
 /// Float32 values in fewer bits, as runner::Narrowed reads them.
 struct NarrowedValues {
   std::string bytes;
-  std::vector<float> scales{};
+  Vector<float> scales{};
   size_t run = 1;
 };
 

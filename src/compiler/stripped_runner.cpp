@@ -16,7 +16,7 @@ constexpr size_t kPointerBytes = 4;
 }  // namespace
 
 StrippedRunner::StrippedRunner(Bytes runner, UsedEntries used) : module_(runner), used_(std::move(used)) {
-  std::erase_if(module_.exports, [](const auto& entry) { return !entry.name.starts_with(kExportPrefix); });
+  eraseIf(module_.exports, [](const auto& entry) { return !entry.name.starts_with(kExportPrefix); });
   for (const LinkedModule::Export& entry : module_.exports) reachFunction(entry.function);
   uint32_t next = 0;
   for (auto& [before, after] : functions_) after = next++;

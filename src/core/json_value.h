@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 #include <type_traits>
-#include <vector>
 
 #include "core/shape.h"
 
@@ -14,10 +13,10 @@ namespace reflexarc {
 class Json {
  public:
   enum class Kind : uint8_t { Null, Bool, Number, String, List, Map };
-  using List = std::vector<Json>;
+  using List = Vector<Json>;
   using Entry = std::pair<std::string, Json>;
   /// In insertion order.
-  using Map = std::vector<Entry>;
+  using Map = Vector<Entry>;
 
   Json() = default;
   Json(const Json&);

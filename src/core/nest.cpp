@@ -5,7 +5,7 @@
 
 namespace reflexarc {
 
-Structure Structure::list(std::vector<Structure> children) {
+Structure Structure::list(Vector<Structure> children) {
   Structure result;
   result.kind_ = Kind::List;
   result.children_ = std::move(children);
@@ -20,8 +20,8 @@ Structure Structure::map(Entries entries, std::string tag) {
       fail(ErrorCode::Structure, "the key \"{}\" occurs twice", entries[i].first);
     }
   }
-  std::vector<Structure> children;
-  std::vector<std::string> keys;
+  Vector<Structure> children;
+  Vector<std::string> keys;
   for (const auto& [key, index] : order) {
     keys.push_back(key);
     children.push_back(std::move(entries[index].second));
@@ -52,9 +52,9 @@ std::string Structure::childName(size_t child) const {
   return kind_ == Kind::Map ? keys_[child] : format("{}", child);
 }
 
-std::vector<std::string> Structure::paths(const std::string& root) const {
+Vector<std::string> Structure::paths(const std::string& root) const {
   if (isLeaf()) return {root};
-  std::vector<std::string> all;
+  Vector<std::string> all;
   for (size_t i = 0; i < children_.size(); ++i) {
     for (std::string& path : children_[i].paths(joinPath(root, childName(i)))) all.push_back(std::move(path));
   }
@@ -63,7 +63,7 @@ std::vector<std::string> Structure::paths(const std::string& root) const {
 
 std::string Structure::text() const {
   if (isLeaf()) return "_";
-  std::vector<std::string> parts;
+  Vector<std::string> parts;
   for (size_t i = 0; i < children_.size(); ++i) {
     if (kind_ == Kind::List) {
       parts.push_back(children_[i].text());

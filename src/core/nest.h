@@ -2,7 +2,6 @@
 
 #include <string>
 #include <type_traits>
-#include <vector>
 
 #include "core/error.h"
 
@@ -12,20 +11,20 @@ namespace reflexarc {
 class Structure {
  public:
   enum class Kind : uint8_t { Leaf, List, Map };
-  using Entries = std::vector<std::pair<std::string, Structure>>;
+  using Entries = Vector<std::pair<std::string, Structure>>;
 
   /// A leaf.
   Structure() = default;
-  static Structure list(std::vector<Structure> children);
+  static Structure list(Vector<Structure> children);
   /// Sorts by key. A tag makes it the parameters of a distribution of that name.
   static Structure map(Entries entries, std::string tag = {});
 
   Kind kind() const { return kind_; }
   bool isLeaf() const { return kind_ == Kind::Leaf; }
   size_t leafCount() const { return leafCount_; }
-  const std::vector<Structure>& children() const { return children_; }
+  const Vector<Structure>& children() const { return children_; }
   /// Empty unless this is a map.
-  const std::vector<std::string>& keys() const { return keys_; }
+  const Vector<std::string>& keys() const { return keys_; }
   const std::string& tag() const { return tag_; }
   bool operator==(const Structure& other) const;
 
@@ -35,7 +34,7 @@ class Structure {
   /// Its key, or its index as text.
   std::string childName(size_t child) const;
   /// The dotted path of each leaf, under `root`.
-  std::vector<std::string> paths(const std::string& root = {}) const;
+  Vector<std::string> paths(const std::string& root = {}) const;
   /// As in `{ a, b: [_, _] }`.
   std::string text() const;
   /// Throws `structure`, naming `what`, unless `actual` is the same.
@@ -44,8 +43,8 @@ class Structure {
  private:
   Kind kind_ = Kind::Leaf;
   size_t leafCount_ = 1;
-  std::vector<Structure> children_;
-  std::vector<std::string> keys_;
+  Vector<Structure> children_;
+  Vector<std::string> keys_;
   std::string tag_;
 };
 
@@ -53,21 +52,21 @@ class Structure {
 template <class T>
 struct Nest {
   Structure structure;
-  std::vector<T> leaves;
+  Vector<T> leaves;
 
   /// The empty list, which also stands for "no state".
   Nest() : structure(Structure::list({})) {}
   Nest(T leaf) { leaves.push_back(std::move(leaf)); }
-  Nest(Structure shape, std::vector<T> items) : structure(std::move(shape)), leaves(std::move(items)) {
+  Nest(Structure shape, Vector<T> items) : structure(std::move(shape)), leaves(std::move(items)) {
     if (leaves.size() != structure.leafCount()) {
       fail(ErrorCode::Structure, "{} has {} leaves, got {}", structure.text(), structure.leafCount(),
            leaves.size());
     }
   }
 
-  static Nest list(const std::vector<Nest>& items) {
-    std::vector<Structure> children;
-    std::vector<T> all;
+  static Nest list(const Vector<Nest>& items) {
+    Vector<Structure> children;
+    Vector<T> all;
     for (const Nest& item : items) {
       children.push_back(item.structure);
       for (const T& leaf : item.leaves) all.push_back(leaf);
@@ -75,11 +74,11 @@ struct Nest {
     return {Structure::list(std::move(children)), std::move(all)};
   }
 
-  static Nest map(const std::vector<std::pair<std::string, Nest>>& entries, std::string tag = {}) {
+  static Nest map(const Vector<std::pair<std::string, Nest>>& entries, std::string tag = {}) {
     Structure::Entries children;
     for (const auto& [key, item] : entries) children.emplace_back(key, item.structure);
     Structure sorted = Structure::map(std::move(children), std::move(tag));
-    std::vector<T> all(sorted.leafCount());
+    Vector<T> all(sorted.leafCount());
     for (const auto& [key, item] : entries) {
       size_t at = sorted.firstLeafOf(sorted.indexOf(key));
       for (const T& leaf : item.leaves) all[at++] = leaf;
@@ -100,7 +99,7 @@ struct Nest {
     if (index >= childCount()) fail(ErrorCode::Structure, "{} has no item {}", structure.text(), index);
     const Structure& inner = structure.children()[index];
     const T* first = leaves.data() + structure.firstLeafOf(index);
-    return {inner, std::vector<T>(first, first + inner.leafCount())};
+    return {inner, Vector<T>(first, first + inner.leafCount())};
   }
 
   Nest field(std::string_view key) const {
@@ -111,7 +110,7 @@ struct Nest {
   /// The same structure with `change(leaf)` for each leaf.
   template <class Change>
   auto transform(const Change& change) const {
-    std::vector<std::decay_t<decltype(change(leaves[0]))>> changed;
+    Vector<std::decay_t<decltype(change(leaves[0]))>> changed;
     changed.reserve(leaves.size());
     for (const T& item : leaves) changed.push_back(change(item));
     return Nest<typename decltype(changed)::value_type>(structure, std::move(changed));

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "core/dtype.h"
+#include "core/vector.h"
 
 namespace reflexarc {
 
 /// Sizes, axes, strides or permutations.
-using Dims = std::vector<int64_t>;
+using Dims = Vector<int64_t>;
 using Shape = Dims;
 
 /// A size that is not known until a call.

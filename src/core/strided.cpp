@@ -17,7 +17,7 @@ void copyItems(const uint8_t* source, ptrdiff_t sourceStride, uint8_t* target, p
 
 }  // namespace
 
-StridedLoop::StridedLoop(const Shape& shape, const std::vector<Dims>& strides) : total_(elementCount(shape)) {
+StridedLoop::StridedLoop(const Shape& shape, const Vector<Dims>& strides) : total_(elementCount(shape)) {
   for (size_t axis = shape.size(); axis-- > 0 && total_ > 0;) {
     if (shape[axis] == 1) continue;
     Axis outer{static_cast<size_t>(shape[axis]), {}};

@@ -12,7 +12,7 @@ class StridedLoop {
   static constexpr size_t kMaxOperands = 3;
   using Offsets = std::array<ptrdiff_t, kMaxOperands>;
 
-  StridedLoop(const Shape& shape, const std::vector<Dims>& strides);
+  StridedLoop(const Shape& shape, const Vector<Dims>& strides);
 
  private:
   friend class StridedCursor;
@@ -21,7 +21,7 @@ class StridedLoop {
     Offsets strides;
   };
   /// Innermost first, with axes merged wherever every operand allows it.
-  std::vector<Axis> axes_;
+  Vector<Axis> axes_;
   size_t total_;
 };
 

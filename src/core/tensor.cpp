@@ -46,7 +46,7 @@ Tensor Tensor::full(Dtype dtype, Shape shape, double value) {
   return tensor;
 }
 
-Tensor Tensor::fromReals(Dtype dtype, Shape shape, const std::vector<double>& values) {
+Tensor Tensor::fromReals(Dtype dtype, Shape shape, const Vector<double>& values) {
   const Tensor flat(dtype, {static_cast<int64_t>(values.size())});
   storeReals(values.data(), 1, values.size(), dtype, flat.data());
   return flat.reshaped(std::move(shape));
@@ -70,8 +70,8 @@ int64_t Tensor::integer(size_t index) const {
   return value;
 }
 
-std::vector<double> Tensor::reals() const {
-  std::vector<double> values(size_);
+Vector<double> Tensor::reals() const {
+  Vector<double> values(size_);
   loadReals(dtype(), data(), 1, size_, values.data());
   return values;
 }

@@ -4,7 +4,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "core/shape.h"
 
@@ -40,7 +39,7 @@ class Tensor {
 
   static Tensor zeros(Dtype dtype, Shape shape);
   static Tensor full(Dtype dtype, Shape shape, double value);
-  static Tensor fromReals(Dtype dtype, Shape shape, const std::vector<double>& values);
+  static Tensor fromReals(Dtype dtype, Shape shape, const Vector<double>& values);
   static Tensor fromIntegers(Dtype dtype, Shape shape, const Dims& values);
 
   /// False for a default-constructed tensor.
@@ -60,7 +59,7 @@ class Tensor {
 
   double real(size_t index) const;
   int64_t integer(size_t index) const;
-  std::vector<double> reals() const;
+  Vector<double> reals() const;
   Dims integers() const;
 
   Tensor clone() const;

@@ -59,8 +59,8 @@ void Piece::appendTo(std::string& out) const {
       out += *static_cast<const std::string_view*>(pointer_);
       break;
     case Kind::Shape: {
-      std::vector<std::string> sizes;
-      for (const int64_t size : *static_cast<const std::vector<int64_t>*>(pointer_)) {
+      Vector<std::string> sizes;
+      for (const int64_t size : *static_cast<const Vector<int64_t>*>(pointer_)) {
         sizes.push_back(size == -1 ? "?" : format("{}", size));
       }
       out += format("[{}]", join(sizes));
@@ -91,7 +91,7 @@ std::string formatPieces(const char* pattern, std::initializer_list<Piece> piece
   return out;
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+std::string join(const Vector<std::string>& parts, std::string_view separator) {
   std::string out;
   for (size_t i = 0; i < parts.size(); ++i) {
     if (i > 0) out += separator;
@@ -105,7 +105,7 @@ std::string joinPath(std::string_view parent, std::string_view child) {
 }
 
 size_t editDistance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
+  Vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
     size_t diagonal = row[0]++;

@@ -5,9 +5,9 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "core/dtype.h"
+#include "core/vector.h"
 
 namespace reflexarc {
 
@@ -17,7 +17,7 @@ class Piece {
   Piece(const char* text) : kind_(Kind::CString), pointer_(text) {}
   Piece(const std::string& text) : kind_(Kind::String), pointer_(&text) {}
   Piece(const std::string_view& text) : kind_(Kind::View), pointer_(&text) {}
-  Piece(const std::vector<int64_t>& shape) : kind_(Kind::Shape), pointer_(&shape) {}
+  Piece(const Vector<int64_t>& shape) : kind_(Kind::Shape), pointer_(&shape) {}
   Piece(Dtype dtype) : Piece(dtypeName(dtype)) {}
   Piece(double real) : kind_(Kind::Real), real_(real) {}
   template <std::integral T>
@@ -43,7 +43,7 @@ std::string format(const char* pattern, const Args&... args) {
   return formatPieces(pattern, {Piece(args)...});
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+std::string join(const Vector<std::string>& parts, std::string_view separator = ", ");
 
 /// `parent.child`, or `child` under an empty parent.
 std::string joinPath(std::string_view parent, std::string_view child);

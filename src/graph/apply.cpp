@@ -106,7 +106,7 @@ Values publish(std::unique_ptr<Node> owned) {
 }  // namespace
 
 void checkVisible(const Values& values) {
-  const std::vector<uint32_t>& open = scope().regions;
+  const Vector<uint32_t>& open = scope().regions;
   for (const Value& value : values) {
     if (value->region != 0 && std::find(open.begin(), open.end(), value->region) == open.end()) {
       fail(ErrorCode::Structure,
@@ -143,7 +143,7 @@ Values rebuild(const Node& node, const Values& inputs) {
   return publish(std::move(again));
 }
 
-Values rebuildRecorded(const Node& node, Values inputs, Values control, std::vector<Body> bodies) {
+Values rebuildRecorded(const Node& node, Values inputs, Values control, Vector<Body> bodies) {
   std::unique_ptr<Node> again = newNode(*node.primitive, std::move(inputs), node.attributes);
   again->attributes.bodies = std::move(bodies);
   again->control = std::move(control);

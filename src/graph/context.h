@@ -28,7 +28,7 @@ class Context {
   /// The runtime's cache of static values, by the hash of what computes them.
   std::map<uint64_t, std::weak_ptr<void>> derived;
   /// A default update usually reads its own variable; the context breaks those cycles when it ends.
-  std::vector<std::weak_ptr<Variable>> withDefaultUpdate;
+  Vector<std::weak_ptr<Variable>> withDefaultUpdate;
 
  private:
   Random seeds_;

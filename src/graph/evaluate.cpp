@@ -110,10 +110,10 @@ void failTooManyTrips(const std::string& step) {
 
 void runKernel(const Node& node, const Kernel& kernel, const Tensors& operands) {
   const Tensor scratch(Dtype::Uint8, {kernel.scratchBytes});
-  std::vector<void*> addresses;
+  Vector<void*> addresses;
   for (const Tensor& operand : operands) addresses.push_back(operand.data());
   addresses.push_back(scratch.data());
-  std::vector<int32_t> words(kernel.parameters.size() + 1);
+  Vector<int32_t> words(kernel.parameters.size() + 1);
   for (size_t i = 0; i < kernel.parameters.size(); ++i) words[i] = static_cast<int32_t>(kernel.parameters[i]);
   const kernels::RoutineFunction routine = kernels::kRoutines[static_cast<size_t>(kernel.routine)];
   if (!routine(words.data(), addresses.data(), 0, static_cast<int>(kernel.items))) {

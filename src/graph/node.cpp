@@ -92,7 +92,7 @@ const uint32_t* KeyTable::find(uint64_t key) const {
 
 uint32_t& KeyTable::operator[](uint64_t key) {
   if (2 * count_ >= slots_.size()) {
-    std::vector<Slot> old(slots_.empty() ? 16 : 4 * slots_.size());
+    Vector<Slot> old(slots_.empty() ? 16 : 4 * slots_.size());
     old.swap(slots_);
     for (const Slot& slot : old) {
       if (slot.key != 0) slots_[slotOf(slot.key)] = slot;

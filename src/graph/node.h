@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "core/error.h"
 #include "core/object_class.h"
@@ -53,8 +52,10 @@ class Value {
   size_t index_ = 0;
 };
 
+template <>
+inline constexpr bool kIsListedByReference<Value> = true;
 using Values = Vector<Value>;
-using Types = std::vector<TensorType>;
+using Types = Vector<TensorType>;
 using Builder = std::function<Values(const Values&)>;
 
 /// The graph inside a `cond` or `loop`. Walks stop at `parameters`, which stand for the node's inputs.
@@ -71,7 +72,7 @@ struct Expansion {
   std::string name;
   Builder build;
   /// For each output, the inputs that a gradient reaches from it. Empty means all of them.
-  std::vector<Dims> differentiableInputs;
+  Vector<Dims> differentiableInputs;
   /// Whether `build` also works on unknown sizes, and so gives the output types.
   bool infersTypes = false;
 };
@@ -81,7 +82,7 @@ struct Attributes {
   Settings settings{};
   Tensor tensor{};
   std::shared_ptr<Variable> variable{};
-  std::vector<Body> bodies{};
+  Vector<Body> bodies{};
   std::shared_ptr<const Expansion> expansion{};
 };
 
@@ -142,7 +143,7 @@ Values applyTyped(const Primitive& primitive, Values inputs, Attributes attribut
 Values rebuild(const Node& node, const Values& inputs);
 
 /// A recorded node again on other inputs, in the same place and order of effects.
-Values rebuildRecorded(const Node& node, Values inputs, Values control, std::vector<Body> bodies);
+Values rebuildRecorded(const Node& node, Values inputs, Values control, Vector<Body> bodies);
 
 Value constant(Tensor tensor);
 Value placeholder(TensorType type, const Context* context = nullptr);
@@ -168,7 +169,7 @@ class KeyTable {
   };
   size_t slotOf(uint64_t key) const;
 
-  std::vector<Slot> slots_;
+  Vector<Slot> slots_;
   size_t count_ = 0;
 };
 

@@ -17,7 +17,7 @@ Value Batched::aligned(size_t index, size_t rank) const {
   return ops::reshape(input, insertDim(padded, 0, size));
 }
 
-Values Batched::mapRows(const Values& values, const std::vector<bool>& batched, const Builder& build) const {
+Values Batched::mapRows(const Values& values, const Vector<bool>& batched, const Builder& build) const {
   Values arguments = values;
   Values examples;
   Values batches;

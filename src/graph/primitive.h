@@ -13,7 +13,7 @@ struct Backward {
   const Node& node;
   /// One for each output; empty where none arrives.
   Values gradients;
-  std::vector<bool> wanted;
+  Vector<bool> wanted;
   /// Reverse mode itself, for rules that hold graphs.
   Values (*backpropagate)(const Values& outputs, const Values& seeds, const Values& targets,
                           bool stopAtTargets);
@@ -28,7 +28,7 @@ struct Batched {
   const Node& node;
   /// Those marked in `isBatched` have a leading axis of `size`.
   Values inputs;
-  std::vector<bool> isBatched;
+  Vector<bool> isBatched;
   int64_t size;
   /// The transform itself, for rules that hold graphs.
   Values (*batchOver)(const Values& outputs, const Values& examples, const Values& batches, int64_t size);
@@ -38,7 +38,7 @@ struct Batched {
   /// If batched, the input with axes of 1 after the batch axis, so that one example has `rank` axes.
   Value aligned(size_t index, size_t rank) const;
   /// `build` for every row, given one row of each of `values` that `batched` marks.
-  Values mapRows(const Values& values, const std::vector<bool>& batched, const Builder& build) const;
+  Values mapRows(const Values& values, const Vector<bool>& batched, const Builder& build) const;
 };
 
 /// Everything about one operation.

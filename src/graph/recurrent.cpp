@@ -92,8 +92,8 @@ Values walkSteps(const RecurrentCell& cell, const Value& fromInputs, Values stat
 }
 
 /// The values that a walk reads beside its sequence and its state.
-std::vector<Value*> operandsOf(RecurrentCell& cell, RecurrentWalk& walk) {
-  std::vector<Value*> operands{&cell.stateWeight, &cell.stateBias, &walk.lasting};
+Vector<Value*> operandsOf(RecurrentCell& cell, RecurrentWalk& walk) {
+  Vector<Value*> operands{&cell.stateWeight, &cell.stateBias, &walk.lasting};
   for (Value& peephole : cell.peepholes) operands.push_back(&peephole);
   return operands;
 }
@@ -131,7 +131,7 @@ Values recurrentSequence(const RecurrentCell& cell, const Value& x, const Values
   bareCell.inputWeight = bareCell.inputBias = {};
   Values inputs = joinValues({fromInputs}, initial);
   Dims present;
-  const std::vector<Value*> operands = operandsOf(bareCell, bareWalk);
+  const Vector<Value*> operands = operandsOf(bareCell, bareWalk);
   for (size_t at = 0; at < operands.size(); ++at) {
     if (!*operands[at]) continue;
     present.push_back(static_cast<int64_t>(at));
@@ -140,7 +140,7 @@ Values recurrentSequence(const RecurrentCell& cell, const Value& x, const Values
   const auto build = [bareCell, bareWalk, present](const Values& in) {
     RecurrentCell fullCell = bareCell;
     RecurrentWalk fullWalk = bareWalk;
-    const std::vector<Value*> places = operandsOf(fullCell, fullWalk);
+    const Vector<Value*> places = operandsOf(fullCell, fullWalk);
     const size_t first = in.size() - present.size();
     for (size_t at = 0; at < present.size(); ++at) *places[present[at]] = in[first + at];
     return walkSteps(fullCell, in[0], subValues(in, 1, first), fullWalk);

@@ -16,7 +16,7 @@ const Value& originOf(const Value& value) {
 std::optional<size_t> basisOf(const Value& value) {
   if (value->is(prim::kScatter) || value->is(prim::kReshape)) return 0;
   if (!value->is(prim::kCond)) return std::nullopt;
-  const std::vector<Body>& bodies = value->attributes.bodies;
+  const Vector<Body>& bodies = value->attributes.bodies;
   const Value& whenTrue = originOf(bodies[0].outputs[value.index()]);
   const Value& whenFalse = originOf(bodies[1].outputs[value.index()]);
   for (size_t i = 0; i < bodies[0].parameters.size(); ++i) {

@@ -26,7 +26,7 @@ struct Guard {
 struct Lowering {
   /// By key: the call's inputs, and what has been computed from them for a demand.
   std::unordered_map<uint64_t, Tensor> known;
-  std::vector<Guard> guards;
+  Vector<Guard> guards;
 };
 
 /// The effects of a traced function so far.
@@ -39,7 +39,7 @@ struct Scope {
   Stage stage = Stage::Recording;
   Values control;
   /// The bodies being built, outermost first.
-  std::vector<uint32_t> regions;
+  Vector<uint32_t> regions;
   /// The row number in each enclosing `vectorize`.
   Values rowNumbers;
   TraceEffects* trace = nullptr;

@@ -22,7 +22,7 @@ const Value* dependency(const Node& node, size_t index, bool deep) {
 Nodes postOrder(const Values& roots, const std::function<bool(const Value&)>& isBoundary, bool deep) {
   Nodes order;
   KeyTable visited;
-  std::vector<std::pair<const Node*, size_t>> path;
+  Vector<std::pair<const Node*, size_t>> path;
   const auto enter = [&](const Value& value) {
     if (!isBoundary(value) && visited[value->id]++ == 0) path.emplace_back(&value.node(), 0);
   };

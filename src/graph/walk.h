@@ -5,7 +5,7 @@
 // Walks do not recurse along a chain: only into the bodies of `cond` and `loop`, and only where they say so.
 namespace reflexarc {
 
-using Nodes = std::vector<const Node*>;
+using Nodes = Vector<const Node*>;
 
 /// What `roots` depend on through inputs and control, each node after all that it needs, earlier roots
 /// first. Leaves out `boundary` and what only it needs, and nodes with an id below `minimumId`.

@@ -36,7 +36,7 @@ bool gather(std::string& buffer, Bytes& chunk, uint64_t size) {
   return buffer.size() >= size;
 }
 
-Tensor joinBytes(const std::vector<Bytes>& parts) {
+Tensor joinBytes(const Vector<Bytes>& parts) {
   int64_t size = 0;
   for (const Bytes part : parts) size += std::ssize(part);
   Tensor joined(Dtype::Uint8, {size});

@@ -40,6 +40,6 @@ Bytes takeUpTo(Bytes& bytes, uint64_t count);
 bool gather(std::string& buffer, Bytes& chunk, uint64_t size);
 
 /// One uint8 tensor of all the parts.
-Tensor joinBytes(const std::vector<Bytes>& parts);
+Tensor joinBytes(const Vector<Bytes>& parts);
 
 }  // namespace reflexarc

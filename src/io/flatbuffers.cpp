@@ -54,16 +54,16 @@ Bytes FlatTable::elements(size_t field, size_t width) const {
   return range(vector + kOffsetBytes, uint64_t{load<uint32_t>(vector)} * width);
 }
 
-std::vector<FlatTable> FlatTable::tables(size_t field) const {
+Vector<FlatTable> FlatTable::tables(size_t field) const {
   const Bytes references = elements(field, kOffsetBytes);
-  std::vector<FlatTable> all;
+  Vector<FlatTable> all;
   for (size_t at = 0; at < references.size(); at += kOffsetBytes) {
     all.push_back(FlatTable(file_, &references[at] - file_.data()));
   }
   return all;
 }
 
-std::vector<std::string_view> flexStrings(Bytes buffer) {
+Vector<std::string_view> flexStrings(Bytes buffer) {
   constexpr uint64_t kStringType = 5;
   constexpr uint64_t kVectorType = 10;
   // A packed type has the logarithm of its value's width in the low two bits.
@@ -79,7 +79,7 @@ std::vector<std::string_view> flexStrings(Bytes buffer) {
   const uint64_t vector = root - flexInteger(buffer, root, rootWidth);
   const uint64_t count = flexInteger(buffer, vector - width, width);
 
-  std::vector<std::string_view> strings;
+  Vector<std::string_view> strings;
   for (uint64_t at = 0; at < count; ++at) {
     const size_t lengthWidth = widthOf(flexInteger(buffer, vector + count * width + at, 1), kStringType);
     const uint64_t item = vector + at * width;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
 #include "io/bytes.h"
 
@@ -26,7 +25,7 @@ class FlatTable {
 
   // An absent field is empty.
   FlatTable table(size_t field) const;
-  std::vector<FlatTable> tables(size_t field) const;
+  Vector<FlatTable> tables(size_t field) const;
   /// The elements of a vector of scalars that have `width` bytes each.
   Bytes elements(size_t field, size_t width = 1) const;
   std::string_view text(size_t field) const { return asText(elements(field)); }
@@ -60,6 +59,6 @@ class FlatTable {
 };
 
 /// The strings of a FlexBuffer whose root is a vector of them. Throws `format` for any other.
-std::vector<std::string_view> flexStrings(Bytes buffer);
+Vector<std::string_view> flexStrings(Bytes buffer);
 
 }  // namespace reflexarc

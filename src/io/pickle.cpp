@@ -259,7 +259,7 @@ void Pickle::fill(size_t count, bool asPairs) {
 }
 
 void Pickle::collect(Kind kind, size_t count) {
-  std::vector<const Pickled*> items(count);
+  Vector<const Pickled*> items(count);
   while (count-- > 0) items[count] = &pop();
   Pickled& container = push(kind);
   container.items = std::move(items);

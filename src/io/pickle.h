@@ -33,7 +33,7 @@ struct Pickled {
   /// Of Text and Binary; `module.name` of a Global.
   std::string text;
   /// What a container holds, or what was put into the result of a call.
-  std::vector<const Pickled*> items;
+  Vector<const Pickled*> items;
   const Pickled* callee = nullptr;
   /// Of a Call, or the id of a Persistent.
   const Pickled* arguments = nullptr;
@@ -87,7 +87,7 @@ class Pickle : public Reader {
 
   ReadBudget& budget_;
   std::deque<Pickled> objects_;
-  std::vector<Pickled*> stack_;
+  Vector<Pickled*> stack_;
   Dims marks_;
   std::map<uint64_t, Pickled*> memo_;
   size_t copiedPairs_ = 0;

@@ -12,12 +12,12 @@ namespace reflexarc::nn {
 namespace {
 
 /// How many values each element of a bounded integer takes.
-std::vector<double> classCounts(const Spec& spec) {
+Vector<double> classCounts(const Spec& spec) {
   if (!spec.isBounded()) fail(ErrorCode::Structure, "a discrete action needs a bounded spec");
   const auto at = [&](const Tensor& bound, int64_t element) {
     return bound.real(broadcastSource(bound.shape(), spec.shape, element));
   };
-  std::vector<double> counts;
+  Vector<double> counts;
   for (int64_t i = 0; i < elementCount(spec.shape); ++i)
     counts.push_back(at(spec.maximum, i) - at(spec.minimum, i) + 1);
   return counts;
@@ -33,8 +33,8 @@ int64_t classCount(const Spec& spec) {
 
 /// Masks the classes that an element with a narrower range than the others does not have.
 Value withinBounds(const Spec& spec, const Value& logits) {
-  const std::vector<double> counts = classCounts(spec);
-  if (counts == std::vector(counts.size(), static_cast<double>(logits.dim(-1)))) return logits;
+  const Vector<double> counts = classCounts(spec);
+  if (counts == Vector<double>(counts.size(), static_cast<double>(logits.dim(-1)))) return logits;
   const Value limits = constant(Tensor::fromReals(Dtype::Int64, joinDims(spec.shape, {1}), counts));
   return ops::where(ops::lt(ops::arange(logits.dim(-1)), limits), logits, -INFINITY);
 }
@@ -105,7 +105,7 @@ class Encoder final : public Network {
   const VariableMaker& makeHeadWeight() const { return makeHeadWeight_; }
 
  private:
-  void addConvolutions(const std::vector<std::string>& names, const EncoderOptions::Stage& make) {
+  void addConvolutions(const Vector<std::string>& names, const EncoderOptions::Stage& make) {
     bool hasImage = false;
     for (size_t leaf = 0; leaf < specs_.size(); ++leaf) {
       if (specs_[leaf].shape.size() != 3) continue;
@@ -147,9 +147,9 @@ class Encoder final : public Network {
   NetworkPtr preprocessor_;
   VariableMaker makeHeadWeight_;
   /// Of the leaves after the preprocessor.
-  std::vector<Spec> specs_;
+  Vector<Spec> specs_;
   /// Null for a leaf that is no image.
-  std::vector<NetworkPtr> convolutions_;
+  Vector<NetworkPtr> convolutions_;
   NetworkPtr hidden_;
   NetworkPtr rnn_;
   int64_t width_;
@@ -189,8 +189,8 @@ class Actor final : public EncodedNetwork {
       : EncodedNetwork(form == ActionForm::Deterministic ? "Actor" : "ActorDistribution", encoder),
         actions_(std::move(actions)),
         form_(form) {
-    const std::vector<std::string> headNames = actions_.structure.paths("head");
-    const std::vector<std::string> scaleNames = actions_.structure.paths("scale");
+    const Vector<std::string> headNames = actions_.structure.paths("head");
+    const Vector<std::string> scaleNames = actions_.structure.paths("scale");
     for (size_t leaf = 0; leaf < actions_.leaves.size(); ++leaf) {
       const Spec& spec = actions_.leaves[leaf];
       Output& output = outputs_.emplace_back();
@@ -221,8 +221,8 @@ class Actor final : public EncodedNetwork {
   };
 
   static Distribution discrete(const Spec& spec, const Value& logits) {
-    const std::vector<double> lows = spec.minimum.reals();
-    const bool startsAtZero = lows == std::vector<double>(lows.size());
+    const Vector<double> lows = spec.minimum.reals();
+    const bool startsAtZero = lows == Vector<double>(lows.size());
     return categorical(withinBounds(spec, logits), spec.dtype,
                        startsAtZero ? Value() : boundOf(spec.minimum, Dtype::Int64));
   }
@@ -245,7 +245,7 @@ class Actor final : public EncodedNetwork {
   }
 
   Nest<Value> outputFor(const Value& features) const override {
-    std::vector<Nest<Value>> parts;
+    Vector<Nest<Value>> parts;
     for (const Output& output : outputs_)
       parts.push_back(actionFor(actions_.leaves[parts.size()], output, features));
     return graft(actions_.structure, parts);
@@ -253,7 +253,7 @@ class Actor final : public EncodedNetwork {
 
   Nest<Spec> actions_;
   ActionForm form_;
-  std::vector<Output> outputs_;
+  Vector<Output> outputs_;
 };
 
 /// `Critic`, `Value` and `Q`: one head.

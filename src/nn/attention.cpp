@@ -156,7 +156,7 @@ class MultiheadAttention final : public Layer {
   int64_t heads_;
   bool isCausal_;
   /// The last one is the output's.
-  std::vector<NetworkPtr> projections_;
+  Vector<NetworkPtr> projections_;
 };
 
 }  // namespace

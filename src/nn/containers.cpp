@@ -12,7 +12,7 @@ class Container : public Network {
   Container(Context& context, const char* kind, const Nest<NetworkPtr>& members,
             const std::optional<Nest<Spec>>& input)
       : Network(context, kind), structure_(members.structure) {
-    std::vector<Nest<Spec>> states;
+    Vector<Nest<Spec>> states;
     for (const NetworkPtr& member : members.leaves) {
       members_.push_back(batched(member));
       // A loaded model's own batch axis is 1 under the container's.
@@ -35,8 +35,8 @@ class Container : public Network {
   }
 
   /// Runs each member on the input or, if `chained`, on the output of the one before.
-  std::vector<Nest<Value>> run(const Nest<Value>& input, Nest<Value>& state, bool chained) const {
-    std::vector<Nest<Value>> outputs;
+  Vector<Nest<Value>> run(const Nest<Value>& input, Nest<Value>& state, bool chained) const {
+    Vector<Nest<Value>> outputs;
     Value* carried = state.leaves.data();
     for (const NetworkPtr& member : members_) {
       const Structure& part = member->stateSpec().structure;
@@ -49,7 +49,7 @@ class Container : public Network {
   }
 
   Structure structure_;
-  std::vector<NetworkPtr> members_;
+  Vector<NetworkPtr> members_;
 
  private:
   void addMembers(Module& parent, const Structure& structure, size_t& next) {
@@ -67,7 +67,7 @@ class Sequential final : public Container {
  public:
   Sequential(Context& context, const Nest<NetworkPtr>& steps, const std::optional<Nest<Spec>>& input)
       : Container(context, "Sequential", steps, input) {
-    if (structure_ != Structure::list(std::vector<Structure>(members_.size()))) {
+    if (structure_ != Structure::list(Vector<Structure>(members_.size()))) {
       fail(ErrorCode::Structure, "steps: expected a flat array, got {}", structure_.text());
     }
     if (members_.empty() || input) return;
@@ -78,7 +78,7 @@ class Sequential final : public Container {
  private:
   Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
     Nest<Value> next = state;
-    const std::vector<Nest<Value>> outputs = run(input, next, true);
+    const Vector<Nest<Value>> outputs = run(input, next, true);
     return {outputs.empty() ? input : outputs.back(), next};
   }
 };
@@ -93,7 +93,7 @@ class Branch final : public Container {
  private:
   Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
     Nest<Value> next = state;
-    const std::vector<Nest<Value>> outputs = run(input, next, false);
+    const Vector<Nest<Value>> outputs = run(input, next, false);
     return {graft(structure_, outputs), next};
   }
 };

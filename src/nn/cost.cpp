@@ -47,7 +47,7 @@ int64_t countIn(const Nodes& nodes) {
 
 std::optional<int64_t> multiplyAddsOf(Network& network) {
   Body body;
-  std::vector<Tensor> arguments;
+  Vector<Tensor> arguments;
   const auto ones = [&](const Spec& spec) {
     Shape shape = joinDims(Shape(network.signature().batchRank, 1), spec.shape);
     std::ranges::replace(shape, kUnknown, 1);

@@ -60,7 +60,7 @@ Distribution continuous(const char* tag, const char* firstKey, const char* secon
   for (const Value& parameter : parameters) like = like + parameter;
   const Dtype dtype = isFloat(like.dtype()) ? like.dtype() : Dtype::Float32;
   const char* keys[] = {firstKey, secondKey, "min", "max"};
-  std::vector<std::pair<std::string, Nest<Value>>> entries;
+  Vector<std::pair<std::string, Nest<Value>>> entries;
   for (size_t i = 0; i < parameters.size(); ++i) {
     entries.emplace_back(keys[i], ops::broadcastLike(ops::cast(parameters[i], dtype), like));
   }
@@ -159,7 +159,7 @@ Distribution categorical(const Value& logits, Dtype dtype, const Value& min) {
   if (logits.rank() == 0) fail(ErrorCode::Shape, "Categorical: logits need an axis of classes");
   if (!isFloat(logits.dtype()))
     fail(ErrorCode::Dtype, "Categorical: expected float logits, got {}", logits.dtype());
-  std::vector<std::pair<std::string, Nest<Value>>> entries{{"logits", logits}};
+  Vector<std::pair<std::string, Nest<Value>>> entries{{"logits", logits}};
   if (min)
     entries.emplace_back("min", ops::broadcastLike(ops::cast(min, Dtype::Int64), ops::sum(logits, {-1})));
   // The dtype of the classes is no tensor, so it travels in the tag.
@@ -226,7 +226,7 @@ Value entropy(const Distribution& distribution) {
 Nest<Value> actionsOf(const Nest<Value>& nest, bool sampling) {
   if (nest.isLeaf()) return nest;
   if (!nest.structure.tag().empty()) return sampling ? sample(nest) : mode(nest);
-  std::vector<Nest<Value>> children;
+  Vector<Nest<Value>> children;
   for (size_t i = 0; i < nest.childCount(); ++i) children.push_back(actionsOf(nest.child(i), sampling));
   return graft(topLevelOf(nest.structure), children);
 }

@@ -7,7 +7,7 @@ namespace reflexarc::nn {
 /// The base of the built-in networks that hold variables directly.
 class Layer : public Network {
  public:
-  std::vector<std::string> aliasesOf(const std::string& name) const override;
+  Vector<std::string> aliasesOf(const std::string& name) const override;
 
  protected:
   Layer(Context& context, const char* kind, const LayerOptions& options);

@@ -16,7 +16,7 @@ Layer::Layer(Context& context, const char* kind, const LayerOptions& options)
   if (activation_ && !activation_->fields().empty()) addModule("activation", activation_);
 }
 
-std::vector<std::string> Layer::aliasesOf(const std::string& name) const {
+Vector<std::string> Layer::aliasesOf(const std::string& name) const {
   // Keras 3 keeps some variables under a private name, and a recurrent layer keeps its own in its cell.
   if (isKeras_) return {'_' + name, "cell." + name};
   // PyTorch's GRUCell and LSTMCell have no layer number.

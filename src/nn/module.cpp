@@ -44,7 +44,7 @@ void Module::replaceVariable(std::string_view name, const VariablePtr& replaceme
 }
 
 ObjectGraph objectGraphOf(Module& root) {
-  std::vector<Field> objects{{"", nullptr, root.shared_from_this()}};
+  Vector<Field> objects{{"", nullptr, root.shared_from_this()}};
   std::unordered_map<uint64_t, size_t> indexOf{{reinterpret_cast<uintptr_t>(&root), 0}};
   const auto visit = [&](const Field& field) {
     const void* address = field.variable ? static_cast<void*>(field.variable.get()) : field.module.get();
@@ -52,7 +52,7 @@ ObjectGraph objectGraphOf(Module& root) {
     if (isNew) objects.push_back(field);
     return entry->second;
   };
-  std::vector<ObjectGraph::Node> nodes;
+  Vector<ObjectGraph::Node> nodes;
   while (nodes.size() < objects.size()) {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `visit` grows the list.
     const Field object = objects[nodes.size()];
@@ -66,9 +66,9 @@ ObjectGraph objectGraphOf(Module& root) {
   return ObjectGraph(std::move(nodes));
 }
 
-std::vector<Field> namedVariables(Module& root) {
+Vector<Field> namedVariables(Module& root) {
   const ObjectGraph graph = objectGraphOf(root);
-  std::vector<Field> named;
+  Vector<Field> named;
   for (const size_t node : graph.variables()) named.push_back({graph[node].path, graph[node].variable});
   return named;
 }

@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "checkpoint/object_graph.h"
 #include "core/object_class.h"
@@ -47,12 +46,12 @@ class Module : public std::enable_shared_from_this<Module> {
   /// unless the module finds its variables by name each time that it is recorded.
   void replaceVariable(std::string_view name, const VariablePtr& replacement);
 
-  virtual std::vector<Field> fields() { return fields_; }
+  virtual Vector<Field> fields() { return fields_; }
   /// A module whose fields count as this one's, so that wrapping changes no path. May be null.
   virtual ModulePtr wrapped() const { return nullptr; }
-  virtual std::vector<Slot> slots() const { return {}; }
+  virtual Vector<Slot> slots() const { return {}; }
   /// Other dotted paths under which files store the field.
-  virtual std::vector<std::string> aliasesOf(const std::string& /*name*/) const { return {}; }
+  virtual Vector<std::string> aliasesOf(const std::string& /*name*/) const { return {}; }
 
  protected:
   virtual bool findsVariablesByName() const { return false; }
@@ -61,7 +60,7 @@ class Module : public std::enable_shared_from_this<Module> {
   void add(Field field);
 
   Context& context_;
-  std::vector<Field> fields_;
+  Vector<Field> fields_;
   std::map<std::string, size_t> indexOf_;
 };
 
@@ -72,6 +71,6 @@ ObjectGraph objectGraphOf(Module& root);
 void completeNode(Module& module, ObjectGraph::Node& node);
 
 /// Each variable under `root` once, with its dotted path as its name.
-std::vector<Field> namedVariables(Module& root);
+Vector<Field> namedVariables(Module& root);
 
 }  // namespace reflexarc::nn

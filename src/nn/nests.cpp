@@ -3,7 +3,7 @@
 namespace reflexarc::nn {
 namespace {
 
-Structure withChildren(const Structure& like, std::vector<Structure> children) {
+Structure withChildren(const Structure& like, Vector<Structure> children) {
   if (like.kind() == Structure::Kind::List) return Structure::list(std::move(children));
   Structure::Entries entries;
   for (size_t i = 0; i < children.size(); ++i) entries.emplace_back(like.keys()[i], std::move(children[i]));
@@ -14,13 +14,13 @@ Structure withChildren(const Structure& like, std::vector<Structure> children) {
 
 Structure grafted(const Structure& outer, const Structure*& parts) {
   if (outer.isLeaf()) return *parts++;
-  std::vector<Structure> children;
+  Vector<Structure> children;
   for (const Structure& child : outer.children()) children.push_back(grafted(child, parts));
   return withChildren(outer, std::move(children));
 }
 
 Structure topLevelOf(const Structure& structure) {
-  return withChildren(structure, std::vector<Structure>(structure.children().size()));
+  return withChildren(structure, Vector<Structure>(structure.children().size()));
 }
 
 }  // namespace reflexarc::nn

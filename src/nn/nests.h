@@ -9,9 +9,9 @@ namespace reflexarc::nn {
 Structure grafted(const Structure& outer, const Structure*& parts);
 
 template <class T>
-Nest<T> graft(const Structure& outer, const std::vector<Nest<T>>& parts) {
-  std::vector<Structure> structures;
-  std::vector<T> leaves;
+Nest<T> graft(const Structure& outer, const Vector<Nest<T>>& parts) {
+  Vector<Structure> structures;
+  Vector<T> leaves;
   for (const Nest<T>& part : parts) {
     structures.push_back(part.structure);
     for (const T& leaf : part.leaves) leaves.push_back(leaf);

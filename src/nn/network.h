@@ -23,7 +23,7 @@ struct Step {
 /// Where one leaf of the state takes its unknown sizes from. Axes count within the specs.
 struct StateLayout {
   /// One for each unknown axis of the leaf's spec, in order.
-  std::vector<InputAxis> sizes{};
+  Vector<InputAxis> sizes{};
   /// For a network with no batch axis: the axis along which `reset(rows)` counts agents, or -1.
   int64_t batchAxis = -1;
 };
@@ -44,7 +44,7 @@ struct Signature {
   std::string bareKey{};
 
   /// One for each leaf of `state`; may be empty if no spec has an unknown size.
-  std::vector<StateLayout> stateLayouts{};
+  Vector<StateLayout> stateLayouts{};
   /// For an ensemble: the size of an axis that inputs may have between the batch axes and the spec's.
   int64_t memberCount = 0;
 };
@@ -143,7 +143,7 @@ struct NetworkCallOptions {
   /// Whether the state is an argument and a result, and not kept by the callable.
   bool hasExplicitState = false;
   /// The only outputs to compute.
-  std::optional<std::vector<std::string>> pick{};
+  std::optional<Vector<std::string>> pick{};
   /// What becomes of a distribution.
   Action action = Action::AsItIs;
 };

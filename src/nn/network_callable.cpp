@@ -4,8 +4,8 @@
 namespace reflexarc::nn {
 namespace {
 
-Nest<Value> picked(const Nest<Value>& output, const std::vector<std::string>& names) {
-  std::vector<std::pair<std::string, Nest<Value>>> entries;
+Nest<Value> picked(const Nest<Value>& output, const Vector<std::string>& names) {
+  Vector<std::pair<std::string, Nest<Value>>> entries;
   for (const std::string& name : names) {
     if (!output.has(name)) {
       fail(ErrorCode::Structure, "pick: there is no output \"{}\" in {}", name, output.structure.text());
@@ -18,7 +18,7 @@ Nest<Value> picked(const Nest<Value>& output, const std::vector<std::string>& na
 /// The first input that every call gives and that has an axis.
 size_t sizingInput(const Network& network) {
   const Signature& signature = network.signature();
-  const std::vector<Spec>& specs = network.inputSpec().leaves;
+  const Vector<Spec>& specs = network.inputSpec().leaves;
   for (size_t leaf = 0; leaf < specs.size(); ++leaf) {
     const bool hasAxis = network.hasBatchAxis() || !specs[leaf].shape.empty();
     if (hasAxis && !containsDim(signature.optionalInputs, static_cast<int64_t>(leaf))) return leaf;
@@ -88,7 +88,7 @@ CallableDefinition defineCallable(Network& network, const NetworkCallOptions& op
   definition.inputs = input;
   definition.outputs = std::move(output);
   state.structure.expect(step.state.structure, "next state");
-  std::vector<CarriedState> leaves;
+  Vector<CarriedState> leaves;
   for (size_t i = 0; i < state.leaves.size(); ++i) {
     leaves.push_back(carried(network, i, state.leaves[i], step.state.leaves[i]));
   }

@@ -98,7 +98,7 @@ Updates Optimizer::apply(const Gradients& gradients) {
   return updates;
 }
 
-Updates Optimizer::updates(const Value& loss, const std::vector<VariablePtr>& variables) {
+Updates Optimizer::updates(const Value& loss, const Vector<VariablePtr>& variables) {
   Gradients found;
   Values targets;
   std::unordered_map<uint64_t, size_t> seen;

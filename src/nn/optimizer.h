@@ -33,11 +33,11 @@ class Optimizer final : public Module {
   /// One step for each variable that has a gradient. Throws `shape` for one that does not fit its variable.
   Updates apply(const Gradients& gradients);
   /// One step down the gradient of `loss` for `variables`; those that it does not reach are left out.
-  Updates updates(const Value& loss, const std::vector<VariablePtr>& variables);
+  Updates updates(const Value& loss, const Vector<VariablePtr>& variables);
   /// For all trainable variables that `loss` reads.
   Updates updates(const Value& loss);
 
-  std::vector<Slot> slots() const override { return slots_; }
+  Vector<Slot> slots() const override { return slots_; }
   Optimizer* asOptimizer() override { return this; }
 
  private:
@@ -50,7 +50,7 @@ class Optimizer final : public Module {
   Value average(const VariablePtr& variable, const char* name, double keep, const Value& x, Updates& updates);
 
   OptimizerOptions options_;
-  std::vector<Slot> slots_;
+  Vector<Slot> slots_;
   /// By `<id of the original> <name>`.
   std::map<std::string, size_t> slotIndex_;
 };

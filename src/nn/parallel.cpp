@@ -26,7 +26,7 @@ Step forwardOn(Network& network, const Nest<Value>& input, const Nest<Value>& st
 /// Runs `network` on each row of `rows`. Where a leaf of `rows` is empty, all rows get that of `input`.
 /// The last of `rows` may be an extra one that only gives their count.
 Step forwardOnRows(Network& network, const Nest<Value>& input, const Nest<Value>& state, const Values& rows,
-                   const std::vector<StackedVariable>& stacked) {
+                   const Vector<StackedVariable>& stacked) {
   Values given;
   for (const Value& leaf : rows) {
     if (leaf) given.push_back(leaf);
@@ -120,7 +120,7 @@ class BatchSquash final : public Adapter {
 /// `Parallel` and `NaiveParallel`, which differ only in how they run their members.
 class Ensemble final : public Network {
  public:
-  Ensemble(const std::vector<NetworkPtr>& members, bool isNaive)
+  Ensemble(const Vector<NetworkPtr>& members, bool isNaive)
       : Network(members[0]->context(), isNaive ? "NaiveParallel" : "Parallel"),
         isNaive_(isNaive),
         count_(static_cast<int64_t>(members.size())) {
@@ -159,13 +159,13 @@ class Ensemble final : public Network {
     return deferred({"members", build}, {rows}, {{x.dtype(), shapeFor(rows)}})[0];
   }
 
-  std::vector<StackedVariable> stackedVariables() const {
+  Vector<StackedVariable> stackedVariables() const {
     // A network may make its variables when it is first recorded.
     members_[0]->outputSpec();
-    const std::vector<Field> first = namedVariables(*members_[0]);
-    std::vector<StackedVariable> all(first.size());
+    const Vector<Field> first = namedVariables(*members_[0]);
+    Vector<StackedVariable> all(first.size());
     for (const NetworkPtr& member : members_) {
-      std::vector<Field> own = namedVariables(*member);
+      Vector<Field> own = namedVariables(*member);
       if (own.size() != first.size()) {
         member->outputSpec();
         own = namedVariables(*member);
@@ -177,17 +177,18 @@ class Ensemble final : public Network {
         all[i].members.push_back(own[i].variable);
       }
     }
-    std::vector<StackedVariable> stacked;
+    Vector<StackedVariable> stacked;
     for (StackedVariable& variable : all) {
       variable.original = variable.members[0];
-      if (variable.members != std::vector(members_.size(), variable.original)) stacked.push_back(variable);
+      if (variable.members != Vector<VariablePtr>(members_.size(), variable.original))
+        stacked.push_back(variable);
     }
     return stacked;
   }
 
   Step inTurn(const Nest<Value>& input, const Nest<Value>& state, const Values& rows) const {
     Step step;
-    std::vector<Values> results;
+    Vector<Values> results;
     for (int64_t member = 0; member < count_; ++member) {
       Values leaves = leavesOf(input, state);
       for (size_t i = 0; i < leaves.size(); ++i) {
@@ -222,7 +223,7 @@ class Ensemble final : public Network {
 
   bool isNaive_;
   int64_t count_;
-  std::vector<NetworkPtr> members_;
+  Vector<NetworkPtr> members_;
 };
 
 }  // namespace
@@ -237,7 +238,7 @@ NetworkPtr makeBatchSquash(const NetworkPtr& network, size_t batchAxes) {
   return own(new BatchSquash(network, batchAxes));
 }
 
-NetworkPtr makeEnsemble(const std::vector<NetworkPtr>& members, bool isNaive) {
+NetworkPtr makeEnsemble(const Vector<NetworkPtr>& members, bool isNaive) {
   return own(new Ensemble(members, isNaive));
 }
 

@@ -15,6 +15,6 @@ NetworkPtr makeBatchSquash(const NetworkPtr& network, size_t batchAxes);
 
 /// Copies of one network, which become its fields `0`, `1`, ... They run as one batched computation or, if
 /// `isNaive`, one after the other.
-NetworkPtr makeEnsemble(const std::vector<NetworkPtr>& members, bool isNaive = false);
+NetworkPtr makeEnsemble(const Vector<NetworkPtr>& members, bool isNaive = false);
 
 }  // namespace reflexarc::nn

@@ -17,7 +17,7 @@ class Recurrent final : public Layer {
     const Nest<Spec> cell = options.kind == CellKind::Gru ? h : Nest<Spec>::list({h, h});
     const int64_t cells = options.layers * directions();
     if (options.isStateful)
-      signature_.state = cells == 1 ? cell : Nest<Spec>::list(std::vector<Nest<Spec>>(cells, cell));
+      signature_.state = cells == 1 ? cell : Nest<Spec>::list(Vector<Nest<Spec>>(cells, cell));
     setDefaultInput(options.takesSequences ? Shape{kUnknown, options.in} : Shape{options.in});
     signature_.inputIsDefault = false;
 
@@ -141,7 +141,7 @@ class Recurrent final : public Layer {
   }
 
   RecurrentOptions options_;
-  std::vector<const Recurrent*> kerasDirections_;
+  Vector<const Recurrent*> kerasDirections_;
 };
 
 }  // namespace

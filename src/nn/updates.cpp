@@ -33,7 +33,7 @@ Gradients clipGradientValues(Gradients gradients, const Value& limit) {
   return gradients;
 }
 
-Updates softUpdate(const std::vector<Field>& target, const std::vector<Field>& source, const Value& tau) {
+Updates softUpdate(const Vector<Field>& target, const Vector<Field>& source, const Value& tau) {
   Updates updates;
   for (const Field& field : target) {
     const auto isShared = [&](const Field& other) { return other.variable == field.variable; };

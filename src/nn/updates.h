@@ -5,7 +5,7 @@
 namespace reflexarc::nn {
 
 /// Variables, each with its next value.
-using Updates = std::vector<std::pair<VariablePtr, Value>>;
+using Updates = Vector<std::pair<VariablePtr, Value>>;
 /// Variables, each with its gradient. That is empty for one that the loss does not reach.
 using Gradients = Updates;
 
@@ -18,6 +18,6 @@ Gradients clipGradientValues(Gradients gradients, const Value& limit);
 
 /// Moves each variable of `target` the fraction `tau` of the way to that of `source` with the same path. One
 /// that is no float is copied, as all are without a `tau`. Throws `mismatch` for one that has no such twin.
-Updates softUpdate(const std::vector<Field>& target, const std::vector<Field>& source, const Value& tau);
+Updates softUpdate(const Vector<Field>& target, const Vector<Field>& source, const Value& tau);
 
 }  // namespace reflexarc::nn

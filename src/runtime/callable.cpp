@@ -9,8 +9,8 @@
 namespace reflexarc {
 namespace {
 
-std::vector<std::string> namesOfInputs(const CallableDefinition& definition) {
-  std::vector<std::string> names = definition.inputs.structure.paths();
+Vector<std::string> namesOfInputs(const CallableDefinition& definition) {
+  Vector<std::string> names = definition.inputs.structure.paths();
   for (size_t i = 0; i < names.size(); ++i) {
     const Value& input = definition.inputs.leaves[i];
     const bool hasOwnName = input && input->inputs.empty() && input->label;
@@ -53,11 +53,11 @@ Callable::Callable(Context& context, CallableDefinition definition)
 
 Callable::~Callable() = default;
 
-Nest<Tensor> Callable::call(const std::vector<Tensor>& inputs) {
+Nest<Tensor> Callable::call(const Vector<Tensor>& inputs) {
   const size_t signature = accept(inputs);
   run(signature, static_cast<int>(rowsOf(signature)));
   const Plan& plan = plans_.lastPlan();
-  std::vector<Tensor> results(isNullResult_.size());
+  Vector<Tensor> results(isNullResult_.size());
   for (size_t i = 0, next = 0; i < results.size(); ++i) {
     if (isNullResult_[i]) continue;
     const TensorType& type = plan.outputTypes()[next];
@@ -112,8 +112,8 @@ void Callable::listResults() {
   listedLayout_ = plans_.layout();
 }
 
-std::vector<const StepTime*> Callable::stepTimes() const {
-  std::vector<const StepTime*> steps;
+Vector<const StepTime*> Callable::stepTimes() const {
+  Vector<const StepTime*> steps;
   for (const Plan* plan : plans_.all()) {
     if (const StepWatcher* watcher = plan->executable().watcher()) watcher->listTimes(steps);
   }
@@ -127,7 +127,7 @@ void Callable::Signature::setRows(int64_t count) {
   }
 }
 
-Callable::Signature Callable::signatureOf(const std::vector<Tensor>& inputs) const {
+Callable::Signature Callable::signatureOf(const Vector<Tensor>& inputs) const {
   Signature wanted;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] && !inputSpecs_[i].isListed && !inputDefaults_[i]) {
@@ -150,7 +150,7 @@ Callable::Signature Callable::signatureOf(const std::vector<Tensor>& inputs) con
   return wanted;
 }
 
-size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
+size_t Callable::signatureFor(const Vector<Tensor>& inputs) {
   Signature wanted = signatureOf(inputs);
   aimedAt_ = SIZE_MAX;
   size_t oldest = 0;
@@ -178,7 +178,7 @@ size_t Callable::signatureFor(const std::vector<Tensor>& inputs) {
 void Callable::makeRoom(Signature& signature) {
   // With some to spare, so that a growing crowd seldom comes here.
   const int64_t capacity = signature.capacity == 0 ? signature.rows : signature.rows + signature.rows / 4;
-  std::vector<size_t> offsets;
+  Vector<size_t> offsets;
   size_t bytes = 0;
   for (size_t i = 0; i < signature.shapes.size(); ++i) {
     Shape shape = signature.shapes[i];
@@ -190,7 +190,7 @@ void Callable::makeRoom(Signature& signature) {
   signature.capacity = capacity;
 }
 
-size_t Callable::accept(const std::vector<Tensor>& inputs) {
+size_t Callable::accept(const Vector<Tensor>& inputs) {
   try {
     const size_t signature = signatureFor(inputs);
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -281,7 +281,7 @@ void Callable::reindex(const Dims& rows) {
   aimedAt_ = SIZE_MAX;
 }
 
-void Callable::setState(std::vector<Tensor> tensors) {
+void Callable::setState(Vector<Tensor> tensors) {
   state_.set(std::move(tensors));
   aimedAt_ = SIZE_MAX;
 }

@@ -42,11 +42,11 @@ class Callable {
 
   /// Takes a tensor of `inputType` for each leaf of `arguments`, or an empty one for an optional leaf.
   /// An output that is null gives an empty Tensor.
-  Nest<Tensor> call(const std::vector<Tensor>& inputs);
+  Nest<Tensor> call(const Vector<Tensor>& inputs);
 
   /// Copies such inputs in. Gives the number of their signature, which may be one that another signature
   /// had. The inputs of all signatures may move.
-  size_t accept(const std::vector<Tensor>& inputs);
+  size_t accept(const Vector<Tensor>& inputs);
   /// The rows of the inputs that a signature last had, and how many it has room for.
   int64_t rowsOf(size_t signature) const { return signatures_[signature].rows; }
   int64_t rowCapacity(size_t signature) const { return signatures_[signature].capacity; }
@@ -60,26 +60,26 @@ class Callable {
   int rehearse(size_t signature, int rows);
 
   /// The plan that serves most calls like one with these arguments, which are the inputs and then the state.
-  std::unique_ptr<Plan> makePlan(const std::vector<Tensor>& arguments, const std::vector<bool>& isGiven,
+  std::unique_ptr<Plan> makePlan(const Vector<Tensor>& arguments, const Vector<bool>& isGiven,
                                  const CallableOptions& options, bool mayBeForAnyRows = true);
   /// The arguments of a call with these inputs right after `reset`. An input that is left out is zeros.
-  std::vector<Tensor> argumentsAfterReset(const std::vector<Tensor>& inputs) const;
+  Vector<Tensor> argumentsAfterReset(const Vector<Tensor>& inputs) const;
 
   const RecurrentState& state() const { return state_; }
   void reset() { state_.reset(); }
   void reset(const Dims& rows) { state_.reset(rows); }
   void reindex(const Dims& rows);
-  void setState(std::vector<Tensor> tensors);
+  void setState(Vector<Tensor> tensors);
 
   /// Without its updates and givens, which are in the graph.
   const CallableOptions& options() const { return options_; }
-  const std::vector<std::string>& warnings() const { return graph_.warnings; }
+  const Vector<std::string>& warnings() const { return graph_.warnings; }
 
   const Structure& arguments() const { return arguments_; }
   /// Whether `arguments` is a list of arguments, and not the one argument.
   bool isPositional() const { return positional_; }
   /// For messages.
-  const std::vector<std::string>& inputNames() const { return inputNames_; }
+  const Vector<std::string>& inputNames() const { return inputNames_; }
   bool isOptional(size_t leaf) const { return containsDim(optionalInputs_, static_cast<int64_t>(leaf)); }
   /// Whether a call may give this leaf with an axis of members, and whether `input` has that axis.
   bool mayHaveMembers(size_t leaf) const { return leaf < members_.leafCount; }
@@ -98,69 +98,68 @@ class Callable {
   // `index` counts only the results that are not null.
   const TensorType& resultType(size_t index) const { return graph_.body.outputs[index].type(); }
   /// After a run, for each of those: its dtype, address, rank and sizes.
-  const std::vector<intptr_t>& resultTable() const { return resultTable_; }
+  const Vector<intptr_t>& resultTable() const { return resultTable_; }
 
   /// Times are taken only with the option `profile`.
   const CallableProfile& profile() const { return profile_; }
   /// Of each plan that is still cached.
-  std::vector<const StepTime*> stepTimes() const;
+  Vector<const StepTime*> stepTimes() const;
 
  private:
   struct Signature {
     /// With `rows` on each axis that `rowAxes` names.
-    std::vector<Shape> shapes;
+    Vector<Shape> shapes;
     Dims rowAxes;
-    std::vector<bool> isGiven;
+    Vector<bool> isGiven;
     /// Whether the argument comes with an axis of members.
-    std::vector<bool> hasMembers;
+    Vector<bool> hasMembers;
     int64_t rows = 0;
     int64_t capacity = 0;
-    std::vector<size_t> offsets;
+    Vector<size_t> offsets;
     uint64_t lastUse = 0;
 
     void setRows(int64_t count);
   };
 
   /// For each input, the axis of the batch if that is the open axis of this number, or else -1.
-  Dims rowAxesOf(const std::vector<Shape>& shapes, const std::vector<bool>& isGiven, size_t choice) const;
-  Signature signatureOf(const std::vector<Tensor>& inputs) const;
-  size_t signatureFor(const std::vector<Tensor>& inputs);
+  Dims rowAxesOf(const Vector<Shape>& shapes, const Vector<bool>& isGiven, size_t choice) const;
+  Signature signatureOf(const Vector<Tensor>& inputs) const;
+  size_t signatureFor(const Vector<Tensor>& inputs);
   void makeRoom(Signature& signature);
   void aimAt(size_t signature, int64_t rows);
   void compileAndRun();
   /// Gives the state that awaits its shapes those of its next values, in `arguments` too. True if any
   /// changed.
-  bool sizeByNext(RecurrentState& state, std::vector<Tensor>& arguments,
-                  const std::vector<bool>& isGiven) const;
+  bool sizeByNext(RecurrentState& state, Vector<Tensor>& arguments, const Vector<bool>& isGiven) const;
   void listResults();
   /// With the defaults of the inputs that are left out.
-  CallableGraph graphFor(const std::vector<bool>& isGiven) const;
+  CallableGraph graphFor(const Vector<bool>& isGiven) const;
   void releaseMemory() noexcept;
 
   Context& context_;
   CallableOptions options_;
   Structure arguments_;
   bool positional_;
-  std::vector<std::string> inputNames_;
+  Vector<std::string> inputNames_;
   Dims optionalInputs_;
-  std::vector<Spec> inputSpecs_;
+  Vector<Spec> inputSpecs_;
   Values inputDefaults_;
   std::string bareKey_;
   MemberAxis members_;
   CallableGraph graph_;
   Structure results_;
-  std::vector<bool> isNullResult_;
+  Vector<bool> isNullResult_;
   RecurrentState state_;
 
-  std::vector<Signature> signatures_;
+  Vector<Signature> signatures_;
   /// The signature that `plans_` has the arguments of.
   size_t aimedAt_ = SIZE_MAX;
   PlanCache plans_;
   /// Argument types for which a plan for any rows could not be made.
-  std::vector<Types> refused_;
+  Vector<Types> refused_;
   /// All signatures share it.
   Tensor inputs_;
-  std::vector<intptr_t> resultTable_;
+  Vector<intptr_t> resultTable_;
   int listedLayout_ = 0;
   uint64_t uses_ = 0;
   CallableProfile profile_;

@@ -9,11 +9,11 @@ enum class Mode : uint8_t { FastRun, FastCompile, Debug, NanGuard };
 enum class OnUnusedInput : uint8_t { Raise, Warn, Ignore };
 
 struct CallableOptions {
-  std::vector<std::pair<VariablePtr, Value>> updates;
+  Vector<std::pair<VariablePtr, Value>> updates;
   /// A variable is given as its `reference()`.
-  std::vector<std::pair<Value, Value>> givens;
+  Vector<std::pair<Value, Value>> givens;
   bool noDefaultUpdates = false;
-  std::vector<VariablePtr> withoutDefaultUpdate;
+  Vector<VariablePtr> withoutDefaultUpdate;
   OnUnusedInput onUnusedInput = OnUnusedInput::Raise;
   bool allowInputDowncast = false;
   bool rebuildStrict = true;
@@ -35,7 +35,7 @@ struct CarriedState {
   Value current;
   Value next;
   /// One for each unknown axis, in order.
-  std::vector<InputAxis> sizes;
+  Vector<InputAxis> sizes;
   /// The axis along which `reset(rows)` counts agents, or -1.
   int64_t batchAxis = -1;
   /// Broadcasts to the state; empty means zeros.
@@ -57,7 +57,7 @@ struct CallableDefinition {
   /// Leaves of `inputs` that a call may leave out: those that nothing reads, and those with a default.
   Dims optionalInputs;
   /// For the first leaves, what their placeholders cannot say; their dtypes and shapes are not used.
-  std::vector<Spec> inputSpecs;
+  Vector<Spec> inputSpecs;
   /// For the first leaves, what stands in for one that a call leaves out; empty where there is no default.
   Values inputDefaults;
   /// The key of the first argument's entry that a call may give bare; empty if there is none.

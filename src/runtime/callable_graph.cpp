@@ -22,7 +22,7 @@ void checkSession(const Context& context, const Value& value) {
 /// Applies the givens, then cuts the graph at its inputs.
 class Rewiring {
  public:
-  Rewiring(const Context& context, const Values& inputs, const std::vector<std::string>& names,
+  Rewiring(const Context& context, const Values& inputs, const Vector<std::string>& names,
            const CallableOptions& options)
       : context_(context) {
     ValueMap declared;
@@ -133,7 +133,7 @@ void CallableGraph::checkNextState(size_t index, const TensorType& present, cons
 }
 
 CallableGraph resolveGraph(const Context& context, const CallableDefinition& definition,
-                           const std::vector<std::string>& inputNames) {
+                           const Vector<std::string>& inputNames) {
   const ScopeChange change(Stage::Recording);
   const CallableOptions& options = definition.options;
   Rewiring rewiring(context, definition.inputs.leaves, inputNames, options);

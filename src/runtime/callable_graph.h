@@ -9,16 +9,16 @@ struct CallableGraph {
   /// Parameters: the inputs, then the state, all placeholders. Outputs: the results that are not null, then
   /// the next state, then the new values of `updated`.
   Body body;
-  std::vector<VariablePtr> updated;
+  Vector<VariablePtr> updated;
   size_t resultCount = 0;
-  std::vector<std::string> warnings;
-  std::vector<std::string> stateNames;
+  Vector<std::string> warnings;
+  Vector<std::string> stateNames;
 
   /// Throws unless the next value of a state has the type of the present one.
   void checkNextState(size_t index, const TensorType& present, const TensorType& next) const;
 };
 
 CallableGraph resolveGraph(const Context& context, const CallableDefinition& definition,
-                           const std::vector<std::string>& inputNames);
+                           const Vector<std::string>& inputNames);
 
 }  // namespace reflexarc

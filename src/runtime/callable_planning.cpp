@@ -17,8 +17,7 @@ constexpr size_t kMostRefusals = 8;
 
 }  // namespace
 
-Dims Callable::rowAxesOf(const std::vector<Shape>& shapes, const std::vector<bool>& isGiven,
-                         size_t choice) const {
+Dims Callable::rowAxesOf(const Vector<Shape>& shapes, const Vector<bool>& isGiven, size_t choice) const {
   Dims axes(isGiven.size(), -1);
   int64_t rows = 0;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -37,7 +36,7 @@ Dims Callable::rowAxesOf(const std::vector<Shape>& shapes, const std::vector<boo
   return axes;
 }
 
-CallableGraph Callable::graphFor(const std::vector<bool>& isGiven) const {
+CallableGraph Callable::graphFor(const Vector<bool>& isGiven) const {
   const ScopeChange change(Stage::Recording);
   CallableGraph graph = graph_;
   Substitution defaults;
@@ -49,12 +48,11 @@ CallableGraph Callable::graphFor(const std::vector<bool>& isGiven) const {
   return graph;
 }
 
-std::unique_ptr<Plan> Callable::makePlan(const std::vector<Tensor>& arguments,
-                                         const std::vector<bool>& isGiven, const CallableOptions& options,
-                                         bool mayBeForAnyRows) {
+std::unique_ptr<Plan> Callable::makePlan(const Vector<Tensor>& arguments, const Vector<bool>& isGiven,
+                                         const CallableOptions& options, bool mayBeForAnyRows) {
   const CallableGraph graph = graphFor(isGiven);
   Types exact;
-  std::vector<Shape> shapes;
+  Vector<Shape> shapes;
   for (const Tensor& argument : arguments) {
     exact.push_back(argument.type());
     shapes.push_back(argument.shape());
@@ -62,11 +60,11 @@ std::unique_ptr<Plan> Callable::makePlan(const std::vector<Tensor>& arguments,
   // The checks of these two modes need real sizes.
   mayBeForAnyRows &=
       options.mode != Mode::Debug && options.mode != Mode::NanGuard && refused_.size() < kMostRefusals;
-  std::vector<Types> refused = refused_;
+  Vector<Types> refused = refused_;
   std::unique_ptr<Plan> plan;
   for (size_t choice = 0; choice < kRowAxisChoices && mayBeForAnyRows && !plan; ++choice) {
     const Dims axes = rowAxesOf(shapes, isGiven, choice);
-    std::vector<Shape> open = shapes;
+    Vector<Shape> open = shapes;
     Types types = exact;
     for (size_t i = 0; i < axes.size(); ++i) {
       if (axes[i] >= 0) types[i].shape[axes[i]] = open[i][axes[i]] = kAnyRows;
@@ -87,8 +85,8 @@ std::unique_ptr<Plan> Callable::makePlan(const std::vector<Tensor>& arguments,
   return plan;
 }
 
-bool Callable::sizeByNext(RecurrentState& state, std::vector<Tensor>& arguments,
-                          const std::vector<bool>& isGiven) const {
+bool Callable::sizeByNext(RecurrentState& state, Vector<Tensor>& arguments,
+                          const Vector<bool>& isGiven) const {
   Values outputs;
   bool hasChanged = false;
   for (size_t i = 0; i < state.count(); ++i) {
@@ -107,9 +105,9 @@ bool Callable::sizeByNext(RecurrentState& state, std::vector<Tensor>& arguments,
   return hasChanged;
 }
 
-std::vector<Tensor> Callable::argumentsAfterReset(const std::vector<Tensor>& inputs) const {
-  const std::vector<Shape> shapes = signatureOf(inputs).shapes;
-  std::vector<Tensor> arguments;
+Vector<Tensor> Callable::argumentsAfterReset(const Vector<Tensor>& inputs) const {
+  const Vector<Shape> shapes = signatureOf(inputs).shapes;
+  Vector<Tensor> arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
     arguments.push_back(inputs[i] ? inputs[i].reshaped(shapes[i])
                                   : Tensor::zeros(inputType(i).dtype, shapes[i]));
@@ -123,7 +121,7 @@ std::vector<Tensor> Callable::argumentsAfterReset(const std::vector<Tensor>& inp
 
 void Callable::compileAndRun() {
   const CallArguments& call = plans_.arguments();
-  std::vector<Tensor> arguments;
+  Vector<Tensor> arguments;
   for (size_t i = 0; i < call.isGiven.size(); ++i) {
     arguments.emplace_back(graph_.body.parameters[i].dtype(), call.shapes[i],
                            Storage(inputs_.storage(), static_cast<uint8_t*>(call.addresses[i])));

@@ -32,7 +32,7 @@ class Derived {
   Mode mode_;
   Executable executable_;
   Tensor value_;
-  std::vector<VariablePtr> sources_;
+  Vector<VariablePtr> sources_;
   /// Versions only rise, so their sum tells whether any has.
   uint64_t versionSum_ = 0;
 };

@@ -21,7 +21,7 @@ size_t Executable::arenaBytes(int64_t rows) const {
   return static_cast<size_t>(bytes);
 }
 
-void Executable::bind(const std::vector<void*>& arguments, uint8_t* arena, int64_t rows) {
+void Executable::bind(const Vector<void*>& arguments, uint8_t* arena, int64_t rows) {
   blockStarts_.resize(blocks_.size());
   addresses_.resize(image().placeCount);
   machine_ = {reinterpret_cast<exec::Image*>(words_.data()), addresses_.data()};

@@ -33,7 +33,7 @@ class Executable {
   ~Executable();
 
   const exec::Image& image() const { return *reinterpret_cast<const exec::Image*>(words_.data()); }
-  const std::vector<MemoryBlock>& blocks() const { return blocks_; }
+  const Vector<MemoryBlock>& blocks() const { return blocks_; }
   const OperationSets& operations() const { return operations_; }
   const StepOrigin& origin(size_t step) const { return origins_[step]; }
   /// Null unless its mode or a profile looks at each step.
@@ -42,7 +42,7 @@ class Executable {
   /// Throws `limit` past 2 GiB.
   size_t arenaBytes(int64_t rows) const;
   /// `rows` matters only to an image for any rows.
-  void bind(const std::vector<void*>& arguments, uint8_t* arena, int64_t rows);
+  void bind(const Vector<void*>& arguments, uint8_t* arena, int64_t rows);
   /// The Call and Undo lists. False if a guard does not hold.
   bool run();
   /// The Commit list, after a run.
@@ -56,14 +56,14 @@ class Executable {
   void resolve();
 
   Context& context_;
-  std::vector<int32_t> words_;
-  std::vector<MemoryBlock> blocks_;
+  Vector<int32_t> words_;
+  Vector<MemoryBlock> blocks_;
   OperationSets operations_;
-  std::vector<StepOrigin> origins_;
+  Vector<StepOrigin> origins_;
   std::unique_ptr<StepWatcher> watcher_;
 
-  std::vector<uint8_t*> blockStarts_;
-  std::vector<void*> addresses_;
+  Vector<uint8_t*> blockStarts_;
+  Vector<void*> addresses_;
   exec::Machine machine_;
   /// The context's epoch when the variables were last looked up.
   uint64_t epoch_ = 0;

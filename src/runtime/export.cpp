@@ -36,7 +36,7 @@ class Writer {
  public:
   explicit Writer(const Context& context) : context_(context) {}
 
-  Tensor write(const std::vector<ExportedPlan>& plans) {
+  Tensor write(const Vector<ExportedPlan>& plans) {
     std::string head = headOf(*plans[0].callable);
     for (const ExportedPlan& plan : plans) addPlan(plan);
     std::string text;
@@ -147,7 +147,7 @@ class Writer {
   const Context& context_;
   std::string entries_;
   /// The text, and then the data of each value.
-  std::vector<Bytes> parts_{1};
+  Vector<Bytes> parts_{1};
   KeyTable values_;
   KeyTable derived_;
   size_t valueCount_ = 0;
@@ -156,7 +156,7 @@ class Writer {
 
 }  // namespace
 
-Tensor exportPlans(const Context& context, const std::vector<ExportedPlan>& plans) {
+Tensor exportPlans(const Context& context, const Vector<ExportedPlan>& plans) {
   return Writer(context).write(plans);
 }
 

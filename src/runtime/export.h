@@ -7,9 +7,9 @@ namespace reflexarc {
 /// A plan, and the form of the calls that it serves.
 struct ExportedPlan {
   Callable* callable;
-  std::vector<bool> isGiven;
+  Vector<bool> isGiven;
   /// For each input, whether a call leaves out its axis of members.
-  std::vector<bool> isShared;
+  Vector<bool> isShared;
   std::unique_ptr<Plan> plan{};
 };
 
@@ -18,21 +18,21 @@ struct ExportedPlan {
 class PlansAhead {
  public:
   /// Adds a plan for these inputs unless one holds for them, and for any batch size if the graph allows it.
-  void addExample(Callable& callable, const std::vector<Tensor>& inputs) { add(callable, inputs, true); }
+  void addExample(Callable& callable, const Vector<Tensor>& inputs) { add(callable, inputs, true); }
   /// Adds what the specs fix. Throws if there is no plan then.
   void addDeclared(Callable& callable);
 
-  const std::vector<ExportedPlan>& plans() const { return plans_; }
+  const Vector<ExportedPlan>& plans() const { return plans_; }
 
  private:
-  void add(Callable& callable, const std::vector<Tensor>& inputs, bool isExample);
-  bool isCovered(const ExportedPlan& call, const std::vector<Tensor>& arguments) const;
+  void add(Callable& callable, const Vector<Tensor>& inputs, bool isExample);
+  bool isCovered(const ExportedPlan& call, const Vector<Tensor>& arguments) const;
   void keep(const ExportedPlan& call, std::unique_ptr<Plan> plan);
 
-  std::vector<ExportedPlan> plans_;
+  Vector<ExportedPlan> plans_;
 };
 
 /// The plans with all that they read, as runtime/export_format.h says.
-Tensor exportPlans(const Context& context, const std::vector<ExportedPlan>& plans);
+Tensor exportPlans(const Context& context, const Vector<ExportedPlan>& plans);
 
 }  // namespace reflexarc

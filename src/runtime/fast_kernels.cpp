@@ -16,7 +16,7 @@ namespace {
 using fusion::Fused;
 using kernels::Reduction;
 using kernels::Routine;
-using Layouts = std::vector<Layout>;
+using Layouts = Vector<Layout>;
 
 // In multiply-adds.
 constexpr int64_t kLinkCost = 4;

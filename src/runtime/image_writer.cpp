@@ -14,7 +14,7 @@ template <class T>
 constexpr size_t kWordsOf = sizeof(T) / sizeof(int32_t);
 
 /// Appends a number, and a patch for it if it follows the batch.
-void put(int64_t number, std::vector<int32_t>& words, std::vector<exec::Patch>& patches) {
+void put(int64_t number, Vector<int32_t>& words, Vector<exec::Patch>& patches) {
   if (number != static_cast<int32_t>(number)) {
     const auto [fixed, perRow] = Affine::of(number);
     if (perRow == 0 || std::abs(fixed) > INT32_MAX || std::abs(perRow) > INT32_MAX) {
@@ -109,14 +109,14 @@ std::pair<size_t, size_t> ImageWriter::layOutArena(const Locations& results) {
   return {fixed.size(), perRow.size()};
 }
 
-std::vector<int32_t> ImageWriter::finish(const Locations& results) {
+Vector<int32_t> ImageWriter::finish(const Locations& results) {
   const auto [fixedBytes, bytesPerRow] = layOutArena(results);
   const size_t placeCount = results.size() + operands_.size();
   const size_t firstParameter =
       kWordsOf<exec::Image> + steps_.size() * kWordsOf<exec::Step> + placeCount * kWordsOf<exec::Place>;
   for (exec::Patch& patch : patches_) patch.word += static_cast<int32_t>(firstParameter);
 
-  std::vector<int32_t> words(kWordsOf<exec::Image>);
+  Vector<int32_t> words(kWordsOf<exec::Image>);
   words.reserve(firstParameter + parameters_.size());
   for (const Step& step : steps_) {
     const bool isKernel = step.action < static_cast<int32_t>(kernels::Routine::None);

@@ -10,7 +10,7 @@ struct Location {
   size_t buffer = 0;
   int64_t offset = 0;
 };
-using Locations = std::vector<Location>;
+using Locations = Vector<Location>;
 
 /// Collects steps, gives their temporary values room in the arena by lifetime, and writes the image.
 class ImageWriter {
@@ -39,7 +39,7 @@ class ImageWriter {
   void endList() { listEnds_.push_back(static_cast<int64_t>(steps_.size())); }
 
   /// `results` stay whole until the next run.
-  std::vector<int32_t> finish(const Locations& results);
+  Vector<int32_t> finish(const Locations& results);
 
  private:
   struct Buffer {
@@ -69,12 +69,12 @@ class ImageWriter {
   std::pair<size_t, size_t> layOutArena(const Locations& results);
 
   bool forAnyRows_;
-  std::vector<Buffer> buffers_;
-  std::vector<Step> steps_;
+  Vector<Buffer> buffers_;
+  Vector<Step> steps_;
   Locations operands_;
-  std::vector<int32_t> parameters_;
+  Vector<int32_t> parameters_;
   /// Counted from the start of `parameters_`.
-  std::vector<exec::Patch> patches_;
+  Vector<exec::Patch> patches_;
   Dims listEnds_;
 };
 

@@ -32,7 +32,7 @@ class InPlaceWrites {
   const Write* find(const Value& written) const;
 
  private:
-  std::vector<Write> writes_;
+  Vector<Write> writes_;
   /// Places in `writes_`, counted from 1, by the key of what is written.
   KeyTable places_;
 };

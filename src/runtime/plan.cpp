@@ -11,7 +11,7 @@ namespace reflexarc {
 namespace {
 
 /// Puts a placeholder for each variable that the plan writes, so that nothing is cached from it.
-Values withWrittenAsPlaceholders(const Values& roots, const std::vector<VariablePtr>& written) {
+Values withWrittenAsPlaceholders(const Values& roots, const Vector<VariablePtr>& written) {
   if (written.empty()) return roots;
   Values standIns;
   KeyTable placeOf;
@@ -27,7 +27,7 @@ Values withWrittenAsPlaceholders(const Values& roots, const std::vector<Variable
 
 }  // namespace
 
-Plan::Plan(Context& context, const CallableGraph& graph, Types types, const std::vector<Tensor>& arguments,
+Plan::Plan(Context& context, const CallableGraph& graph, Types types, const Vector<Tensor>& arguments,
            const CallableOptions& options)
     : argumentTypes_(std::move(types)), written_(graph.updated) {
   const ScopeChange change(Stage::Lowering);
@@ -68,7 +68,7 @@ Plan::Plan(Context& context, const CallableGraph& graph, Types types, const std:
   if (scope().anyRows != nullptr) fewestRows_ = anyRows.fewest;
 }
 
-std::optional<int64_t> Plan::rowsFor(const std::vector<Shape>& shapes) const {
+std::optional<int64_t> Plan::rowsFor(const Vector<Shape>& shapes) const {
   int64_t rows = 0;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Shape& planned = argumentTypes_[i].shape;

@@ -12,7 +12,7 @@ class Plan {
  public:
   /// `arguments` are the inputs and then the state. `types` are theirs, but may have multiples of kAnyRows
   /// for the sizes that follow the batch; if the graph does not allow that, it throws RowsMatter or an Error.
-  Plan(Context& context, const CallableGraph& graph, Types types, const std::vector<Tensor>& arguments,
+  Plan(Context& context, const CallableGraph& graph, Types types, const Vector<Tensor>& arguments,
        const CallableOptions& options);
 
   const Types& argumentTypes() const { return argumentTypes_; }
@@ -21,9 +21,9 @@ class Plan {
   /// 0 unless it is a plan for any rows.
   int64_t fewestRows() const { return fewestRows_; }
   /// The batch size at which it takes these shapes, or 0 if it has none. Nothing if it does not take them.
-  std::optional<int64_t> rowsFor(const std::vector<Shape>& shapes) const;
+  std::optional<int64_t> rowsFor(const Vector<Shape>& shapes) const;
 
-  const std::vector<VariablePtr>& written() const { return written_; }
+  const Vector<VariablePtr>& written() const { return written_; }
   Executable& executable() { return *executable_; }
   const Executable& executable() const { return *executable_; }
 
@@ -36,7 +36,7 @@ class Plan {
   Types argumentTypes_;
   Types outputTypes_;
   int64_t fewestRows_ = 0;
-  std::vector<VariablePtr> written_;
+  Vector<VariablePtr> written_;
   std::optional<Executable> executable_;
 };
 

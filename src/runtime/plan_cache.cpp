@@ -21,8 +21,8 @@ void PlanCache::add(std::unique_ptr<Plan> plan) {
   for (; dropped > 0; --dropped) std::swap(entries_[dropped], entries_[dropped - 1]);
 }
 
-std::vector<const Plan*> PlanCache::all() const {
-  std::vector<const Plan*> plans(entries_.size());
+Vector<const Plan*> PlanCache::all() const {
+  Vector<const Plan*> plans(entries_.size());
   for (const Entry& entry : entries_) {
     size_t older = 0;
     for (const Entry& other : entries_) older += other.serial < entry.serial ? 1 : 0;

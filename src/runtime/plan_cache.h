@@ -6,10 +6,10 @@ namespace reflexarc {
 
 /// The arguments of a call: its inputs, and then the state.
 struct CallArguments {
-  std::vector<Shape> shapes;
-  std::vector<void*> addresses;
+  Vector<Shape> shapes;
+  Vector<void*> addresses;
   /// For each input. One that is left out may have a default.
-  std::vector<bool> isGiven;
+  Vector<bool> isGiven;
 };
 
 /// A bounded number of plans of one callable, and the arena that they share.
@@ -43,12 +43,12 @@ class PlanCache {
   int layout() const { return entries_[0].layout; }
 
   /// In the order in which they were added.
-  std::vector<const Plan*> all() const;
+  Vector<const Plan*> all() const;
 
  private:
   struct Entry {
     std::unique_ptr<Plan> plan;
-    std::vector<bool> isGiven;
+    Vector<bool> isGiven;
     uint64_t serial = 0;
     /// That in which it was bound.
     uint64_t generation = 0;
@@ -62,7 +62,7 @@ class PlanCache {
   void bind(Entry& entry, int64_t rows);
 
   /// The last one used comes first.
-  std::vector<Entry> entries_;
+  Vector<Entry> entries_;
   CallArguments arguments_;
   Tensor arena_;
   /// Rises when the arguments or the arena move.

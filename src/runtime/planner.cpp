@@ -248,7 +248,7 @@ class Planner {
 
   void emitCond(const Node& node) {
     // The outputs that the branches write straight into their variables.
-    std::vector<const InPlaceWrites::Write*> writes;
+    Vector<const InPlaceWrites::Write*> writes;
     for (const Value& output : node.outputs()) {
       if (const InPlaceWrites::Write* write = clearWayFor(output)) writes.push_back(write);
     }
@@ -414,7 +414,7 @@ class Planner {
   KeyTable placeOf_;
   Locations locations_;
   /// The keys of `placeOf_`, in order.
-  std::vector<uint64_t> defined_;
+  Vector<uint64_t> defined_;
   size_t firstBufferOfBody_ = 0;
 
   InPlaceWrites inPlace_;
@@ -422,7 +422,7 @@ class Planner {
   KeyTable isWaiting_;
   /// Each write in place gets a flag, which the first step clears.
   Location nextFlag_;
-  std::vector<RowsWritten> rowsWritten_;
+  Vector<RowsWritten> rowsWritten_;
 };
 
 Executable planSteps(Context& context, const Assignment& assignment) {

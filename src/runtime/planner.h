@@ -11,13 +11,13 @@ struct Assignment {
   /// The placeholders that stand for the arguments.
   Values parameters{};
   /// Checked first, in order.
-  std::vector<Guard> guards{};
+  Vector<Guard> guards{};
   /// Left in the arena.
   Values results{};
   /// Written by the Commit list over the last parameters, which are state.
   Values nextState{};
   /// Written by the Commit list. Inside the graph, a placeholder that names the variable stands for it.
-  std::vector<std::pair<VariablePtr, Value>> writes{};
+  Vector<std::pair<VariablePtr, Value>> writes{};
   /// Written by the Call list to the argument after the parameters.
   Value delivered{};
 

@@ -16,9 +16,9 @@ bool hasGuards(const Plan& plan) {
       [](const exec::Step& step) { return step.action == static_cast<int32_t>(exec::Control::Guard); });
 }
 
-bool holdsFor(Plan& plan, const std::vector<Tensor>& arguments) {
-  std::vector<Shape> shapes;
-  std::vector<void*> addresses;
+bool holdsFor(Plan& plan, const Vector<Tensor>& arguments) {
+  Vector<Shape> shapes;
+  Vector<void*> addresses;
   for (const Tensor& argument : arguments) {
     shapes.push_back(argument.shape());
     addresses.push_back(argument.data());
@@ -30,7 +30,7 @@ bool holdsFor(Plan& plan, const std::vector<Tensor>& arguments) {
   return plan.run();
 }
 
-std::unique_ptr<Plan> planOf(const ExportedPlan& call, const std::vector<Tensor>& arguments,
+std::unique_ptr<Plan> planOf(const ExportedPlan& call, const Vector<Tensor>& arguments,
                              bool mayBeForAnyRows) {
   CallableOptions options;
   if (call.callable->options().mode == Mode::FastCompile) options.mode = Mode::FastCompile;
@@ -39,7 +39,7 @@ std::unique_ptr<Plan> planOf(const ExportedPlan& call, const std::vector<Tensor>
 
 }  // namespace
 
-bool PlansAhead::isCovered(const ExportedPlan& call, const std::vector<Tensor>& arguments) const {
+bool PlansAhead::isCovered(const ExportedPlan& call, const Vector<Tensor>& arguments) const {
   return std::any_of(plans_.begin(), plans_.end(), [&](const ExportedPlan& kept) {
     return kept.callable == call.callable && kept.isGiven == call.isGiven && kept.isShared == call.isShared &&
            holdsFor(*kept.plan, arguments);
@@ -50,7 +50,7 @@ void PlansAhead::keep(const ExportedPlan& call, std::unique_ptr<Plan> plan) {
   plans_.push_back({call.callable, call.isGiven, call.isShared, std::move(plan)});
 }
 
-void PlansAhead::add(Callable& callable, const std::vector<Tensor>& inputs, bool isExample) {
+void PlansAhead::add(Callable& callable, const Vector<Tensor>& inputs, bool isExample) {
   ExportedPlan call{&callable};
   bool isOpen = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -58,7 +58,7 @@ void PlansAhead::add(Callable& callable, const std::vector<Tensor>& inputs, bool
     call.isShared.push_back(callable.mayHaveMembers(i) && !callable.hasMembers(i, inputs[i]));
     isOpen |= inputs[i] && !isKnown(callable.inputType(i).shape);
   }
-  const std::vector<Tensor> arguments = callable.argumentsAfterReset(inputs);
+  const Vector<Tensor> arguments = callable.argumentsAfterReset(inputs);
   if (isCovered(call, arguments)) return;
   std::unique_ptr<Plan> made = planOf(call, arguments, true);
   const Plan& plan = *made;
@@ -68,7 +68,7 @@ void PlansAhead::add(Callable& callable, const std::vector<Tensor>& inputs, bool
   if (isExample && !isCovered(call, arguments)) keep(call, planOf(call, arguments, false));
 
   for (int64_t rows = std::min(plan.fewestRows(), kMostSmallBatches); rows-- > 0;) {
-    std::vector<Tensor> fewer = arguments;
+    Vector<Tensor> fewer = arguments;
     for (size_t i = 0; i < fewer.size(); ++i) {
       const TensorType& type = plan.argumentTypes()[i];
       if (followsRows(type.shape)) fewer[i] = Tensor::zeros(type.dtype, shapeAt(type.shape, rows));
@@ -85,7 +85,7 @@ void PlansAhead::add(Callable& callable, const std::vector<Tensor>& inputs, bool
 void PlansAhead::addDeclared(Callable& callable) {
   constexpr int64_t kSomeRows = 2;
   for (const bool givesOptional : {false, true}) {
-    std::vector<Tensor> inputs(callable.inputNames().size());
+    Vector<Tensor> inputs(callable.inputNames().size());
     bool isFixed = true;
     for (size_t i = 0; i < inputs.size() && isFixed; ++i) {
       Spec spec = callable.inputSpec(i);

@@ -15,7 +15,7 @@ using fusion::Fused;
 using fusion::Operation;
 using kernels::kFloatBytes;
 using kernels::Routine;
-using Layouts = std::vector<Layout>;
+using Layouts = Vector<Layout>;
 
 /// In floats: the transformed tiles of a block stay in a small second-level cache.
 constexpr int64_t kWinogradBlock = 49152;

@@ -11,7 +11,7 @@ RecurrentState::RecurrentState(Nest<CarriedState> declared) : declared_(std::mov
   fit({});
 }
 
-TensorType RecurrentState::typeFor(size_t index, const std::vector<Shape>& inputs) const {
+TensorType RecurrentState::typeFor(size_t index, const Vector<Shape>& inputs) const {
   if (isSizedByNext(index) && !tensors_.empty()) return tensors_[index].type();
   const CarriedState& state = declared_.leaves[index];
   TensorType type = state.current.type();
@@ -35,7 +35,7 @@ void RecurrentState::releaseIfBlank() noexcept {
   }
 }
 
-void RecurrentState::fit(const std::vector<Shape>& inputs) {
+void RecurrentState::fit(const Vector<Shape>& inputs) {
   Types types;
   bool fits = tensors_.size() == count();
   for (size_t i = 0; i < count(); ++i) {
@@ -49,7 +49,7 @@ void RecurrentState::fit(const std::vector<Shape>& inputs) {
     fits = fits && types[i] == tensors_[i].type();
   }
   if (fits) return;
-  std::vector<Tensor> fresh;
+  Vector<Tensor> fresh;
   for (const TensorType& type : types) fresh.emplace_back(type.dtype, type.shape);
   tensors_ = std::move(fresh);
   reset();
@@ -144,7 +144,7 @@ void RecurrentState::reindex(const Dims& rows) {
   isBlank_ = false;
 }
 
-void RecurrentState::set(std::vector<Tensor> tensors) {
+void RecurrentState::set(Vector<Tensor> tensors) {
   int64_t batch = kUnknown;
   for (size_t i = 0; i < count(); ++i) {
     const int64_t axis = declared_.leaves[i].batchAxis;

@@ -17,14 +17,14 @@ class RecurrentState {
   /// kUnknown while any size would do. Throws `shape` if a tensor has no batch axis.
   int64_t batchSize() const;
   /// Empty until the state is sized.
-  const std::vector<Tensor>& tensors() const { return tensors_; }
+  const Vector<Tensor>& tensors() const { return tensors_; }
 
   /// The same declarations, as before any call.
   RecurrentState blank() const { return RecurrentState(declared_); }
-  TensorType typeFor(size_t index, const std::vector<Shape>& inputs) const;
+  TensorType typeFor(size_t index, const Vector<Shape>& inputs) const;
   /// Sizes the state for inputs of these shapes, which may move its tensors. Once it holds something, another
   /// size throws `shape`.
-  void fit(const std::vector<Shape>& inputs);
+  void fit(const Vector<Shape>& inputs);
   /// A tensor that is declared as an empty vector takes its shape from the first value that it is given.
   bool isSizedByNext(size_t index) const { return declaredType(index).shape == Shape{0}; }
   /// Whether it is such a tensor, and holds nothing yet.
@@ -44,14 +44,14 @@ class RecurrentState {
   /// Row i becomes the old row `rows[i]`, or a fresh one for -1. Moves the tensors.
   void reindex(const Dims& rows);
   /// Takes over tensors of the declared types. Throws `shape` if they differ in their batch.
-  void set(std::vector<Tensor> tensors);
+  void set(Vector<Tensor> tensors);
 
  private:
   /// Puts the initial value in `count` elements of a tensor, from `first` on.
   void restart(size_t index, size_t first, size_t count);
 
   Nest<CarriedState> declared_;
-  std::vector<Tensor> tensors_;
+  Vector<Tensor> tensors_;
   bool isBlank_ = true;
 };
 

@@ -2,9 +2,10 @@
 
 #include <array>
 #include <memory>
-#include <vector>
 
 #include "exec/run.h"
+
+#include "core/vector.h"
 
 namespace reflexarc {
 
@@ -42,7 +43,7 @@ class StepSharing : public exec::Sharing {
   virtual bool collect(Desk& desk) = 0;
 
  private:
-  std::vector<Desk*> desks_;
+  Vector<Desk*> desks_;
 };
 
 }  // namespace reflexarc

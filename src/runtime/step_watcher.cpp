@@ -99,7 +99,7 @@ exec::Status StepWatcher::run(exec::Machine& machine) {
   return status;
 }
 
-void StepWatcher::listTimes(std::vector<const StepTime*>& times) const {
+void StepWatcher::listTimes(Vector<const StepTime*>& times) const {
   for (const Watched& step : steps_) {
     if (profiles_ && step.output) times.push_back(&step.time);
   }

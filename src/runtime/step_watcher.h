@@ -27,7 +27,7 @@ class StepWatcher {
   /// The Call list.
   exec::Status run(exec::Machine& machine);
   /// Adds none unless profiling.
-  void listTimes(std::vector<const StepTime*>& times) const;
+  void listTimes(Vector<const StepTime*>& times) const;
 
  private:
   struct Watched {
@@ -39,7 +39,7 @@ class StepWatcher {
   Mode mode_;
   bool profiles_;
   /// By step.
-  std::vector<Watched> steps_;
+  Vector<Watched> steps_;
 };
 
 /// Throws `mismatch` unless a node's operands, inputs first, hold what its reference gives.

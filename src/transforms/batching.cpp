@@ -37,7 +37,7 @@ class Batcher {
   }
 
   /// A demand saw the first row alone. The plan must hold for all of them.
-  void widenGuards(std::vector<Guard>& guards) {
+  void widenGuards(Vector<Guard>& guards) {
     for (size_t i = 0; i < guards.size(); ++i) {
       const Value all = batchedOf(Value(guards[i].value));
       if (!all) continue;
@@ -114,8 +114,7 @@ Values batchOver(const Values& outputs, const Values& examples, const Values& ba
   return results;
 }
 
-Values vectorize(const Values& inputs, const Builder& perExample,
-                 const std::vector<StackedVariable>& stacked) {
+Values vectorize(const Values& inputs, const Builder& perExample, const Vector<StackedVariable>& stacked) {
   Values batches = inputs;
   for (const StackedVariable& variable : stacked) {
     Values reads;

@@ -89,7 +89,7 @@ Values gradients(const Value& y, const Values& targets) {
   return results;
 }
 
-std::vector<VariablePtr> trainableVariablesOf(const Value& y) {
+Vector<VariablePtr> trainableVariablesOf(const Value& y) {
   std::map<uint64_t, const VariablePtr*> byCreation;
   std::unordered_set<uint64_t> reached;
   for (Values pending{y}; !pending.empty();) {
@@ -100,7 +100,7 @@ std::vector<VariablePtr> trainableVariablesOf(const Value& y) {
     if (variable && variable->trainable()) byCreation[variable->id()] = &variable;
     pending = joinValues(std::move(pending), sourcesOf(value));
   }
-  std::vector<VariablePtr> variables;
+  Vector<VariablePtr> variables;
   for (const auto& [id, variable] : byCreation) variables.push_back(*variable);
   return variables;
 }

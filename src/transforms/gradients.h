@@ -9,7 +9,7 @@ namespace reflexarc {
 Values gradients(const Value& y, const Values& targets);
 
 /// The trainable variables that `y` reads, in order of creation.
-std::vector<VariablePtr> trainableVariablesOf(const Value& y);
+Vector<VariablePtr> trainableVariablesOf(const Value& y);
 
 /// Reverse mode on a lowered graph: what `seeds`, the gradients of `outputs`, give for `targets`. Never
 /// empty: an unconnected target gets zeros. With `stopAtTargets`, nothing flows from one target to another.

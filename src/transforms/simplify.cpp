@@ -162,10 +162,10 @@ void hoistInvariants(Body& body, Values& inputs, size_t firstCapture) {
 
 /// Leaves out the captures that no branch reads, and gives a repeated output once. Either would make a
 /// variable that the branches write look as if it were needed twice.
-Values leanCond(const Values& inputs, const std::vector<Body>& bodies) {
+Values leanCond(const Values& inputs, const Vector<Body>& bodies) {
   const UseCounts uses(joinValues(bodies[0].outputs, bodies[1].outputs));
   Values kept{inputs[0]};
-  std::vector<Body> lean(2);
+  Vector<Body> lean(2);
   for (size_t i = 1; i < inputs.size(); ++i) {
     if (uses.of(bodies[0].parameters[i - 1]) == 0) continue;
     kept.push_back(inputs[i]);

@@ -204,7 +204,7 @@ bool reaches(const Values& roots, const Value& leaf) {
 }  // namespace
 
 Specialised specialise(Context& context, const Body& body, const Types& types,
-                       const std::vector<Tensor>& arguments) {
+                       const Vector<Tensor>& arguments) {
   AnyRows* const anyRows = scope().anyRows;
   const ScopeChange change(Stage::Lowering);
   scope().anyRows = anyRows;

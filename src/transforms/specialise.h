@@ -11,13 +11,13 @@ struct Specialised {
   Values parameters;
   Values outputs;
   /// The value that each written variable has after the call.
-  std::vector<std::pair<VariablePtr, Value>> writes;
-  std::vector<Guard> guards;
+  Vector<std::pair<VariablePtr, Value>> writes;
+  Vector<Guard> guards;
 };
 
 /// Lowers a recorded graph for one call's arguments, which stand for the placeholders in `body.parameters`.
 /// `types` are theirs, but for sizes that are to follow the batch.
 Specialised specialise(Context& context, const Body& body, const Types& types,
-                       const std::vector<Tensor>& arguments);
+                       const Vector<Tensor>& arguments);
 
 }  // namespace reflexarc

@@ -29,7 +29,7 @@ Values Substitution::apply(const Values& roots) {
 void Substitution::visit(const Node& node) {
   Values inputs = built_.apply(node.inputs);
   Values control = built_.apply(node.control);
-  std::vector<Body> bodies = node.attributes.bodies;
+  Vector<Body> bodies = node.attributes.bodies;
   bool changed = inputs != node.inputs || control != node.control;
   for (Body& body : bodies) {
     const Values before = joinValues(body.effects, body.outputs);

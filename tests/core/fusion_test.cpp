@@ -25,7 +25,7 @@ class Fusion : public testing::Test {
   }
 
   Tensor noise(const Shape& shape) {
-    std::vector<double> values(elementCount(shape));
+    Vector<double> values(elementCount(shape));
     for (double& value : values) value = static_cast<double>(between(-1000, 1000)) / 997;
     return Tensor::fromReals(Dtype::Float32, shape, values);
   }

@@ -20,7 +20,7 @@ namespace reflexarc {
 namespace {
 
 /// The files of one input, which run.mjs joins with kSeparator.
-using Parts = std::vector<std::string>;
+using Parts = Vector<std::string>;
 constexpr std::string_view kSeparator = "<next file>";
 constexpr ReadLimits kLimits{1 << 20};
 
@@ -30,7 +30,7 @@ void callOnce(const nn::NetworkPtr& network) {
   // A mutated size may be right, and still too large to try.
   const ScopedValue allowance(storageAllowance(), kLimits.maxBytes);
   Callable act(network->context(), nn::defineCallable(*network));
-  std::vector<Tensor> inputs;
+  Vector<Tensor> inputs;
   for (const Spec& spec : network->inputSpec().leaves) {
     Shape shape = joinDims(Shape(network->signature().batchRank, 1), spec.shape);
     std::replace(shape.begin(), shape.end(), kUnknown, int64_t{1});

@@ -45,7 +45,7 @@ std::string_view takeWord(std::string_view& words) {
 
 /// The parameters that can be given by name.
 std::string optionsAmong(std::string_view parameters) {
-  std::vector<std::string> names;
+  Vector<std::string> names;
   while (!parameters.empty()) {
     const std::string_view word = takeWord(parameters);
     if (word != "x" && word != "x?" && word != "xs" && word != "key") names.emplace_back(word);

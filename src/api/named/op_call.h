@@ -12,7 +12,7 @@ struct OpCall {
   /// Empty where an optional one was left out.
   Values operands;
   /// Which operands were plain numbers. They are held as float64 until they meet another operand.
-  std::vector<bool> isPlain;
+  Vector<bool> isPlain;
   /// The other parameters, by name.
   Dynamic options;
   const char* name = "";

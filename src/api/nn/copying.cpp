@@ -7,7 +7,7 @@ namespace reflexarc::nn {
 namespace {
 
 /// Each original, followed by its copy.
-using Copies = std::vector<NetworkPtr>;
+using Copies = Vector<NetworkPtr>;
 
 thread_local Copies* copiesUnderWay = nullptr;
 

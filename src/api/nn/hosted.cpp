@@ -35,9 +35,9 @@ class Hosted final : public Network {
 
   const Dynamic& host() const { return host_; }
 
-  std::vector<Field> fields() override {
+  Vector<Field> fields() override {
     const Dynamic pairs = host_.call({"variables"});
-    std::vector<Field> named;
+    Vector<Field> named;
     for (const Dynamic& pair : pairs.asList())
       named.push_back({pair.at(0).asString(), pair.at(1).as<Variable>()});
     return named;

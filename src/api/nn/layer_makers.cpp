@@ -26,7 +26,7 @@ LayerOptions layerOf(Asked asked) {
 }
 
 NetworkPtr activation(Asked asked) {
-  std::vector<std::string> names;
+  Vector<std::string> names;
   for (const Activation& known : activations()) {
     if (!known.isForFiles) names.emplace_back(known.name);
   }

@@ -45,7 +45,7 @@ VariablePtr variableFrom(Context& context, std::string name, const Dynamic& opti
 }
 
 ObjectGraph objectGraphFrom(const Dynamic& walk) {
-  std::vector<ObjectGraph::Node> nodes;
+  Vector<ObjectGraph::Node> nodes;
   for (const Dynamic& item : walk.asList()) {
     ObjectGraph::Node& node = nodes.emplace_back();
     const Dynamic object = item.at(0);

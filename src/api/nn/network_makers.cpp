@@ -39,7 +39,7 @@ NetworkPtr ensemble(Asked asked, bool isNaive) {
   if (count > kMaxMembers) fail(ErrorCode::Limit, "n is past the limit of {}", kMaxMembers);
   const NetworkPtr original = networkFrom(asked["network"]);
   original->inputSpec();
-  std::vector<NetworkPtr> members(count);
+  Vector<NetworkPtr> members(count);
   for (NetworkPtr& member : members) member = copyOf(*original);
   return makeEnsemble(members, isNaive);
 }

@@ -28,9 +28,9 @@ double betaOf(const Dynamic& args, size_t index, double fallback) {
   return numberBelow(1, betas.at(index), "betas", fallback);
 }
 
-std::vector<Field> variablesUnder(const Dynamic& walk) {
+Vector<Field> variablesUnder(const Dynamic& walk) {
   const ObjectGraph graph = objectGraphFrom(walk);
-  std::vector<Field> fields;
+  Vector<Field> fields;
   for (const size_t node : graph.variables()) fields.push_back({graph[node].path, graph[node].variable});
   return fields;
 }

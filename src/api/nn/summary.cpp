@@ -9,7 +9,7 @@ namespace reflexarc::nn {
 namespace {
 
 /// A name, and what there is to say about it.
-using Rows = std::vector<std::string>;
+using Rows = Vector<std::string>;
 
 std::string withCommas(int64_t count) {
   std::string digits = format("{}", count);
@@ -35,7 +35,7 @@ std::string section(const char* title, const Rows& rows) {
 }
 
 std::string specSection(const char* title, const Nest<Spec>& specs, size_t batchRank) {
-  const std::vector<std::string> paths = specs.structure.paths();
+  const Vector<std::string> paths = specs.structure.paths();
   Rows rows;
   for (size_t i = 0; i < paths.size(); ++i) {
     const Spec& spec = specs.leaves[i];
@@ -49,8 +49,7 @@ std::string specSection(const char* title, const Nest<Spec>& specs, size_t batch
 int64_t countOf(const Variable& variable) { return elementCount(variable.type().shape); }
 
 /// The networks under the root that hold no other, or hold variables themselves, in the order of the fields.
-void addLayers(const ObjectGraph& graph, const Dynamic& walk, size_t node, std::vector<bool>& isSeen,
-               Rows& rows) {
+void addLayers(const ObjectGraph& graph, const Dynamic& walk, size_t node, Vector<bool>& isSeen, Rows& rows) {
   isSeen[node] = true;
   int64_t weights = 0;
   bool holdsModules = false;
@@ -117,7 +116,7 @@ std::string summaryOf(Network& network, const Dynamic& walk) {
   }
   text += specSection("State", network.stateSpec(), signature.batchRank);
   Rows layers;
-  std::vector<bool> isSeen(graph.nodes().size());
+  Vector<bool> isSeen(graph.nodes().size());
   addLayers(graph, walk, 0, isSeen, layers);
   text += section("Layers", layers);
   text += operatorSection(network);

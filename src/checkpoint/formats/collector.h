@@ -52,8 +52,8 @@ class Collector : public ReadBudget {
 
   KeyFilter keep_;
   std::map<std::string, size_t> keys_;
-  std::vector<std::string> unsupported_;
-  std::vector<Copy> copies_;
+  Vector<std::string> unsupported_;
+  Vector<Copy> copies_;
   /// From the address of a storage to the first entry that shares it.
   std::unordered_map<uint64_t, size_t> firstViews_;
   uint64_t viewedBytes_ = 0;

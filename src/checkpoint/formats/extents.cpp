@@ -8,7 +8,7 @@
 
 namespace reflexarc {
 
-void ExtentSplitter::start(Collector& collector, std::vector<Extent> extents, Receiver receiver) {
+void ExtentSplitter::start(Collector& collector, Vector<Extent> extents, Receiver receiver) {
   const auto isLater = [](const Extent& a, const Extent& b) {
     return a.offset != b.offset ? a.offset > b.offset : a.size > b.size;
   };

@@ -23,7 +23,7 @@ class ExtentSplitter {
   using Receiver = std::function<void(const Extent& extent, int64_t at, Bytes bytes)>;
 
   /// Starts on another file. Throws `format` if extents overlap.
-  void start(Collector& collector, std::vector<Extent> extents, Receiver receiver);
+  void start(Collector& collector, Vector<Extent> extents, Receiver receiver);
   void feed(Bytes chunk);
   void finish();
   /// Where the last extent ends.
@@ -33,7 +33,7 @@ class ExtentSplitter {
  private:
   Collector* collector_ = nullptr;
   /// The next one is last.
-  std::vector<Extent> extents_;
+  Vector<Extent> extents_;
   Receiver receiver_;
   int64_t position_ = 0;
   int64_t end_ = 0;

@@ -55,8 +55,8 @@ class PickledTensors {
 
   Collector& collector_;
   std::string folder_;
-  std::vector<Pending> pending_;
-  std::vector<std::unique_ptr<InlineStorage>> inlined_;
+  Vector<Pending> pending_;
+  Vector<std::unique_ptr<InlineStorage>> inlined_;
   /// By the address of the call that loads it.
   std::unordered_map<uint64_t, size_t> inlineNumbers_;
   uint64_t stepsLeft_ = 0;

@@ -52,7 +52,7 @@ class SafetensorsReader : public Reader {
       fail(ErrorCode::Format, "the header is not complete JSON");
     }
     header_ = std::string();
-    std::vector<Extent> extents;
+    Vector<Extent> extents;
     for (const auto& [key, value] : header.asMap()) {
       if (key == kMetadataKey) {
         if (value.is(Json::Kind::Map)) collector_.checkpoint.metadata = value;
@@ -141,7 +141,7 @@ class ShardIndexReader : public Reader {
   Collector& collector_;
   std::string text_;
   Json index_;
-  std::vector<std::string> shards_;
+  Vector<std::string> shards_;
   size_t next_ = 0;
   std::unique_ptr<Reader> shard_;
 };
@@ -163,14 +163,14 @@ std::unique_ptr<Reader> makeShardIndexReader(Collector& collector) {
 }
 
 WrittenFiles writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& stem) {
-  std::vector<std::string> fields;
+  Vector<std::string> fields;
   if (!checkpoint.metadata.isNull()) {
     for (const auto& [key, value] : checkpoint.metadata.asMap()) {
       fields.push_back(format("{}:{}", quoteJson(key), quoteJson(value.asString())));
     }
     fields = {format("\"{}\":{}", kMetadataKey, '{' + join(fields, ",") + '}')};
   }
-  std::vector<Bytes> parts(1);
+  Vector<Bytes> parts(1);
   uint64_t offset = 0;
   // Widest first, so that every tensor is aligned.
   for (size_t width = 8; width > 0; width /= 2) {

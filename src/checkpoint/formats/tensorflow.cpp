@@ -42,7 +42,7 @@ class TensorFlowReader : public Reader {
 
   std::optional<std::string> nextFile() override {
     while (++shard_ < std::ssize(shards_)) {
-      std::vector<Extent>& extents = shards_[static_cast<size_t>(shard_)];
+      Vector<Extent>& extents = shards_[static_cast<size_t>(shard_)];
       if (extents.empty()) continue;
       for (const Extent& extent : extents) collector_.bytesInLaterFiles -= extent.size;
       data_.start(collector_, std::move(extents),
@@ -167,7 +167,7 @@ class TensorFlowReader : public Reader {
     }
     if (at + std::ssize(bytes) < extent.size) return;
 
-    std::vector<std::string> strings;
+    Vector<std::string> strings;
     if (isString) strings = decodeStrings(asBytes(buffer_), elementCount(box.shape), crc_);
     buffer_.clear();
     if (maskCrc(crc_) != box.maskedCrc) fail(ErrorCode::Checksum, "\"{}\" fails its CRC32C check", entry.key);
@@ -200,8 +200,8 @@ class TensorFlowReader : public Reader {
   std::string prefix_;
   /// The index, and later the string tensor that is arriving.
   std::string buffer_;
-  std::vector<Box> boxes_;
-  std::vector<std::vector<Extent>> shards_;
+  Vector<Box> boxes_;
+  Vector<Vector<Extent>> shards_;
   int64_t shard_ = -1;
   ExtentSplitter data_;
   uint32_t crc_ = 0;
@@ -285,8 +285,8 @@ WrittenFiles writeTensorFlow(const StoredCheckpoint& checkpoint, const std::stri
   // One shard, written by version 1.
   SortedTable rows;
   rows[{}] = "\x08\x01\x1a\x02\x08\x01";
-  std::vector<Bytes> parts;
-  std::vector<Tensor> encodedStrings;
+  Vector<Bytes> parts;
+  Vector<Tensor> encodedStrings;
   BundleEntry stored;
   const auto put = [&](const StoredTensor& entry) {
     uint32_t crc = 0;

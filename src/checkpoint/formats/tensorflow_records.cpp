@@ -40,8 +40,8 @@ int64_t integerField(Bytes message, uint32_t number, int64_t fallback = 0) {
   return fallback;
 }
 
-std::vector<Bytes> repeatedField(Bytes message, uint32_t number) {
-  std::vector<Bytes> items;
+Vector<Bytes> repeatedField(Bytes message, uint32_t number) {
+  Vector<Bytes> items;
   for (ProtoReader field(message); field.next();) {
     if (field.number() == number) items.push_back(field.bytes());
   }
@@ -49,7 +49,7 @@ std::vector<Bytes> repeatedField(Bytes message, uint32_t number) {
 }
 
 std::string textField(Bytes message, uint32_t number) {
-  const std::vector<Bytes> items = repeatedField(message, number);
+  const Vector<Bytes> items = repeatedField(message, number);
   return std::string(items.empty() ? std::string_view() : asText(items.back()));
 }
 
@@ -125,14 +125,14 @@ std::string sliceKey(std::string_view key, const Dims& slice) {
   return encoded;
 }
 
-std::vector<StoredNode> decodeObjectGraph(Bytes record) {
-  const std::vector<Bytes> records = repeatedField(record, kNodes);
+Vector<StoredNode> decodeObjectGraph(Bytes record) {
+  const Vector<Bytes> records = repeatedField(record, kNodes);
   const auto nodeIn = [&](Bytes message, uint32_t number) {
     const auto node = static_cast<uint64_t>(integerField(message, number));
     if (node >= records.size()) fail(ErrorCode::Format, "the object graph has no node {}", node);
     return static_cast<size_t>(node);
   };
-  std::vector<StoredNode> nodes;
+  Vector<StoredNode> nodes;
   for (const Bytes source : records) {
     StoredNode& node = nodes.emplace_back();
     for (const Bytes child : repeatedField(source, kChildren))
@@ -149,7 +149,7 @@ std::vector<StoredNode> decodeObjectGraph(Bytes record) {
   return nodes;
 }
 
-std::string encodeObjectGraph(const std::vector<StoredNode>& nodes) {
+std::string encodeObjectGraph(const Vector<StoredNode>& nodes) {
   const auto reference = [](size_t first, std::string_view name, size_t last) {
     std::string message;
     putIntegerField(message, kReferredNode, first);
@@ -176,7 +176,7 @@ std::string encodeObjectGraph(const std::vector<StoredNode>& nodes) {
   return graph;
 }
 
-std::vector<std::string> decodeStrings(Bytes data, int64_t count, uint32_t& crc) {
+Vector<std::string> decodeStrings(Bytes data, int64_t count, uint32_t& crc) {
   Dims lengths;
   crc = 0;
   for (; count > 0; --count) {
@@ -187,12 +187,12 @@ std::vector<std::string> decodeStrings(Bytes data, int64_t count, uint32_t& crc)
   crc = crc32c(data, crc);
   if (takeLittleEndian(data, 4) != lengthsCrc)
     fail(ErrorCode::Checksum, "string lengths fail their CRC32C check");
-  std::vector<std::string> strings;
+  Vector<std::string> strings;
   for (const int64_t length : lengths) strings.emplace_back(asText(takeBytes(data, length)));
   return strings;
 }
 
-std::string encodeStrings(const std::vector<std::string>& strings, uint32_t& crc) {
+std::string encodeStrings(const Vector<std::string>& strings, uint32_t& crc) {
   std::string data;
   crc = 0;
   for (const std::string& text : strings) {

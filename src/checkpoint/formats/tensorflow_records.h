@@ -17,7 +17,7 @@ struct BundleEntry {
   int64_t size = 0;
   uint32_t maskedCrc = 0;
   /// For each piece of a sliced tensor, a start and a length on each axis; -1 is the whole axis.
-  std::vector<Dims> slices;
+  Vector<Dims> slices;
 };
 
 BundleEntry decodeBundleEntry(Bytes record);
@@ -26,12 +26,12 @@ std::string encodeBundleEntry(const BundleEntry& entry);
 /// The key of the row that holds one piece of the tensor `key`.
 std::string sliceKey(std::string_view key, const Dims& slice);
 
-std::vector<StoredNode> decodeObjectGraph(Bytes record);
-std::string encodeObjectGraph(const std::vector<StoredNode>& nodes);
+Vector<StoredNode> decodeObjectGraph(Bytes record);
+std::string encodeObjectGraph(const Vector<StoredNode>& nodes);
 
 /// Each also gives the CRC32C that the index holds for the tensor.
-std::vector<std::string> decodeStrings(Bytes data, int64_t count, uint32_t& crc);
-std::string encodeStrings(const std::vector<std::string>& strings, uint32_t& crc);
+Vector<std::string> decodeStrings(Bytes data, int64_t count, uint32_t& crc);
+std::string encodeStrings(const Vector<std::string>& strings, uint32_t& crc);
 
 /// As in `ckpt.data-00001-of-00004`.
 std::string shardName(std::string_view prefix, int64_t shard, int64_t shardCount);

@@ -10,7 +10,7 @@ struct WrittenFile {
   Tensor bytes;
 };
 
-using WrittenFiles = std::vector<WrittenFile>;
+using WrittenFiles = Vector<WrittenFile>;
 
 /// `<stem>.safetensors`, with the metadata, which must be strings. Throws `unsupported` for string tensors.
 WrittenFiles writeSafetensors(const StoredCheckpoint& checkpoint, const std::string& stem = "model");

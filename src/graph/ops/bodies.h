@@ -16,7 +16,7 @@ struct Captures {
 };
 
 /// Leaves out the bodies' own parameters.
-Captures capturesOf(const std::vector<Body>& bodies);
+Captures capturesOf(const Vector<Body>& bodies);
 
 /// Throws `dtype` or `shape` unless a carried value could be of both types.
 void checkCarried(const TensorType& before, const TensorType& after);

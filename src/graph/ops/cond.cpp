@@ -78,7 +78,7 @@ Values batchCond(const Batched& b) {
 }
 
 /// In a trace, a branch keeps its effects to itself; `written` learns which variables they are on.
-Body buildBranch(const Thunk& build, std::vector<uint64_t>& written) {
+Body buildBranch(const Thunk& build, Vector<uint64_t>& written) {
   const ScopeChange change;
   const TraceEffects* outer = scope().trace;
   if (outer == nullptr) return buildBody(build);
@@ -110,7 +110,7 @@ Body buildBody(const Thunk& build) {
   return {{}, build(), {}, region};
 }
 
-Captures capturesOf(const std::vector<Body>& bodies) {
+Captures capturesOf(const Vector<Body>& bodies) {
   Captures captures;
   ValueMap seen;
   for (const Body& body : bodies) {
@@ -153,8 +153,8 @@ Values cond(const Value& predicate, const Thunk& whenTrue, const Thunk& whenFals
     if (const std::optional<Tensor> known = tryConstant(predicate))
       return known->integer(0) != 0 ? whenTrue() : whenFalse();
   }
-  std::vector<uint64_t> written;
-  std::vector<Body> bodies;
+  Vector<uint64_t> written;
+  Vector<Body> bodies;
   bodies.push_back(buildBranch(whenTrue, written));
   bodies.push_back(buildBranch(whenFalse, written));
   const bool givesNothing = bodies[0].outputs.empty() && bodies[1].outputs.empty();

@@ -11,9 +11,9 @@ using kernels::Form;
 using kernels::Operation;
 
 /// Each input broadcast over the output, and then the output, with their axes merged.
-std::vector<Layout> broadcastLayouts(const Node& node) {
+Vector<Layout> broadcastLayouts(const Node& node) {
   const Shape& shape = node.type().shape;
-  std::vector<Layout> layouts;
+  Vector<Layout> layouts;
   for (const Value& input : node.inputs) layouts.push_back({shape, broadcastStrides(input.shape(), shape)});
   layouts.push_back(Layout::rowMajor(shape));
   mergeAxes(layouts);
@@ -21,7 +21,7 @@ std::vector<Layout> broadcastLayouts(const Node& node) {
 }
 
 Kernel mapKernel(const Node& node) {
-  const std::vector<Layout> layouts = broadcastLayouts(node);
+  const Vector<Layout> layouts = broadcastLayouts(node);
   const size_t count = node.inputs.size();
   const Dtype from = node.inputs[0].dtype();
   const Dtype to = node.type().dtype;
@@ -39,7 +39,7 @@ Kernel mapKernel(const Node& node) {
 }
 
 Kernel chooseKernel(const Node& node) {
-  const std::vector<Layout> layouts = broadcastLayouts(node);
+  const Vector<Layout> layouts = broadcastLayouts(node);
   const size_t bytes = itemSize(node.type().dtype);
   Kernel kernel{kernels::Routine::Choose};
   kernel.add(kernels::ChooseOf<int64_t>{gridOf(layouts[0].shape), static_cast<int64_t>(bytes),

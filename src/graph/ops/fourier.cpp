@@ -16,7 +16,7 @@ constexpr int64_t kLongestTransform = int64_t{1} << 22;
 
 /// exp(-2 pi i k / period) for each k, as [count, 2].
 Value rootsOfUnity(const Dims& powers, int64_t period, Dtype dtype) {
-  std::vector<double> parts;
+  Vector<double> parts;
   for (const int64_t power : powers) {
     const double angle =
         -2 * std::numbers::pi * static_cast<double>(power % period) / static_cast<double>(period);

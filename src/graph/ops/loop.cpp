@@ -84,7 +84,7 @@ Values unroll(const Node& node) {
   }
   const size_t firstScan = 1 + carriedCountOf(node);
   Values arguments = node.inputs;
-  std::vector<Values> scans(node.types.size());
+  Vector<Values> scans(node.types.size());
   for (int64_t trip = 0; trip < trips; ++trip) {
     arguments[0] = scalar(static_cast<double>(trip), Dtype::Int64);
     arguments[1] = scalar(1, Dtype::Bool);
@@ -110,7 +110,7 @@ Values batchLoop(const Batched& b) {
   const LoopParts parts(scalar(0x1p62, Dtype::Int64), max(carried[0], {0}), carried, [&](const Values& in) {
     const Value& running = in[2];
     Values arguments = b.inputs;
-    std::vector<bool> batched = b.isBatched;
+    Vector<bool> batched = b.isBatched;
     for (size_t i = 0; i < 2 + carriedCount; ++i) {
       arguments[i] = in[i < 2 ? i : i + 2];
       batched[i] = i >= 2;

@@ -58,7 +58,7 @@ Value composite1(const char* name, const Value& x, std::function<Value(const Val
 }
 
 Dims normalizeAxes(const Dims& axes, size_t rank) {
-  std::vector<bool> chosen(rank);
+  Vector<bool> chosen(rank);
   for (const int64_t axis : axes) {
     const int64_t at = normalizeAxis(axis, rank);
     if (chosen[at]) fail(ErrorCode::Shape, "axis {} is named twice", at);

@@ -96,7 +96,7 @@ Values scanGradient(const Backward& b) {
 Values batchScan(const Batched& b) {
   const auto [carriedCount, sequenceCount] = b.node.as<Scanning>();
   Values inputs = b.inputs;
-  std::vector<bool> batched = b.isBatched;
+  Vector<bool> batched = b.isBatched;
   for (size_t i = 0; i < carriedCount + sequenceCount; ++i) {
     if (i < carriedCount) {
       inputs[i] = b.withBatch(i);

@@ -96,9 +96,9 @@ void ArrayType::decode(uint8_t* data, size_t size) const {
   for (uint8_t* next = data; type.dtype == Dtype::Bool && next != end; ++next) *next = *next != 0 ? 1 : 0;
 }
 
-std::vector<std::string> ArrayType::strings(Cursor data) const {
+Vector<std::string> ArrayType::strings(Cursor data) const {
   Image& image = data.image();
-  std::vector<std::string> strings;
+  Vector<std::string> strings;
   for (int64_t left = elementCount(type.shape); left > 0; --left) {
     image.spend(1);
     Cursor element = data.part(elementBytes);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "io/hdf5/image.h"
 
@@ -17,11 +16,11 @@ struct ArrayType {
   bool isNative() const { return !isBigEndian_ && type.dtype != Dtype::Bool; }
   /// Turns such data into a tensor's elements, in place.
   void decode(uint8_t* data, size_t size) const;
-  std::vector<std::string> strings(Cursor data) const;
+  Vector<std::string> strings(Cursor data) const;
 
   TensorType type;
   /// How far each axis may grow; kUndefined for no limit.
-  std::vector<uint64_t> maxShape;
+  Vector<uint64_t> maxShape;
   size_t elementBytes = 0;
   /// Names the kind of element if there is no dtype for it.
   const char* unsupported = nullptr;

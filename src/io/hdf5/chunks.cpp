@@ -152,7 +152,7 @@ void addNumbered(Chunks& chunks, Image& image, const ArrayType& array,
   image.spend(count);
   const Dims strides = stridesOf(grid);
   for (int64_t place = 0; place < count; ++place) {
-    std::vector<uint64_t> origin(rank);
+    Vector<uint64_t> origin(rank);
     uint64_t number = 0;
     for (const int64_t axis : order) {
       const int64_t position = place / strides[axis] % grid[axis];
@@ -205,7 +205,7 @@ Chunks::Chunks(Cursor layout, uint8_t version, const ArrayType& array, bool isFi
 
   const uint8_t index = isOld ? uint8_t{kOldTree} : layout.byte();
   if (index > kRecordTree) fail(ErrorCode::Unsupported, "HDF5 chunk index {} is not supported", index);
-  Chunk single{std::vector<uint64_t>(rank), kUndefined, byteCount};
+  Chunk single{Vector<uint64_t>(rank), kUndefined, byteCount};
   if (index == kSingle && isFiltered) {
     single.storedBytes = layout.length();
     single.skippedFilters = layout.number(kMaskBytes);

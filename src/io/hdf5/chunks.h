@@ -6,7 +6,7 @@ namespace reflexarc::hdf5 {
 
 struct Chunk {
   /// Where it starts in the dataset.
-  std::vector<uint64_t> origin;
+  Vector<uint64_t> origin;
   Address address = kUndefined;
   uint64_t storedBytes = 0;
   /// A bit for each filter that it did not go through.
@@ -22,7 +22,7 @@ struct Chunks {
   /// Of one chunk, with its filters undone.
   size_t byteCount = 0;
   bool filtersEdges = true;
-  std::vector<Chunk> written;
+  Vector<Chunk> written;
 };
 
 }  // namespace reflexarc::hdf5

@@ -11,8 +11,7 @@ namespace {
 /// A version and a type.
 constexpr size_t kNodePrefixBytes = 2;
 
-void addLeaves(Image& image, Address address, size_t keyBytes, size_t levelAbove,
-               std::vector<TreeLeaf>& leaves) {
+void addLeaves(Image& image, Address address, size_t keyBytes, size_t levelAbove, Vector<TreeLeaf>& leaves) {
   Cursor node = image.at(address, "TREE");
   const size_t level = node.skip(1).byte();
   if (level >= levelAbove) failDamaged("a B-tree has a cycle");
@@ -54,7 +53,7 @@ class RecordTree {
     if (root != kUndefined) add(root, header.number(2), static_cast<size_t>(depth));
   }
 
-  std::vector<Cursor> records;
+  Vector<Cursor> records;
 
  private:
   void add(Address address, uint64_t count, size_t depth) {
@@ -74,7 +73,7 @@ class RecordTree {
   uint64_t recordBytes_ = 0;
   size_t countBytes_ = 0;
   /// For a pointer to a node of each depth.
-  std::vector<size_t> totalBytes_{0};
+  Vector<size_t> totalBytes_{0};
 };
 
 /// An object too large for the heap's blocks lies on its own, and a tree finds it by number.
@@ -90,13 +89,13 @@ Cursor hugeObject(Image& image, Address tree, Cursor id) {
 
 }  // namespace
 
-std::vector<TreeLeaf> leavesOfTree(Image& image, Address root, size_t keyBytes) {
-  std::vector<TreeLeaf> leaves;
+Vector<TreeLeaf> leavesOfTree(Image& image, Address root, size_t keyBytes) {
+  Vector<TreeLeaf> leaves;
   addLeaves(image, root, keyBytes, kMaxNesting, leaves);
   return leaves;
 }
 
-std::vector<Cursor> recordsOfTree(Image& image, Address header) { return RecordTree(image, header).records; }
+Vector<Cursor> recordsOfTree(Image& image, Address header) { return RecordTree(image, header).records; }
 
 Cursor fractalHeapObject(Image& image, Address address, Cursor id) {
   enum Kind : uint8_t { kManaged, kHuge };

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "io/hdf5/image.h"
 
 // The trees and heaps in which HDF5 keeps links, attributes, strings and chunks.
@@ -13,9 +11,9 @@ struct TreeLeaf {
 };
 
 /// Of a version 1 B-tree, in order.
-std::vector<TreeLeaf> leavesOfTree(Image& image, Address root, size_t keyBytes);
+Vector<TreeLeaf> leavesOfTree(Image& image, Address root, size_t keyBytes);
 /// Of a version 2 B-tree, in no order.
-std::vector<Cursor> recordsOfTree(Image& image, Address header);
+Vector<Cursor> recordsOfTree(Image& image, Address header);
 
 /// The object that `id` names in the fractal heap at `header`, and perhaps bytes behind it.
 Cursor fractalHeapObject(Image& image, Address header, Cursor id);

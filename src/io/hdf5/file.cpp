@@ -49,11 +49,11 @@ Shape extentOf(const Chunk& chunk, const Shape& chunkShape, const Shape& shape) 
 
 File::File(Tensor bytes, ReadLimits limits)
     : bytes_(std::move(bytes)), limits_(limits), image_(bytes_.bytes()) {
-  std::vector<Address> ancestors;
+  Vector<Address> ancestors;
   visit("", image_.root, ancestors);
 }
 
-void File::visit(const std::string& path, Address address, std::vector<Address>& ancestors) {
+void File::visit(const std::string& path, Address address, Vector<Address>& ancestors) {
   // A group may link to one above it.
   if (std::find(ancestors.begin(), ancestors.end(), address) != ancestors.end()) return;
   if (ancestors.size() > kMaxNesting)
@@ -101,7 +101,7 @@ Tensor File::readNumbers(const std::string& path) {
   }
 }
 
-std::vector<std::string> File::readStrings(const std::string& path) {
+Vector<std::string> File::readStrings(const std::string& path) {
   const ArrayType array = typeOf(path);
   const Tensor data = readBytes(path, array);
   while (work()) {
@@ -197,7 +197,7 @@ void File::unpack(const Unpacking& dataset, const Chunk& chunk) {
   }
 }
 
-std::vector<std::string> File::textAttribute(const std::string& path, std::string_view name) {
+Vector<std::string> File::textAttribute(const std::string& path, std::string_view name) {
   const auto found = objects_.find(path);
   if (found == objects_.end()) return {};
   for (Cursor message : found->second.attributes()) {

@@ -27,19 +27,19 @@ class File {
   File& operator=(const File&) = delete;
 
   /// Depth first, each group's members by name.
-  const std::vector<Dataset>& datasets() const { return datasets_; }
+  const Vector<Dataset>& datasets() const { return datasets_; }
   bool has(const std::string& path) const { return objects_.contains(path); }
 
   // Each throws `format` unless there is such a dataset.
   /// The tensor may share the file's memory, and has its values once `work` has given false.
   Tensor readNumbers(const std::string& path);
-  std::vector<std::string> readStrings(const std::string& path);
+  Vector<std::string> readStrings(const std::string& path);
 
   /// Unpacks a few milliseconds of chunks, and says whether any are left.
   bool work();
 
   /// The strings of an attribute; none if it is missing or holds something else.
-  std::vector<std::string> textAttribute(const std::string& path, std::string_view name);
+  Vector<std::string> textAttribute(const std::string& path, std::string_view name);
 
  private:
   /// A dataset whose chunks are still to be unpacked into `data`.
@@ -51,7 +51,7 @@ class File {
     Tensor data;
   };
 
-  void visit(const std::string& path, Address address, std::vector<Address>& ancestors);
+  void visit(const std::string& path, Address address, Vector<Address>& ancestors);
   const Header& datasetAt(const std::string& path) const;
   ArrayType typeOf(const std::string& path);
   /// A dataset's elements, row-major and decoded.
@@ -64,7 +64,7 @@ class File {
   ReadLimits limits_;
   Image image_;
   std::map<std::string, Header> objects_;
-  std::vector<Dataset> datasets_;
+  Vector<Dataset> datasets_;
   std::list<Unpacking> unpackings_;
   uint64_t decodedBytes_ = 0;
 };

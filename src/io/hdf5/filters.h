@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "io/hdf5/image.h"
 
@@ -20,7 +19,7 @@ class Filters {
   std::string undo(Bytes stored, uint64_t skipped, size_t size, size_t elementBytes) const;
 
  private:
-  std::vector<uint64_t> ids_;
+  Vector<uint64_t> ids_;
 };
 
 }  // namespace reflexarc::hdf5

@@ -23,7 +23,7 @@ Link readLink(Cursor message) {
 }
 
 /// The groups of files before HDF5 1.8, which are still the default.
-void addSymbols(Cursor table, std::vector<Link>& links) {
+void addSymbols(Cursor table, Vector<Link>& links) {
   Image& image = table.image();
   const Address tree = table.address();
   const Address names = image.at(table.address(), "HEAP").skip(4 + 2 * image.lengthBytes).address();
@@ -43,7 +43,7 @@ void addSymbols(Cursor table, std::vector<Link>& links) {
 Header::Header(Image& image, Address address) : image_(&image) {
   Cursor prefix = image.at(address);
   const bool isOld = prefix.byte() == 1;
-  std::vector<Cursor> blocks;
+  Vector<Cursor> blocks;
   // What stands between a message's flags and its body.
   size_t spareBytes = 3;
   if (isOld) {
@@ -87,8 +87,8 @@ Cursor Header::get(MessageType type) const {
   return *message;
 }
 
-std::vector<Cursor> Header::all(MessageType type, MessageType info) const {
-  std::vector<Cursor> found;
+Vector<Cursor> Header::all(MessageType type, MessageType info) const {
+  Vector<Cursor> found;
   for (const Message& message : messages_) {
     if (message.type == type && !message.isShared) found.push_back(message.body);
   }
@@ -104,19 +104,17 @@ std::vector<Cursor> Header::all(MessageType type, MessageType info) const {
   return found;
 }
 
-std::vector<Link> Header::links() const {
-  std::vector<Link> links;
+Vector<Link> Header::links() const {
+  Vector<Link> links;
   if (const std::optional<Cursor> table = find(MessageType::SymbolTable)) addSymbols(*table, links);
   for (const Cursor& message : all(MessageType::Link, MessageType::LinkInfo))
     links.push_back(readLink(message));
-  std::erase_if(links, [](const Link& link) { return link.target == kUndefined; });
+  eraseIf(links, [](const Link& link) { return link.target == kUndefined; });
   std::sort(links.begin(), links.end(), [](const Link& a, const Link& b) { return a.name < b.name; });
   return links;
 }
 
-std::vector<Cursor> Header::attributes() const {
-  return all(MessageType::Attribute, MessageType::AttributeInfo);
-}
+Vector<Cursor> Header::attributes() const { return all(MessageType::Attribute, MessageType::AttributeInfo); }
 
 Cursor Header::sharedMessage(Cursor reference, MessageType type) {
   constexpr uint8_t kInSharedHeap = 1;

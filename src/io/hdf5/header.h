@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "io/hdf5/image.h"
 
@@ -37,9 +36,9 @@ class Header {
   /// Throws `format` if there is none.
   Cursor get(MessageType type) const;
   /// A group's members, by name. Links that name a path or another file are left out.
-  std::vector<Link> links() const;
+  Vector<Link> links() const;
   /// The messages of the attributes.
-  std::vector<Cursor> attributes() const;
+  Vector<Cursor> attributes() const;
 
   /// The message that `reference` stands for, in the header of a named datatype.
   static Cursor sharedMessage(Cursor reference, MessageType type);
@@ -52,10 +51,10 @@ class Header {
   };
 
   /// Those of a type, and those that the message `info` keeps in a heap once there are many.
-  std::vector<Cursor> all(MessageType type, MessageType info) const;
+  Vector<Cursor> all(MessageType type, MessageType info) const;
 
   Image* image_;
-  std::vector<Message> messages_;
+  Vector<Message> messages_;
 };
 
 }  // namespace reflexarc::hdf5

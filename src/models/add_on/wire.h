@@ -28,7 +28,7 @@ class Wire {
   void pass(T& value) { passBytes(&value, sizeof value); }
 
   template <class T>
-  void pass(std::vector<T>& items) {
+  void pass(Vector<T>& items) {
     size_t count = items.size();
     pass(count);
     for (size_t at = 0; at < count; ++at) pass(isReading() ? items.emplace_back() : items[at]);
@@ -69,7 +69,7 @@ class Wire {
   size_t position_ = 0;
   /// A model names each tensor in several places, and it is sent at the first.
   std::unordered_map<uint64_t, size_t> numberOfTensor_;
-  std::vector<ModelTensorPtr> tensors_;
+  Vector<ModelTensorPtr> tensors_;
 };
 
 }  // namespace reflexarc::models

@@ -45,7 +45,7 @@ struct Value {
   Dims axes(const Json& given) const;
 };
 
-using Values = std::vector<Value>;
+using Values = Vector<Value>;
 
 /// What a layer was called with: a tensor, plain data, or a list or dict of either.
 struct Argument {
@@ -53,7 +53,7 @@ struct Argument {
   Json literal;
   std::optional<Value> value;
   /// Those of a dict are sorted by key, as Keras flattens it.
-  std::vector<Argument> items;
+  Vector<Argument> items;
   /// In a dict.
   std::string key;
 
@@ -64,8 +64,8 @@ struct Argument {
 };
 
 struct Arguments {
-  std::vector<Argument> positional;
-  std::vector<Argument> named;
+  Vector<Argument> positional;
+  Vector<Argument> named;
 };
 
 /// What all layers of one model share.

@@ -177,7 +177,7 @@ class FlaxReader : public Reader {
 
   Collector& collector_;
   MsgpackDecoder decoder_;
-  std::vector<Container> open_;
+  Vector<Container> open_;
   Part expected_ = Part::Value;
   /// Bytes of a string or of data, or sizes of a shape.
   uint64_t left_ = 0;

@@ -12,9 +12,9 @@ bool isSequential(const Json& model) { return textOf(model["class_name"]) == "Se
 bool isInput(const Json& layer) { return textOf(layer["class_name"]) == "InputLayer"; }
 
 /// Of each layer. Its step is its class and, from the second of that class on, a count.
-std::vector<Place> placesOf(const Translation& translation, const Json::List& layers, const Place& model) {
+Vector<Place> placesOf(const Translation& translation, const Json::List& layers, const Place& model) {
   models::NameMap counts;
-  std::vector<Place> places;
+  Vector<Place> places;
   for (const Json& layer : layers) {
     // The config has the name that Keras exports, which for one class is not its own.
     const std::string kind = textOf(layer["class_name"]);
@@ -30,7 +30,7 @@ std::vector<Place> placesOf(const Translation& translation, const Json::List& la
 
 Walk walkSequential(Translation& translation, const Json& model, const Place& place, Values values) {
   const Json::List layers = layersOf(model);
-  const std::vector<Place> places = placesOf(translation, layers, place);
+  const Vector<Place> places = placesOf(translation, layers, place);
   Walk walk;
   for (size_t at = 0; at < layers.size(); ++at) {
     if (isInput(layers[at])) continue;
@@ -47,7 +47,7 @@ class FunctionalWalk {
   FunctionalWalk(Translation& translation, const Json& model, const Place& place)
       : translation_(translation), config_(model["config"]) {
     const Json::List configs = layersOf(model);
-    std::vector<Place> places = placesOf(translation, configs, place);
+    Vector<Place> places = placesOf(translation, configs, place);
     for (size_t at = 0; at < configs.size(); ++at) {
       byName_.emplace(nameOf(configs[at]), at);
       Layer& layer = layers_.emplace_back(Layer{configs[at], std::move(places[at])});
@@ -58,11 +58,11 @@ class FunctionalWalk {
   }
 
   Walk run(const Values& inputs) {
-    const std::vector<Reference> entries = referencesIn(config_["input_layers"]);
+    const Vector<Reference> entries = referencesIn(config_["input_layers"]);
     if (entries.size() != inputs.size())
       fail(ErrorCode::Format, "it has {} inputs, and is given {}", entries.size(), inputs.size());
     for (size_t at = 0; at < inputs.size(); ++at) layerOf(entries[at]).input = inputs[at];
-    const std::vector<Reference> exits = outputReferences();
+    const Vector<Reference> exits = outputReferences();
     numberCalls(exits);
     while (applyReadyCalls()) {
     }
@@ -82,14 +82,14 @@ class FunctionalWalk {
  private:
   struct LayerCall {
     Node node;
-    std::vector<Reference> needs;
-    std::vector<NamedValue> outputs;
+    Vector<Reference> needs;
+    Vector<NamedValue> outputs;
   };
 
   struct Layer {
     Json config;
     Place place;
-    std::vector<LayerCall> calls;
+    Vector<LayerCall> calls;
     /// The numbers by which its calls are referred to.
     std::set<int64_t> numbers;
     std::optional<Value> input;
@@ -102,8 +102,8 @@ class FunctionalWalk {
   }
 
   /// Keras 3 counts an inner functional model's calls from 1 here, and from 0 everywhere else.
-  std::vector<Reference> outputReferences() {
-    std::vector<Reference> exits = referencesIn(config_["output_layers"]);
+  Vector<Reference> outputReferences() {
+    Vector<Reference> exits = referencesIn(config_["output_layers"]);
     if (exits.empty()) fail(ErrorCode::Format, "it has no outputs");
     for (Reference& exit : exits) {
       const Json& layer = layerOf(exit).config;
@@ -113,7 +113,7 @@ class FunctionalWalk {
     return exits;
   }
 
-  void numberCalls(const std::vector<Reference>& exits) {
+  void numberCalls(const Vector<Reference>& exits) {
     for (const Reference& exit : exits) layerOf(exit).numbers.insert(exit.call);
     for (Layer& layer : layers_) {
       for (LayerCall& call : layer.calls) {
@@ -141,7 +141,7 @@ class FunctionalWalk {
 
   Value valueOf(const Reference& reference) {
     if (layerOf(reference).input) return *layerOf(reference).input;
-    std::vector<NamedValue>& outputs = callOf(reference).outputs;
+    Vector<NamedValue>& outputs = callOf(reference).outputs;
     const bool exists = reference.output >= 0 && reference.output < std::ssize(outputs);
     NamedValue& output = outputs[exists ? static_cast<size_t>(reference.output) : 0];
     const bool isGuessed = !output.value.guessedFrom.empty();
@@ -180,7 +180,7 @@ class FunctionalWalk {
 
   Translation& translation_;
   Json config_;
-  std::vector<Layer> layers_;
+  Vector<Layer> layers_;
   models::NameMap byName_;
 };
 
@@ -215,7 +215,7 @@ Values applyInnerModel(Call& call) {
 
 void findSharedLayers(Translation& translation, const Json& model, const Place& place) {
   const Json::List layers = layersOf(model);
-  const std::vector<Place> places = placesOf(translation, layers, place);
+  const Vector<Place> places = placesOf(translation, layers, place);
   for (size_t at = 0; at < layers.size(); ++at) {
     if (const Json id = layers[at]["shared_object_id"]; !id.isNull())
       translation.sharedPaths.emplace(id.asInteger(), places[at].path);

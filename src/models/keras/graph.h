@@ -14,9 +14,9 @@ struct NamedValue {
 };
 
 struct Walk {
-  std::vector<NamedValue> outputs;
+  Vector<NamedValue> outputs;
   /// What each layer gave, inputs aside.
-  std::vector<NamedValue> values;
+  Vector<NamedValue> values;
 };
 
 /// The configs of the layers that take the model's inputs, in their order. A Sequential's need be no

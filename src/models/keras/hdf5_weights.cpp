@@ -6,10 +6,10 @@ namespace {
 constexpr const char* kWeightsGroup = "model_weights";
 
 /// Keras cuts a long list into `name0`, `name1` and so on, as an attribute holds only 64 KB.
-std::vector<std::string> longAttribute(hdf5::File& file, const std::string& path, const char* name) {
-  std::vector<std::string> all = file.textAttribute(path, name);
+Vector<std::string> longAttribute(hdf5::File& file, const std::string& path, const char* name) {
+  Vector<std::string> all = file.textAttribute(path, name);
   for (size_t number = 0;; ++number) {
-    const std::vector<std::string> piece = file.textAttribute(path, format("{}{}", name, number));
+    const Vector<std::string> piece = file.textAttribute(path, format("{}{}", name, number));
     if (piece.empty()) return all;
     all.insert(all.end(), piece.begin(), piece.end());
   }
@@ -42,7 +42,7 @@ WeightStore::Lists listedWeights(hdf5::File& file, const StoredCheckpoint& store
   WeightStore::Lists lists;
   for (const std::string& layer : longAttribute(file, kWeightsGroup, "layer_names")) {
     if (lists.contains(layer)) continue;
-    std::vector<size_t>& list = lists[layer];
+    Vector<size_t>& list = lists[layer];
     const std::string group = format("{}/{}", kWeightsGroup, layer);
     for (const std::string& name : longAttribute(file, group, "weight_names")) {
       const auto found = entries.find(format("{}/{}", group, name));

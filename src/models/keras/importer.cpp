@@ -114,7 +114,7 @@ class KerasImporter : public models::Importer {
     hdf5::File& file = unpacking_.emplace_back(std::move(bytes), collector_.limits);
     collectDatasets(file, collector_, !request_.isForWeights);
     if (request_.isForWeights || !config_.isNull()) return;
-    const std::vector<std::string> config = file.textAttribute("", "model_config");
+    const Vector<std::string> config = file.textAttribute("", "model_config");
     if (config.empty()) return;
     config_ = parseJson(config[0]);
     version_ = join(file.textAttribute("", "keras_version"));

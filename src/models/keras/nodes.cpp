@@ -54,10 +54,10 @@ Argument resolve(const Json& written, const std::function<Value(const Reference&
 
 }  // namespace
 
-std::vector<Reference> referencesIn(const Json& nest) {
+Vector<Reference> referencesIn(const Json& nest) {
   if (std::optional<Reference> reference = asReference(nest)) return {std::move(*reference)};
   if (isConstant(nest)) return referencesIn(nest.at(2));
-  std::vector<Reference> all;
+  Vector<Reference> all;
   for (const Json::Entry& member : membersOf(nest)) {
     for (Reference& reference : referencesIn(member.second)) all.push_back(std::move(reference));
   }
@@ -70,7 +70,7 @@ Node::Node(const Json& written) {
   named_ = isKeras3 ? written["kwargs"] : keywordsIn(written);
 }
 
-std::vector<Reference> Node::references() const { return referencesIn(Json::List{positional_, named_}); }
+Vector<Reference> Node::references() const { return referencesIn(Json::List{positional_, named_}); }
 
 Arguments Node::arguments(const std::function<Value(const Reference&)>& valueOf) const {
   return {resolve(positional_, valueOf).items, resolve(named_, valueOf).items};

@@ -21,7 +21,7 @@ class Node {
  public:
   explicit Node(const Json& written);
 
-  std::vector<Reference> references() const;
+  Vector<Reference> references() const;
   Arguments arguments(const std::function<Value(const Reference&)>& valueOf) const;
 
  private:
@@ -30,6 +30,6 @@ class Node {
 };
 
 /// Those in a nest, in the order in which Keras flattens it.
-std::vector<Reference> referencesIn(const Json& nest);
+Vector<Reference> referencesIn(const Json& nest);
 
 }  // namespace reflexarc::keras

@@ -83,7 +83,7 @@ int WeightStore::fitness(size_t entry, const Place& place, std::string_view name
 
 size_t WeightStore::search(const Place& place, std::string_view names) {
   const bool isListed = layout_ == Layout::Listed && !place.names.empty();
-  const std::vector<size_t>& candidates = lists_[isListed ? place.names[0] : ""];
+  const Vector<size_t>& candidates = lists_[isListed ? place.names[0] : ""];
   comparisons_ += candidates.size();
   if (comparisons_ > kMaxComparisons) fail(ErrorCode::Limit, "the model has too many weights");
   size_t best = kNone;

@@ -30,7 +30,7 @@ class WeightStore {
     Named,
   };
   /// From an outermost layer's name to places among the tensors.
-  using Lists = std::map<std::string, std::vector<size_t>>;
+  using Lists = std::map<std::string, Vector<size_t>>;
 
   WeightStore(const StoredCheckpoint& stored, Layout layout, Lists lists = {});
 

@@ -75,7 +75,7 @@ class Prober {
   }
 
   /// Whether the trials so far fix a size that the file does not.
-  bool outdoes(const std::vector<ValueInfo>& declared) const {
+  bool outdoes(const Vector<ValueInfo>& declared) const {
     for (size_t at = 0; at < types.size(); ++at) {
       const Shape& shape = types[at].shape;
       for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -158,15 +158,15 @@ Builder builderOf(const std::shared_ptr<const CheckedModel>& model) {
   };
 }
 
-std::vector<Dims> differentiableInputs(const CheckedModel& model) {
+Vector<Dims> differentiableInputs(const CheckedModel& model) {
   const CheckedGraph& main = model.main;
   // The walk is made for each output. Past this much work, every input counts as reached.
   constexpr uint64_t kMaxVisits = 20'000'000;
   if (static_cast<uint64_t>(main.outputs.size()) * model.slotCount > kMaxVisits) return {};
   const Dims arguments = argumentSlots(model);
-  std::vector<Dims> all;
+  Vector<Dims> all;
   for (const int64_t output : main.outputs) {
-    std::vector<bool> isReached(model.slotCount);
+    Vector<bool> isReached(model.slotCount);
     isReached[output] = true;
     for (size_t at = main.nodes.size(); at-- > 0;) {
       const CheckedNode& node = main.nodes[at];

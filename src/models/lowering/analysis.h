@@ -12,7 +12,7 @@ bool passesGradient(const CheckedNode& node);
 Builder builderOf(const std::shared_ptr<const CheckedModel>& model);
 
 /// For each output, the builder's inputs that a gradient can reach.
-std::vector<Dims> differentiableInputs(const CheckedModel& model);
+Vector<Dims> differentiableInputs(const CheckedModel& model);
 
 /// The output types, found by lowering: declared sizes are often wrong. `inputs` are those that are read, and
 /// may have unknown sizes. `others` stand for the builder's other inputs. Throws only what every call would.

@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "models/program/model.h"
 
@@ -20,7 +19,7 @@ inline constexpr int64_t kNoSlot = -1;
 /// The main graph or a subgraph, without the nodes that its outputs do not need.
 struct CheckedGraph {
   Dims parameters;
-  std::vector<CheckedNode> nodes;
+  Vector<CheckedNode> nodes;
   Dims outputs;
 };
 
@@ -35,7 +34,7 @@ struct CheckedNode {
   /// The slots of the attributes that have a `source`, in their order.
   Dims attributeSources;
   /// One for each graph attribute, in the order of the operator's list.
-  std::vector<CheckedGraph> subgraphs;
+  Vector<CheckedGraph> subgraphs;
   /// The inputs, the attributes' sources, and the outer slots that the subgraphs read.
   Dims reads;
   /// Why it cannot run. A model that has been checked keeps no such node.
@@ -47,12 +46,12 @@ struct CheckedModel {
   size_t slotCount = 0;
   size_t variableCount = 0;
   /// In step with the main graph's parameters and outputs.
-  std::vector<ValueInfo> inputs;
-  std::vector<ValueInfo> outputs;
+  Vector<ValueInfo> inputs;
+  Vector<ValueInfo> outputs;
   /// For each input: what it is when a call leaves it out, or null.
-  std::vector<ModelTensorPtr> defaults;
+  Vector<ModelTensorPtr> defaults;
   /// For each slot: whether an output depends on it.
-  std::vector<bool> isRead;
+  Vector<bool> isRead;
   /// Whether every unknown size is that of a batch, so that what fails at one size fails at all.
   bool hasBatchAxis = false;
   bool isRandom = false;

@@ -460,7 +460,7 @@ class Checker {
       result_->isRandom |= checked.op != nullptr && checked.op->has(Operator::kRandom);
       kept.push_back(order[at]);
     }
-    std::vector<CheckedNode> nodes;
+    Vector<CheckedNode> nodes;
     for (size_t at = kept.size(); at-- > 0;) nodes.emplace_back() = std::move(block.nodes[kept[at]]);
     block.nodes = std::move(nodes);
   }
@@ -468,7 +468,7 @@ class Checker {
   const Model& model_;
   bool isSampling_;
   std::shared_ptr<CheckedModel> result_;
-  std::vector<Slot> slots_;
+  Vector<Slot> slots_;
   size_t nodeCount_ = 0;
   NameMap functions_;
   /// From a key to its slot.

@@ -18,8 +18,8 @@ bool isUnder(const ValueInfo& value, const std::string& name) {
 ValueInfo cutPointNamed(const Model& model, const std::string& name, const char* option) {
   if (const size_t place = findPort(model.cutPoints, name); place < model.cutPoints.size())
     return model.cutPoints[place];
-  std::vector<ValueInfo> values = model.graph->outputs;
-  for (const std::vector<ValueInfo>* more : {&model.cutPoints, &std::as_const(model.graph->inputs)}) {
+  Vector<ValueInfo> values = model.graph->outputs;
+  for (const Vector<ValueInfo>* more : {&model.cutPoints, &std::as_const(model.graph->inputs)}) {
     for (const ValueInfo& value : *more) values.push_back(value);
   }
   for (const ModelNode& node : model.graph->nodes) {
@@ -52,8 +52,8 @@ void cutInput(Model& model, const std::string& name) {
 }
 
 void cutOutputs(Model& model, const Names& names, const Names& kept) {
-  const std::vector<ValueInfo> before = model.graph->outputs;
-  std::vector<ValueInfo> outputs;
+  const Vector<ValueInfo> before = model.graph->outputs;
+  Vector<ValueInfo> outputs;
   for (StatePair& pair : model.states) {
     outputs.push_back(before[pair.output]);
     pair.output = outputs.size() - 1;
@@ -99,7 +99,7 @@ void cutModel(Model& model, const ImportRequest& request, const StateRequest& st
   model.isCut = !request.inputs.empty() || !request.outputs.empty();
   if (!request.outputs.empty()) cutOutputs(model, request.outputs, outputsForState(*model.graph, state));
   for (const std::string& name : request.inputs) cutInput(model, name);
-  std::vector<ValueInfo>& inputs = model.graph->inputs;
+  Vector<ValueInfo>& inputs = model.graph->inputs;
   for (const ValueInfo& spec : request.inputSpec)
     applySpec(inputs[expectPort(inputs, spec.publicName(), "inputSpec", "input")], spec, model.hasBatchAxis);
   model.cutPoints = {};

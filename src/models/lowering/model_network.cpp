@@ -48,7 +48,7 @@ void countOperators(const CheckedGraph& graph, NameMap& counts) {
 struct Definition {
   /// Its variables have lost their tensors. It keeps its nodes only until `sampling` has been made.
   Model model;
-  std::vector<bool> isTrainable;
+  Vector<bool> isTrainable;
   Variant plain;
   Variant sampling;
   bool hasSampledOutputs = false;
@@ -62,7 +62,7 @@ struct Definition {
 class ModelNetwork final : public nn::Network {
  public:
   /// `values` has a tensor for each variable of the model, and gives them up.
-  ModelNetwork(Context& context, std::shared_ptr<Definition> definition, std::vector<Tensor>& values)
+  ModelNetwork(Context& context, std::shared_ptr<Definition> definition, Vector<Tensor>& values)
       : Network(context, "Model"), definition_(std::move(definition)) {
     const Model& model = definition_->model;
     metadata_ = model.metadata;
@@ -154,7 +154,7 @@ class ModelNetwork final : public nn::Network {
   }
 
   nn::NetworkPtr clone() override {
-    std::vector<Tensor> values;
+    Vector<Tensor> values;
     for (const VariablePtr& variable : variables_)
       values.push_back(variable ? variable->value().clone() : Tensor());
     auto copy = std::make_shared<ModelNetwork>(context(), definition_, values);
@@ -251,7 +251,7 @@ class ModelNetwork final : public nn::Network {
   }
 
   Nest<Spec> specsOf(const Ports& ports) const {
-    std::vector<Spec> specs;
+    Vector<Spec> specs;
     for (const int64_t place : ports.places) {
       const ValueInfo& input = model().graph->inputs[place];
       Spec& spec = specs.emplace_back(recordedType(input));
@@ -334,7 +334,7 @@ class ModelNetwork final : public nn::Network {
 
   std::shared_ptr<Definition> definition_;
   /// Null for one that a cut has left out.
-  std::vector<VariablePtr> variables_;
+  Vector<VariablePtr> variables_;
 };
 
 }  // namespace
@@ -347,7 +347,7 @@ nn::NetworkPtr makeModelNetwork(Context& context, Model& model, const StateReque
   Model& own = definition->model = std::move(model);
 
   // Each half-precision tensor is then freed as soon as it has been widened.
-  std::vector<Tensor> values;
+  Vector<Tensor> values;
   for (const ModelTensorPtr& weight : own.weights) {
     if (weight->isVariable()) values.push_back(std::exchange(weight->tensor, {}));
   }

@@ -12,7 +12,7 @@ PathKey keyAt(const ValueInfo& value, size_t depth) {
 }
 
 /// `chosen` have the same first `depth` keys. Appends them to `places` in the order of the leaves.
-Structure nestOf(const std::vector<ValueInfo>& values, const Dims& chosen, size_t depth, Dims& places) {
+Structure nestOf(const Vector<ValueInfo>& values, const Dims& chosen, size_t depth, Dims& places) {
   if (chosen.empty()) return Structure::map({});
   const ValueInfo& first = values[chosen[0]];
   if (depthOf(first) == depth) {
@@ -22,7 +22,7 @@ Structure nestOf(const std::vector<ValueInfo>& values, const Dims& chosen, size_
   if (depth > kMaxNesting) fail(ErrorCode::Limit, "inputs or outputs nest more than {} deep", kMaxNesting);
   const bool isList = keyAt(first, depth).isIndex();
   NameMap groupOf;
-  std::vector<Dims> groups;
+  Vector<Dims> groups;
   Structure::Entries entries;
   for (const int64_t place : chosen) {
     const ValueInfo& value = values[place];
@@ -42,7 +42,7 @@ Structure nestOf(const std::vector<ValueInfo>& values, const Dims& chosen, size_
 
   if (isList) {
     // An item that is missing, as one that has become state is, leaves an empty array in its place.
-    std::vector<Structure> items;
+    Vector<Structure> items;
     for (size_t found = 0; found < groups.size();) {
       if (items.size() > values.size() + kMaxNesting) fail(ErrorCode::Format, "a list of values has gaps");
       const std::string key = format("{}", items.size());
@@ -59,17 +59,17 @@ Structure nestOf(const std::vector<ValueInfo>& values, const Dims& chosen, size_
 
 }  // namespace
 
-Ports::Ports(const std::vector<ValueInfo>& values, const Dims& chosen) {
+Ports::Ports(const Vector<ValueInfo>& values, const Dims& chosen) {
   structure = nestOf(values, chosen, 0, places);
 }
 
-size_t findPort(const std::vector<ValueInfo>& values, std::string_view name) {
+size_t findPort(const Vector<ValueInfo>& values, std::string_view name) {
   size_t place = 0;
   while (place < values.size() && values[place].publicName() != name) ++place;
   return place;
 }
 
-size_t expectPort(const std::vector<ValueInfo>& values, std::string_view name, const char* option,
+size_t expectPort(const Vector<ValueInfo>& values, std::string_view name, const char* option,
                   const char* kind) {
   const size_t place = findPort(values, name);
   if (place < values.size()) return place;

@@ -10,7 +10,7 @@ struct Ports {
   /// The empty list, which stands for "no state".
   Ports() : structure(Structure::list({})) {}
   /// Of several with one path the first counts. Throws `format` for paths that make no nest.
-  Ports(const std::vector<ValueInfo>& values, const Dims& chosen);
+  Ports(const Vector<ValueInfo>& values, const Dims& chosen);
 
   Structure structure;
   /// For each leaf, its place among the values.
@@ -18,9 +18,9 @@ struct Ports {
 };
 
 /// The place of the value that users call `name`; the count of values if there is none.
-size_t findPort(const std::vector<ValueInfo>& values, std::string_view name);
+size_t findPort(const Vector<ValueInfo>& values, std::string_view name);
 /// As `findPort`, but throws `structure` where there is none: `option` names the `kind`, but the model has...
-size_t expectPort(const std::vector<ValueInfo>& values, std::string_view name, const char* option,
+size_t expectPort(const Vector<ValueInfo>& values, std::string_view name, const char* option,
                   const char* kind);
 
 /// In the computed dtype, float32 if none is given. An unknown rank is taken for two unknown sizes.

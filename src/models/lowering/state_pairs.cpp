@@ -104,7 +104,7 @@ class Pairing {
   const ModelGraph& graph_;
   const Dims& inputs_;
   const Dims& outputs_;
-  std::vector<NameParts> outputNames_;
+  Vector<NameParts> outputNames_;
   Dims pairedInputs_;
   Dims pairedOutputs_;
   StateGuess guess_;

@@ -15,7 +15,7 @@ struct StateRequest {
 /// Which inputs and outputs look like recurrent state, by their names and types.
 struct StateGuess {
   /// Each input and each output is in at most one.
-  std::vector<StatePair> pairs;
+  Vector<StatePair> pairs;
   /// As in `h_in: output.1 or output.2`, for each input that could be paired in several ways.
   Names doubts;
 };

@@ -54,7 +54,7 @@ Use useOfInput(const CheckedNode& node, size_t input, Use ofOutput) {
   return Use::Factor;
 }
 
-void markUses(const CheckedGraph& graph, std::vector<Use>& uses) {
+void markUses(const CheckedGraph& graph, Vector<Use>& uses) {
   const auto mark = [&](int64_t slot, Use use) {
     if (slot != kNoSlot) uses[slot] = std::max(uses[slot], use);
   };
@@ -111,10 +111,10 @@ bool looksLearned(const ModelTensor& variable, Use use) {
 
 }  // namespace
 
-std::vector<bool> trainableVariables(const Model& model, const CheckedModel& checked) {
-  std::vector<Use> uses(checked.slotCount);
+Vector<bool> trainableVariables(const Model& model, const CheckedModel& checked) {
+  Vector<Use> uses(checked.slotCount);
   markUses(checked.main, uses);
-  std::vector<bool> trainable;
+  Vector<bool> trainable;
   for (const ModelTensorPtr& weight : model.weights) {
     if (!weight->isVariable()) continue;
     const size_t slot = trainable.size();

@@ -47,7 +47,7 @@ void dropWeightsAmongInputs(ModelProto& model) {
   const auto isStored = [&](const models::ValueInfo& input) { return stored.contains(input.name); };
   const auto listed = static_cast<size_t>(std::count_if(graph.inputs.begin(), graph.inputs.end(), isStored));
   if (model.irVersion < kFirstIrWithDefaults || (listed == stored.size() && listed > kMostDefaults))
-    std::erase_if(graph.inputs, isStored);
+    eraseIf(graph.inputs, isStored);
 }
 
 class OnnxImporter final : public models::Importer {

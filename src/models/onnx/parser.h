@@ -43,7 +43,7 @@ class ModelParser {
   ReadLimits limits_;
   bool keepsValueTypes_;
   ModelProto model_;
-  std::vector<Frame> frames_;
+  Vector<Frame> frames_;
   uint64_t position_ = 0;
   /// The current field from its tag on, and how many of its bytes are still to come.
   std::string field_;

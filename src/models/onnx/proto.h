@@ -114,7 +114,7 @@ struct ModelProto : models::Model {
   bool importsOpsets = false;
   Json::Map properties;
   /// All of them, wherever they stand, in the file's order.
-  std::vector<TensorProtoPtr> tensors;
+  Vector<TensorProtoPtr> tensors;
 };
 
 }  // namespace reflexarc::onnx

@@ -119,7 +119,7 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
   return dense;
 }
 
-ExternalData::ExternalData(const std::vector<TensorProtoPtr>& tensors, const ReadLimits& limits)
+ExternalData::ExternalData(const Vector<TensorProtoPtr>& tensors, const ReadLimits& limits)
     : limits_(limits) {
   for (const TensorProtoPtr& proto : tensors) {
     if (!proto->isExternal || proto->tensor || !storedDtype(proto->dataType)) continue;

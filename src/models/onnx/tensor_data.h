@@ -33,7 +33,7 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape);
 /// Streams the files of external data into the tensors that name them.
 class ExternalData {
  public:
-  ExternalData(const std::vector<TensorProtoPtr>& tensors, const ReadLimits& limits);
+  ExternalData(const Vector<TensorProtoPtr>& tensors, const ReadLimits& limits);
 
   std::optional<std::string> nextFile();
   void feed(Bytes chunk);
@@ -42,7 +42,7 @@ class ExternalData {
  private:
   ReadLimits limits_;
   /// By file, then by offset.
-  std::vector<TensorProtoPtr> tensors_;
+  Vector<TensorProtoPtr> tensors_;
   /// The tensors of the current file that still lack bytes.
   size_t first_ = 0;
   size_t end_ = 0;

@@ -34,7 +34,7 @@ Refs linearClassifier(const Node& node) {
 Ref kernelValues(const Node& node, int64_t vectorCount) {
   const Tensor vectors = matrixOf(node, "support_vectors", vectorCount);
   const std::string kind = node.text("kernel_type", "LINEAR");
-  std::vector<double> parameters = node.reals("kernel_params");
+  Vector<double> parameters = node.reals("kernel_params");
   parameters.resize(3);
   const Ref x = featureRows(node);
   if (kind == "RBF") {
@@ -153,7 +153,7 @@ class PairwiseSvm {
   const Node& node_;
   ModelBuilder& b_;
   int64_t classes_;
-  std::vector<std::pair<int64_t, int64_t>> pairs_;
+  Vector<std::pair<int64_t, int64_t>> pairs_;
 };
 
 Refs svmClassifier(const Node& node) {

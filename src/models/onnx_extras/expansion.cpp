@@ -33,7 +33,7 @@ Dims Node::integers(const char* name) const {
   return found->tensor && found->tensor->tensor ? found->tensor->tensor.integers() : found->integers;
 }
 
-std::vector<double> Node::reals(const char* name) const {
+Vector<double> Node::reals(const char* name) const {
   const Attribute* found =
       checked(findAttribute(node_.attributes, name), Attribute::Type::Real, Attribute::Type::Reals);
   if (found == nullptr) return {};
@@ -58,7 +58,7 @@ int64_t Node::count(const char* name) const {
 }
 
 double Node::real(const char* name, double fallback) const {
-  const std::vector<double> given = reals(name);
+  const Vector<double> given = reals(name);
   return given.empty() ? fallback : given[0];
 }
 

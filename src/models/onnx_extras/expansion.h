@@ -41,7 +41,7 @@ class Node {
   std::string text(const char* name, const char* fallback) const;
   // Each is empty if the attribute is missing. A tensor gives its elements.
   Dims integers(const char* name) const;
-  std::vector<double> reals(const char* name) const;
+  Vector<double> reals(const char* name) const;
   models::Names texts(const char* name) const;
   /// The dtype of an attribute that is a tensor; `fallback` for any other.
   Dtype dtypeOf(const char* name, Dtype fallback) const;

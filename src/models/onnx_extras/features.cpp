@@ -62,7 +62,7 @@ Tensor encoderTable(const Node& node, const std::string& prefix, bool endsInDefa
   if (!node.has(name)) node.refuse("of strings");
   const bool hasTensorDefault = node.has("default_tensor");
   if (isFloat(dtype)) {
-    std::vector<double> numbers = node.reals(name);
+    Vector<double> numbers = node.reals(name);
     if (endsInDefault)
       numbers.push_back(node.real(hasTensorDefault ? "default_tensor" : "default_float", -0.0));
     return Tensor::fromReals(dtype, {std::ssize(numbers)}, numbers);

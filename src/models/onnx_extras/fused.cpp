@@ -5,7 +5,7 @@
 namespace reflexarc::onnx_extras {
 namespace {
 
-Ref fusedActivation(const Node& node, Ref x, std::vector<double> parameters) {
+Ref fusedActivation(const Node& node, Ref x, Vector<double> parameters) {
   const std::string name = node.text("activation", "Identity");
   const size_t given = parameters.size();
   parameters.resize(2);
@@ -30,7 +30,7 @@ Refs fusedConv(const Node& node) {
 }
 
 Refs fusedGemm(const Node& node) {
-  std::vector<double> parameters;
+  Vector<double> parameters;
   for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
     if (node.has(name)) parameters.push_back(node.real(name, 0));
   }

@@ -206,7 +206,7 @@ Refs matMulPackedBits(const Node& node) {
   const int64_t blockSize = node.count("block_size");
   const int64_t blocks = (node.count("K") + blockSize - 1) / blockSize;
   const auto unpacked = [&](Ref bytes) {
-    std::vector<double> places;
+    Vector<double> places;
     for (int64_t shift = 0; shift < 8; shift += bits) places.push_back(1 << shift);
     const Ref divisors = b.constant(Tensor::fromReals(Dtype::Float32, {std::ssize(places)}, places));
     const Ref shifted =

@@ -7,7 +7,7 @@ Ref featureRows(const Node& node, Dtype dtype) {
 }
 
 Tensor matrixOf(const Node& node, const char* name, int64_t rows) {
-  const std::vector<double> numbers = node.reals(name);
+  const Vector<double> numbers = node.reals(name);
   if (rows < 1 || numbers.empty() || std::ssize(numbers) % rows != 0) {
     fail(ErrorCode::Format, "its {} {} do not fill {} rows", numbers.size(), name, rows);
   }
@@ -15,7 +15,7 @@ Tensor matrixOf(const Node& node, const char* name, int64_t rows) {
 }
 
 Ref vectorOf(const Node& node, const char* name) {
-  const std::vector<double> numbers = node.reals(name);
+  const Vector<double> numbers = node.reals(name);
   return numbers.empty() ? Ref()
                          : node.b.constant(Tensor::fromReals(Dtype::Float32, {std::ssize(numbers)}, numbers));
 }

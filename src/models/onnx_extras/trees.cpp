@@ -131,23 +131,23 @@ class Forest {
   Dtype dtype_;
   int64_t targets_;
   Dims features_;
-  std::vector<double> thresholds_;
+  Vector<double> thresholds_;
   /// For each node and outcome.
   Dims next_;
-  std::vector<bool> isChild_;
+  Vector<bool> isChild_;
   Tensor values_;
 };
 
 /// Throws `format` unless a list has `count` entries. One that may be missing is then all zeros.
 template <class T>
-std::vector<T> ofLength(std::vector<T> list, size_t count, bool mayBeMissing = false) {
+Vector<T> ofLength(Vector<T> list, size_t count, bool mayBeMissing = false) {
   if (list.empty() && mayBeMissing) list.resize(count);
   if (list.size() != count) fail(ErrorCode::Format, "its lists of nodes or leaves differ in length");
   return list;
 }
 
 /// Since opset 3, a list of floats may be a tensor of doubles under a longer name.
-std::vector<double> numbersOf(const Node& node, const std::string& name) {
+Vector<double> numbersOf(const Node& node, const std::string& name) {
   const std::string longer = name + "_as_tensor";
   return node.reals((node.has(longer.c_str()) ? longer : name).c_str());
 }
@@ -170,7 +170,7 @@ Ref olderEnsemble(const Node& node, const std::string& prefix, int64_t targets, 
 
   Forest forest(count, targets, node.dtypeOf("nodes_values_as_tensor", Dtype::Float32));
   const models::Names modes = ofLength(node.texts("nodes_modes"), count);
-  const std::vector<double> thresholds = ofLength(numbersOf(node, "nodes_values"), count);
+  const Vector<double> thresholds = ofLength(numbersOf(node, "nodes_values"), count);
   const Dims features = column("nodes_featureids");
   const Dims missing = column("nodes_missing_value_tracks_true", true);
   const Dims whenTrue = column("nodes_truenodeids");
@@ -182,7 +182,7 @@ Ref olderEnsemble(const Node& node, const std::string& prefix, int64_t targets, 
                           placeOf(trees[at], whenTrue[at]), placeOf(trees[at], whenFalse[at])});
   }
 
-  const std::vector<double> weights = numbersOf(node, prefix + "_weights");
+  const Vector<double> weights = numbersOf(node, prefix + "_weights");
   const auto leafColumn = [&](const char* suffix) {
     return ofLength(node.integers((prefix + suffix).c_str()), weights.size());
   };
@@ -212,7 +212,7 @@ Refs classifier(const Node& node) {
       classes == 2 && std::adjacent_find(scored.begin(), scored.end(), std::not_equal_to()) == scored.end();
   Ref scores = olderEnsemble(node, "class", hasOneScore ? 1 : classes, hasOneScore);
   if (hasOneScore) {
-    const std::vector<double> weights = numbersOf(node, "class_weights");
+    const Vector<double> weights = numbersOf(node, "class_weights");
     const bool isProbability =
         node.text("post_transform", "NONE") == "NONE" &&
         std::none_of(weights.begin(), weights.end(), [](double weight) { return weight < 0; });
@@ -223,8 +223,8 @@ Refs classifier(const Node& node) {
 
 /// Its leaves are a list of their own, here placed behind the branches.
 Refs ensemble(const Node& node) {
-  const std::vector<double> thresholds = node.reals("nodes_splits");
-  const std::vector<double> weights = node.reals("leaf_weights");
+  const Vector<double> thresholds = node.reals("nodes_splits");
+  const Vector<double> weights = node.reals("leaf_weights");
   const size_t count = thresholds.size();
   const auto column = [&](const char* name, bool mayBeMissing = false) {
     return ofLength(node.integers(name), count, mayBeMissing);

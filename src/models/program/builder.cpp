@@ -209,7 +209,7 @@ void ModelBuilder::rewriteGraph(ModelGraph& graph, int64_t opset, NameMap known,
   };
   for (const ValueInfo& input : graph.inputs) declare(input.name, nullptr);
   for (const ModelTensorPtr& tensor : graph.initializers) declare(tensor->name, tensor);
-  std::vector<ModelNode> nodes = std::exchange(graph.nodes, {});
+  Vector<ModelNode> nodes = std::exchange(graph.nodes, {});
   for (const ModelNode& node : nodes) {
     const bool isConstant = node.type == "Constant" && node.attributes.size() == 1;
     for (const std::string& name : node.outputs)

@@ -16,7 +16,7 @@ struct Ref {
   bool operator==(const Ref&) const = default;
 };
 
-using Refs = std::vector<Ref>;
+using Refs = Vector<Ref>;
 
 /// Writes a Model, in the operators of kImporterOpset:
 ///
@@ -132,7 +132,7 @@ class ModelBuilder {
   ModelGraph* graph_ = nullptr;
   /// Where tensors go: the main graph, unless a function is being rewritten.
   ModelGraph* tensorHome_ = nullptr;
-  std::vector<Entry> values_;
+  Vector<Entry> values_;
   NameMap keyUses_;
   std::string label_;
 };

@@ -18,7 +18,7 @@ struct ImportRequest {
   Names inputs;
   Names outputs;
   /// Each by its path.
-  std::vector<ValueInfo> inputSpec;
+  Vector<ValueInfo> inputSpec;
   /// Whether images come as [B, C, H, W], for a format that leaves that open.
   bool channelsFirst = false;
   /// The content and the name of the file that the option `normalize` gives. They come after the model's

@@ -47,7 +47,7 @@ const ActivationForm* formOf(Kind kind) {
 /// The attributes that say which activations a layer's cell has.
 AttributeList cellActivations(ModelBuilder& builder, const RecurrentSpec& layer) {
   Names names;
-  std::vector<double> alphas;
+  Vector<double> alphas;
   const auto add = [&](const ActivationSpec& activation) {
     const ActivationForm* form = formOf(activation.kind);
     if (activation.kind == Kind::Identity) {

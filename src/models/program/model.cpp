@@ -33,7 +33,7 @@ Attribute::Attribute(const char* name, Dtype value)
 Attribute::Attribute(const char* name, const Dims& values) : Attribute(name, Type::Integers) {
   integers = values;
 }
-Attribute::Attribute(const char* name, const std::vector<double>& values) : Attribute(name, Type::Reals) {
+Attribute::Attribute(const char* name, const Vector<double>& values) : Attribute(name, Type::Reals) {
   reals = values;
 }
 Attribute::Attribute(const char* name, const Names& values) : Attribute(name, Type::Strings) {

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "core/json_value.h"
 #include "core/tensor.h"
@@ -19,7 +18,7 @@ inline constexpr int64_t kImporterOpset = 24;
 /// The type of a node that stands for something without a translation, which its attribute `what` names.
 inline constexpr const char* kUnsupportedNode = "Unsupported";
 
-using Names = std::vector<std::string>;
+using Names = Vector<std::string>;
 using NameMap = std::unordered_map<std::string, size_t>;
 
 struct ModelTensor {
@@ -75,7 +74,7 @@ struct Attribute {
   /// As the number of its DataType.
   Attribute(const char* name, Dtype value);
   Attribute(const char* name, const Dims& values);
-  Attribute(const char* name, const std::vector<double>& values);
+  Attribute(const char* name, const Vector<double>& values);
   Attribute(const char* name, const Names& values);
   Attribute(const char* name, const Tensor& value);
   Attribute(const char* name, ModelGraphPtr value);
@@ -84,7 +83,7 @@ struct Attribute {
   Type type = Type::None;
   /// A single value is a list of one.
   Dims integers;
-  std::vector<double> reals;
+  Vector<double> reals;
   Names strings;
   ModelTensorPtr tensor;
   ModelGraphPtr graph;
@@ -97,7 +96,7 @@ struct Attribute {
   Attribute(const char* name, Type type, int64_t integer = 0);
 };
 
-using AttributeList = std::vector<Attribute>;
+using AttributeList = Vector<Attribute>;
 const Attribute* findAttribute(const AttributeList& attributes, std::string_view name);
 
 struct ModelNode {
@@ -135,7 +134,7 @@ struct PathKey {
 };
 
 /// The place of a leaf in a nest, as in `{"output", 0}`. Those of inputs and outputs start with a key.
-using Path = std::vector<PathKey>;
+using Path = Vector<PathKey>;
 /// Dotted, as in `output.0`.
 std::string pathText(const Path& path);
 
@@ -176,11 +175,11 @@ struct ValueInfo : ValueType {
 /// Also the body of a function, whose inputs and outputs have names only.
 struct ModelGraph {
   /// In any order.
-  std::vector<ModelNode> nodes;
+  Vector<ModelNode> nodes;
   /// One that has an input's name is that input's default.
-  std::vector<ModelTensorPtr> initializers;
-  std::vector<ValueInfo> inputs;
-  std::vector<ValueInfo> outputs;
+  Vector<ModelTensorPtr> initializers;
+  Vector<ValueInfo> inputs;
+  Vector<ValueInfo> outputs;
 };
 
 struct ModelFunction {
@@ -212,12 +211,12 @@ struct Model {
   /// Of the standard operators; 0 if it is not given.
   int64_t opset = 0;
   ModelGraphPtr graph;
-  std::vector<ModelFunction> functions;
+  Vector<ModelFunction> functions;
   /// Every tensor that has a key, wherever it stands. The network's variables are in this order.
-  std::vector<ModelTensorPtr> weights;
-  std::vector<StatePair> states;
+  Vector<ModelTensorPtr> weights;
+  Vector<StatePair> states;
   /// Inner values of the main graph at which the options `inputs` and `outputs` may cut it.
-  std::vector<ValueInfo> cutPoints;
+  Vector<ValueInfo> cutPoints;
   /// A map.
   Json metadata = Json::map();
   /// What keeps the model from running wherever it is cut, each as in `mixed precision`.

@@ -10,7 +10,7 @@
 namespace reflexarc::sb3 {
 namespace {
 
-using Problems = std::vector<std::string>;
+using Problems = Vector<std::string>;
 
 constexpr int64_t kMaxChoices = 1 << 24;
 

@@ -47,7 +47,7 @@ struct Agent {
   std::string policyClass;
   bool takesMasks = false;
   /// In the saved order, which is the order of the features.
-  std::vector<Observation> observations;
+  Vector<Observation> observations;
   bool isDict = false;
   Space action;
   /// The name of a class of torch.nn, and what it computes unless it is PReLU or Tanhshrink.

@@ -128,7 +128,7 @@ Ref Layers::normalize(const Observation& observation, Ref x) {
   if (observation.space.type.dtype == Dtype::Float32) {
     // The mean in two parts keeps float64's accuracy where it dwarfs the deviation, on float32 kernels.
     const Tensor high = observation.mean.converted(Dtype::Float32);
-    std::vector<double> low = observation.mean.reals();
+    Vector<double> low = observation.mean.reals();
     for (size_t at = 0; at < low.size(); ++at) low[at] -= high.real(at);
     x = minus(high);
     x = minus(Tensor::fromReals(Dtype::Float32, high.shape(), low));

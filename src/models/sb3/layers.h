@@ -52,7 +52,7 @@ class Layers {
 
   models::ModelBuilder& builder_;
   const Agent& agent_;
-  std::vector<Weight> weights_;
+  Vector<Weight> weights_;
   models::NameMap places_;
   int64_t stateCount_ = 0;
 };

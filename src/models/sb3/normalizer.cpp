@@ -9,7 +9,7 @@ namespace reflexarc::sb3 {
 namespace {
 
 /// The statistics for each element of the saved space.
-std::vector<double> spread(const Tensor& statistics, const Observation& observation) {
+Vector<double> spread(const Tensor& statistics, const Observation& observation) {
   const Shape& saved = observation.space.type.shape;
   Shape sizes = statistics.shape();
   Dims strides = stridesOf(sizes);
@@ -32,7 +32,7 @@ std::vector<double> spread(const Tensor& statistics, const Observation& observat
     fail(ErrorCode::Mismatch, "its statistics have shape {}, but the agent's \"{}\" has {}",
          statistics.shape(), observation.key, saved);
   }
-  std::vector<double> values;
+  Vector<double> values;
   for (int64_t element = 0; element < elementCount(saved); ++element) {
     int64_t offset = 0;
     int64_t rest = element;
@@ -65,7 +65,7 @@ void readNormalizer(Agent& agent, const Pickled& normalizer) {
     const Shape& shape = observation.space.type.shape;
     observation.mean = Tensor::fromReals(Dtype::Float64, shape,
                                          spread(pickledNumbers(statistics.attribute("mean")), observation));
-    std::vector<double> scales = spread(pickledNumbers(statistics.attribute("var")), observation);
+    Vector<double> scales = spread(pickledNumbers(statistics.attribute("var")), observation);
     for (double& scale : scales) scale = 1 / std::sqrt(scale + epsilon);
     observation.inverseDeviation = Tensor::fromReals(Dtype::Float64, shape, scales);
   }

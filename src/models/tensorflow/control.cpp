@@ -60,7 +60,7 @@ class Written {
 
  private:
   Translation& translation_;
-  std::vector<Variable*> variables_;
+  Vector<Variable*> variables_;
 };
 
 /// Carries only what the body changes: a weight that were carried would be packed anew on every trip.
@@ -98,7 +98,7 @@ class Loop {
     inputs.insert(inputs.begin(), head.begin(), head.end());
     const Terms outputs = termsOf(builder_, builder_.opWithOutputs(carried.size() + 2 * logged_.size(),
                                                                    "Loop", inputs, {{"body", graph}}));
-    auto next = outputs.cbegin();
+    auto next = outputs.begin();
     Items results = enter(next);
     for (const auto& [at, grows] : logged_) {
       results[at].grows |= grows;
@@ -136,10 +136,10 @@ class Loop {
 
   /// (proceed, carried..., logged...) from (trip, proceed, carried...).
   Terms trip(const Terms& parameters) {
-    auto carried = parameters.cbegin() + 2;
+    auto carried = parameters.begin() + 2;
     const Items now = enter(carried);
     const Translation::Assignments before = translation_.assignments;
-    std::vector<size_t> reads;
+    Vector<size_t> reads;
     for (const Item& item : now) reads.push_back(translation_.readsOf(item));
 
     Items next = body_(now);
@@ -214,10 +214,10 @@ class Loop {
   const Function& body_;
   Written written_;
   Items initial_;
-  std::vector<bool> isCarried_;
+  Vector<bool> isCarried_;
   /// The places of the lists that the body writes and never reads, and whether a write may lengthen each.
-  std::vector<std::pair<size_t, bool>> logged_;
-  std::vector<Bound> bounds_;
+  Vector<std::pair<size_t, bool>> logged_;
+  Vector<Bound> bounds_;
   bool isSettled_ = true;
 };
 
@@ -255,7 +255,7 @@ Items chooseBranch(Translation& translation, const Item& condition, const Branch
   if (count == 0) return results;
 
   const Terms outputs = opWithOutputs(count, "If", {test}, {{"then_branch", first}, {"else_branch", second}});
-  auto next = outputs.cbegin();
+  auto next = outputs.begin();
   for (size_t at = 0; at < results.size(); ++at) {
     results[at] = rebuild(results[at], next);
     results[at].isBlank |= others[at].isBlank;

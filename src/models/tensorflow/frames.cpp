@@ -7,8 +7,8 @@ namespace reflexarc::tensorflow {
 
 Frames::Frames(const Wiring& wiring, NodeNumbers roots, const std::set<Edge>& fed)
     : wiring_(wiring), fed_(fed), guardOf_(wiring.size()) {
-  std::vector<bool> isSeen(wiring.size());
-  std::vector<std::pair<size_t, size_t>> path;
+  Vector<bool> isSeen(wiring.size());
+  Vector<std::pair<size_t, size_t>> path;
   // Each node comes after its inputs, but for the edge that closes a loop, which waits as a further root.
   while (!roots.empty() || !path.empty()) {
     if (path.empty()) {

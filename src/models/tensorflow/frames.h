@@ -57,7 +57,7 @@ class Frames {
   std::set<Edge> fed_;
   std::map<std::string_view, Loop> loops_;
   /// The first stands for none.
-  std::vector<Guard> guards_{1};
+  Vector<Guard> guards_{1};
   NodeNumbers guardOf_;
   /// For a branch's Switch, the guard of its first output. That of the second follows it.
   std::map<size_t, size_t> switchGuards_;

@@ -125,7 +125,7 @@ bool NodeDef::flag(std::string_view attribute, bool fallback) const {
 }
 
 double NodeDef::real(std::string_view attribute, double fallback) const {
-  const std::vector<double>& values = (*this)[attribute].reals;
+  const Vector<double>& values = (*this)[attribute].reals;
   return values.empty() ? fallback : values[0];
 }
 

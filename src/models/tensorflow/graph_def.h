@@ -3,14 +3,13 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "core/tensor.h"
 
 // The parts of TensorFlow's graph.proto that the importers use. They borrow from the file's bytes.
 namespace reflexarc::tensorflow {
 
-using Names = std::vector<std::string>;
+using Names = Vector<std::string>;
 
 /// The numbers of TensorFlow's DataType that need a name.
 enum DataType : uint8_t {
@@ -33,7 +32,7 @@ std::string dataTypeName(int64_t dataType);
 struct AttrValue {
   /// Also flags and DataTypes.
   Dims integers;
-  std::vector<double> reals;
+  Vector<double> reals;
   /// Also the names of functions.
   Names strings;
   /// None if the rank is unknown.
@@ -60,7 +59,7 @@ struct NodeDef {
 /// Also the main graph, which has only nodes.
 struct FunctionDef {
   Names arguments;
-  std::vector<NodeDef> nodes;
+  Vector<NodeDef> nodes;
   /// The value that each result is.
   Names results;
 };

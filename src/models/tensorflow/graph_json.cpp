@@ -69,8 +69,8 @@ AttrValue attributeOf(const Json& json) {
   return value;
 }
 
-std::vector<NodeDef> nodesOf(const Json& list) {
-  std::vector<NodeDef> nodes;
+Vector<NodeDef> nodesOf(const Json& list) {
+  Vector<NodeDef> nodes;
   for (const Json& json : itemsOf(list)) {
     NodeDef& node = nodes.emplace_back(NodeDef{json["name"].asString(), json["op"].asString()});
     for (const Json& input : itemsOf(json["input"])) node.inputs.push_back(input.asString());

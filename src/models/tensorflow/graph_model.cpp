@@ -10,8 +10,8 @@ namespace {
 
 /// The outputs that the option `outputs` names, by key or by node. A name that is neither may lie in a
 /// function: then all of the signature's are translated, and the finished model is cut.
-std::vector<Port> chosenOutputs(const Wiring& wiring, const Signature& signature, const Names& wanted) {
-  std::vector<Port> ports;
+Vector<Port> chosenOutputs(const Wiring& wiring, const Signature& signature, const Names& wanted) {
+  Vector<Port> ports;
   for (const std::string& name : wanted) {
     const auto found = std::ranges::find(signature.outputs, name, &Port::key);
     if (found == signature.outputs.end() && !wiring.find(name)) return signature.outputs;
@@ -30,7 +30,7 @@ void translateSignature(Translation& translation, Library& library, const Wiring
     given[edge] = port.dataType != 0 ? translation.input(port.key, port.dataType, port.shape)
                                      : inputAt(translation, wiring, edge, port.key);
   }
-  const std::vector<Port> outputs = chosenOutputs(wiring, signature, wanted);
+  const Vector<Port> outputs = chosenOutputs(wiring, signature, wanted);
   NodeNumbers roots = outputs.empty() ? wiring.sinks() : NodeNumbers{};
   for (const Port& port : outputs) {
     if (!port.value.empty()) roots.push_back(wiring.expect(port.value).node);
@@ -63,7 +63,7 @@ Variables restoredVariables(const SavedModel& saved, const Wiring& wiring, Libra
   Interpreter(translation, library, wiring, {root}, {}).resultsOf(root);
 
   std::set<std::string> frozen;
-  const std::vector<StoredNode>& objects = library.checkpoint->objectGraph;
+  const Vector<StoredNode>& objects = library.checkpoint->objectGraph;
   for (const int64_t object : saved.frozenObjects) {
     if (object < std::ssize(objects)) frozen.insert(pathOfTensorFlowKey(objects[object].variableKey));
   }

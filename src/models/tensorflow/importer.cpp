@@ -26,8 +26,8 @@ FileKind kindOf(std::string_view file) {
 }
 
 /// TF.js models are called by the names of their nodes, whatever keys the signature has.
-std::vector<Port> portsOf(const Json& entries) {
-  std::vector<Port> ports;
+Vector<Port> portsOf(const Json& entries) {
+  Vector<Port> ports;
   for (const auto& [key, info] : entries.isNull() ? Json::Map{} : entries.asMap()) {
     const std::string value = info["name"].stringOr(key.c_str());
     ports.push_back({value.ends_with(":0") ? value.substr(0, value.size() - 2) : value, value});
@@ -100,8 +100,8 @@ class GraphImporter final : public models::Importer {
         json["signature"].isNull() ? json["userDefinedMetadata"]["signature"] : json["signature"];
     signature_ = {"", portsOf(signature["inputs"]), portsOf(signature["outputs"])};
     // The converter also lists the placeholders that it has replaced by weights.
-    const std::vector<NodeDef>& nodes = saved_.graph.main.nodes;
-    std::erase_if(signature_.inputs, [&](const Port& port) {
+    const Vector<NodeDef>& nodes = saved_.graph.main.nodes;
+    eraseIf(signature_.inputs, [&](const Port& port) {
       const auto node = std::ranges::find(nodes, port.key, &NodeDef::name);
       return node == nodes.end() || !node->op.starts_with("Placeholder");
     });

@@ -84,7 +84,7 @@ void Interpreter::run(Scope& scope, size_t root) {
   };
   if (scope.find(root) != nullptr) return;
   std::set<size_t> entered = {root};
-  for (std::vector<Visit> path = {{root, needsOf(root)}}; !path.empty();) {
+  for (Vector<Visit> path = {{root, needsOf(root)}}; !path.empty();) {
     Visit& visit = path.back();
     if (visit.next < visit.needs.size()) {
       translation_.spend();

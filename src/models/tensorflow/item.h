@@ -56,13 +56,13 @@ struct Item {
 
   // Of a list.
   /// Not yet in `value`. A loop that only writes to a list gathers them, and does not carry the list.
-  std::vector<Write> writes;
+  Vector<Write> writes;
   /// Whether `value` may be zeros that still have to be broadcast to the shape of the elements.
   bool isBlank = false;
   /// Whether a write past its end makes it longer.
   bool grows = false;
 };
 
-using Items = std::vector<Item>;
+using Items = Vector<Item>;
 
 }  // namespace reflexarc::tensorflow

@@ -88,8 +88,8 @@ SavedModel parseSavedModel(Bytes file) {
     if (field.number() == 7) model.frozenObjects = frozenObjectsOf(field.bytes());
   }
   // The initialiser is listed among them.
-  std::erase_if(model.signatures,
-                [](const Signature& signature) { return signature.name.starts_with("__saved_model"); });
+  eraseIf(model.signatures,
+          [](const Signature& signature) { return signature.name.starts_with("__saved_model"); });
   return model;
 }
 

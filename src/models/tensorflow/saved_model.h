@@ -16,14 +16,14 @@ struct Port {
 
 struct Signature {
   std::string name;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  Vector<Port> inputs;
+  Vector<Port> outputs;
 };
 
 /// The meta graph of a `saved_model.pb` that is for serving.
 struct SavedModel {
   GraphDef graph;
-  std::vector<Signature> signatures;
+  Vector<Signature> signatures;
   /// The node that gives the variables their values from the checkpoint; empty if there is none.
   std::string restoreNode;
   /// The nodes of the object graph that are variables which training leaves alone.

@@ -47,7 +47,7 @@ class Term {
   Ref ref_;
 };
 
-using Terms = std::vector<Term>;
+using Terms = Vector<Term>;
 
 /// A term, a list that becomes an int64 vector, or a number, which takes the dtype of the last term beside
 /// it.
@@ -61,7 +61,7 @@ struct Operand {
   std::optional<Dims> list;
 };
 
-using Operands = std::vector<Operand>;
+using Operands = Vector<Operand>;
 
 /// An operator of the neutral model. At least one operand must be a term.
 Term op(std::string_view type, const Operands& operands, const AttributeList& attributes = {});

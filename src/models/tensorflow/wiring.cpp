@@ -76,7 +76,7 @@ std::string Wiring::nameOf(Edge edge) const {
 }
 
 NodeNumbers Wiring::sinks() const {
-  std::vector<bool> isRead(size());
+  Vector<bool> isRead(size());
   for (const NodeDef& node : function_.nodes) {
     for (const std::string& name : node.inputs) {
       if (const std::optional<Edge> edge = find(name)) isRead[edge->node] = true;

@@ -16,8 +16,8 @@ struct Edge {
   auto operator<=>(const Edge&) const = default;
 };
 
-using Edges = std::vector<Edge>;
-using NodeNumbers = std::vector<size_t>;
+using Edges = Vector<Edge>;
+using NodeNumbers = Vector<size_t>;
 
 /// A graph or function with its names resolved.
 class Wiring {
@@ -45,7 +45,7 @@ class Wiring {
   std::unordered_map<std::string_view, size_t> numbers_;
   /// Resolved when first asked for, since a graph that was cut by hand may have loose ends that nothing
   /// needs.
-  mutable std::vector<std::optional<Edges>> inputs_;
+  mutable Vector<std::optional<Edges>> inputs_;
 };
 
 }  // namespace reflexarc::tensorflow

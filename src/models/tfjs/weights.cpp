@@ -24,8 +24,8 @@ struct Weight {
 
 /// Its shards are one run of bytes, cut anywhere.
 struct Group {
-  std::vector<std::string> paths;
-  std::vector<Weight> weights;
+  Vector<std::string> paths;
+  Vector<Weight> weights;
 };
 
 Tensor realValues(const Weight& weight, const Tensor& stored, Dtype dtype) {
@@ -76,7 +76,7 @@ class WeightsReader : public Reader {
 
   void feed(Bytes chunk) override {
     shardSizes_.back() += chunk.size();
-    const std::vector<Weight>& weights = groups_[group_].weights;
+    const Vector<Weight>& weights = groups_[group_].weights;
     for (; weight_ < weights.size(); ++weight_) {
       const Weight& weight = weights[weight_];
       if (!(weight.stored.dtype == Dtype::String ? takeStrings(weight, chunk) : takeNumbers(weight, chunk)))
@@ -143,7 +143,7 @@ class WeightsReader : public Reader {
   }
 
   bool takeStrings(const Weight& weight, Bytes& chunk) {
-    std::vector<std::string>& strings = collector_.entry(weight.entry).strings;
+    Vector<std::string>& strings = collector_.entry(weight.entry).strings;
     while (std::ssize(strings) < elementCount(weight.stored.shape)) {
       if (!gather(text_, chunk, kStringLengthBytes)) return false;
       if (!gather(text_, chunk, kStringLengthBytes + littleEndian(asBytes(text_).first(kStringLengthBytes))))
@@ -158,7 +158,7 @@ class WeightsReader : public Reader {
   /// one.
   [[noreturn]] void failShort(const Group& group) const {
     const uint64_t largest = *std::max_element(shardSizes_.begin(), shardSizes_.end());
-    std::vector<std::string> suspects;
+    Vector<std::string> suspects;
     for (size_t at = 0; at + 1 < shardSizes_.size(); ++at) {
       if (shardSizes_[at] < largest || shardSizes_.size() == 2) suspects.push_back(group.paths[at]);
     }
@@ -169,12 +169,12 @@ class WeightsReader : public Reader {
   }
 
   Collector& collector_;
-  std::vector<Group> groups_;
+  Vector<Group> groups_;
   uint64_t storedBytes_ = 0;
 
   size_t group_ = 0;
   /// Of the group's shards so far.
-  std::vector<uint64_t> shardSizes_;
+  Vector<uint64_t> shardSizes_;
   size_t weight_ = 0;
   Tensor stored_;
   size_t filled_ = 0;

@@ -17,19 +17,19 @@ Signature signatureOfMainGraph(const Subgraph& main) {
 }
 
 /// Adds the tensors that `names` mean and that are not yet among the ports.
-void addCuts(std::vector<Port>& ports, const Subgraph& subgraph, const Names& names) {
+void addCuts(Vector<Port>& ports, const Subgraph& subgraph, const Names& names) {
   for (const std::string& name : names) {
     const auto tensor = std::ranges::find_if(subgraph.tensors, [&](const TensorInfo& info) {
       return info.name == name || portName(info) == name;
     });
     if (tensor == subgraph.tensors.end() || std::ranges::count(ports, name, &Port::key) != 0) continue;
     const int64_t number = tensor - subgraph.tensors.begin();
-    std::erase_if(ports, [&](const Port& port) { return port.tensor == number; });
+    eraseIf(ports, [&](const Port& port) { return port.tensor == number; });
     ports.push_back({name, number});
   }
 }
 
-Json quantizationOf(const Subgraph& subgraph, const std::vector<Port>& ports) {
+Json quantizationOf(const Subgraph& subgraph, const Vector<Port>& ports) {
   Json::Map entries;
   for (const Port& port : ports) {
     const Quantization& quantization = subgraph.tensors[port.tensor].quantization;
@@ -87,7 +87,7 @@ class LiteImporter final : public models::Importer {
   }
 
   /// Several signatures are translated together only to gather their weights.
-  models::Model translate(std::vector<Signature> signatures) const {
+  models::Model translate(Vector<Signature> signatures) const {
     const Names names = signatureNames();
     Signature& first = signatures[0];
     const Subgraph& subgraph = lite_.subgraphs[first.subgraph];

@@ -6,7 +6,7 @@
 namespace reflexarc::tflite {
 
 Items Interpreter::call(Library& library, int64_t subgraph, const Items& arguments) {
-  const std::vector<Subgraph>& all = library.model.subgraphs;
+  const Vector<Subgraph>& all = library.model.subgraphs;
   if (subgraph < 0 || subgraph >= std::ssize(all) || all[subgraph].inputs.size() != arguments.size()) {
     fail(ErrorCode::Format, "there is no subgraph {} with {} inputs", subgraph, arguments.size());
   }

@@ -44,8 +44,8 @@ class Interpreter {
  private:
   void runOperation(const Operation& operation);
 
-  std::vector<std::optional<Item>> values_;
-  std::vector<bool> isGiven_;
+  Vector<std::optional<Item>> values_;
+  Vector<bool> isGiven_;
 };
 
 }  // namespace reflexarc::tflite

@@ -49,7 +49,7 @@ class Parser {
     bytesLeft_ -= bytes;
   }
 
-  std::vector<FlatTable> tables(const FlatTable& table, size_t field) {
+  Vector<FlatTable> tables(const FlatTable& table, size_t field) {
     constexpr size_t kSmallestTable = 16;
     spend(table.elements(field, 4).size() / 4 * kSmallestTable);
     return table.tables(field);
@@ -74,8 +74,8 @@ class Parser {
     return numbers;
   }
 
-  std::vector<Port> parsePorts(const FlatTable& signature, size_t field, size_t count) {
-    std::vector<Port> ports;
+  Vector<Port> parsePorts(const FlatTable& signature, size_t field, size_t count) {
+    Vector<Port> ports;
     for (const FlatTable& port : tables(signature, field)) {
       ports.push_back({text(port, 0), port.scalar<uint32_t>(1)});
       checkNumber(ports.back().tensor, count, "tensor");
@@ -146,8 +146,8 @@ class Parser {
 
   FlatTable root_;
   uint64_t bytesLeft_;
-  std::vector<Bytes> buffers_;
-  std::vector<FlatTable> codes_;
+  Vector<Bytes> buffers_;
+  Vector<FlatTable> codes_;
 };
 
 }  // namespace

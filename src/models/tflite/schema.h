@@ -17,7 +17,7 @@ inline constexpr int64_t kNoTensor = -1;
 /// A real number is scale * (integer - zeroPoint).
 struct Quantization {
   /// One for the tensor, or one for each index of `axis`. Empty if it is not quantised.
-  std::vector<double> scales;
+  Vector<double> scales;
   Dims zeroPoints;
   int64_t axis = 0;
 
@@ -52,11 +52,11 @@ struct Operation {
 };
 
 struct Subgraph {
-  std::vector<TensorInfo> tensors;
+  Vector<TensorInfo> tensors;
   Dims inputs;
   Dims outputs;
   /// In the order in which they run.
-  std::vector<Operation> operations;
+  Vector<Operation> operations;
 };
 
 struct Port {
@@ -67,15 +67,15 @@ struct Port {
 struct Signature {
   std::string name;
   size_t subgraph = 0;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  Vector<Port> inputs;
+  Vector<Port> outputs;
 };
 
 struct LiteModel {
   std::string description;
   /// At least one.
-  std::vector<Subgraph> subgraphs;
-  std::vector<Signature> signatures;
+  Vector<Subgraph> subgraphs;
+  Vector<Signature> signatures;
 };
 
 LiteModel parseModel(Bytes file);

@@ -60,7 +60,7 @@ bool isUniform(const Subgraph& subgraph, const Operation& operation) {
 std::optional<Items> translateFlex(Interpreter& interpreter, const Operation& operation) {
   Step step(interpreter, operation, true);
   step.translation.spend(operation.customOptions.size() / 64);
-  const std::vector<std::string_view> parts = flexStrings(operation.customOptions);
+  const Vector<std::string_view> parts = flexStrings(operation.customOptions);
   if (parts.size() != 2) fail(ErrorCode::Format, "its options are not a name and a node");
   step.node.op = parts[0];
   step.node.attributes = tensorflow::parseNodeDef(asBytes(parts[1])).attributes;

@@ -18,7 +18,7 @@ namespace {
 class Densifier {
  public:
   Densifier(const TensorInfo& info, const Tensor& dense) : info_(info), dense_(dense), rest_(info.data) {
-    const std::vector<FlatTable> levels = info.sparsity.tables(2);
+    const Vector<FlatTable> levels = info.sparsity.tables(2);
     const Dims order = info.sparsity.integers<int32_t>(0);
     const Dims blocked = info.sparsity.integers<int32_t>(1);
     const int64_t rank = std::ssize(info.shape);
@@ -88,7 +88,7 @@ class Densifier {
   const TensorInfo& info_;
   const Tensor& dense_;
   Bytes rest_;
-  std::vector<Level> levels_;
+  Vector<Level> levels_;
   int64_t visitsLeft_ = 0;
 };
 

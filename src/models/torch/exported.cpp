@@ -78,9 +78,9 @@ class Translator {
   Json treeOf(const char* key) const { return parseJson(calling_[key].asString()).at(1); }
 
   /// For each leaf of (args, kwargs), its place under the name of its argument.
-  std::vector<Path> inputPaths() const {
+  Vector<Path> inputPaths() const {
     const Json names = calling_["forward_arg_names"];
-    std::vector<Path> paths;
+    Vector<Path> paths;
     visitLeaves(treeOf("in_spec"), {}, [&](const Path& path) {
       if (path.size() < 2) fail(ErrorCode::Format, "the program's arguments are not (args, kwargs)");
       paths.emplace_back(path.begin() + 1, path.end());
@@ -120,7 +120,7 @@ class Translator {
   }
 
   Values makeInputs() {
-    const std::vector<Path> paths = inputPaths();
+    const Vector<Path> paths = inputPaths();
     size_t next = 0;
     Values inputs;
     const Json specs = module_["signature"]["input_specs"];
@@ -286,7 +286,7 @@ class Translator {
 
     constexpr int64_t kKeyword = 2;
     Arguments arguments;
-    std::vector<Json> graphs;
+    Vector<Json> graphs;
     for (const Json& input : inputs.asList()) {
       const Json graph = input["arg"]["as_graph"]["graph"];
       if (!graph.isNull()) {
@@ -317,7 +317,7 @@ class Translator {
     return result;
   }
 
-  Value runHigherOrder(std::string_view op, const std::vector<Json>& graphs, const Values& arguments) {
+  Value runHigherOrder(std::string_view op, const Vector<Json>& graphs, const Values& arguments) {
     const auto itemsAt = [&](size_t at) {
       const Items items = tracer_.itemsOf(arguments[at]);
       return Values(items.begin(), items.end());

@@ -35,7 +35,7 @@ class ChainBuilder {
 
  private:
   Views views_;
-  std::vector<Link> links_;
+  Vector<Link> links_;
 };
 
 /// Moves the operation into the product or chain that gives the operand at index `carried`.

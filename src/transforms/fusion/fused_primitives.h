@@ -21,10 +21,10 @@ inline constexpr int kCarried = -1;
 /// The settings of an operator that reads through views.
 struct Fused {
   /// One for each input, and then those of the output.
-  std::vector<Layout> layouts{};
+  Vector<Layout> layouts{};
   Shape shape{};
   /// Of kChain.
-  std::vector<Link> links{};
+  Vector<Link> links{};
   /// Of the products; Copy is none. `parameter` is its second operand.
   Operation activation = Operation::Copy;
   double parameter = 0;

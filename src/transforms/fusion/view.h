@@ -47,7 +47,7 @@ struct View {
   View reshaped(const Shape& target) const;
 };
 
-using Views = std::vector<View>;
+using Views = Vector<View>;
 
 /// A row-major `source` that holds a tensor of `shape` with its axes in `order`.
 View storedInOrder(const Value& source, const Shape& shape, const Dims& order);

@@ -36,7 +36,7 @@ double tapWeight(int64_t tile, int64_t point, int64_t tap) {
 View transformedWeights(const View& weights, int64_t tile) {
   constexpr int64_t kTaps = int64_t{kWinogradTaps} * kWinogradTaps;
   const int64_t span = tile + 2;
-  std::vector<double> factors;
+  Vector<double> factors;
   for (int64_t product = 0; product < span * span; ++product) {
     for (int64_t tap = 0; tap < kTaps; ++tap)
       factors.push_back(tapWeight(tile, product / span, tap / kWinogradTaps) *

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <fstream>
 #include <sstream>
 
@@ -95,8 +96,8 @@ struct Fixture {
   }
 };
 
-std::vector<Fixture> readableFixtures() {
-  std::vector<Fixture> fixtures;
+Vector<Fixture> readableFixtures() {
+  Vector<Fixture> fixtures;
   for (const char* folder : {"torch", "numpy", "safetensors", "tensorflow"}) {
     const Json listed = parseJson(readFixture(format("formats/{}/expected.json", folder)));
     for (const auto& [name, tensors] : listed.asMap()) {
@@ -112,7 +113,7 @@ TEST(Readers, GiveTheFrameworksValuesInChunksOfAnySize) {
   Random random(1);
   const Chunker chunkers[] = {wholeFile, [] { return 1; }, [&] { return 1 + random.bits() % 7; },
                               [&] { return 1 + random.bits() % 300; }};
-  const std::vector<Fixture> fixtures = readableFixtures();
+  const Vector<Fixture> fixtures = readableFixtures();
   ASSERT_GT(fixtures.size(), 30U);
   for (const Fixture& fixture : fixtures) {
     for (const Chunker& chunker : chunkers) {
@@ -327,7 +328,7 @@ TEST(Names, CompanionsStayInsideTheFolder) {
 }
 
 TEST(Names, TheFileThatNamesOthersComesFirst) {
-  using Names = std::vector<std::string>;
+  using Names = Vector<std::string>;
   EXPECT_EQ(entryFilesAmong({"m.onnx.data", "._m.onnx", "M.ONNX"}, true), Names{"M.ONNX"});
   EXPECT_EQ(entryFilesAmong({"a.safetensors", "b.safetensors", "m.safetensors.index.json"}, true),
             Names{"m.safetensors.index.json"});

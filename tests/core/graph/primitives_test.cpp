@@ -19,11 +19,11 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
 using In = const Values&;
-using Tensors = std::vector<Tensor>;
+using Tensors = Vector<Tensor>;
 
 struct Example {
   std::string name;
-  std::vector<Shape> shapes;
+  Vector<Shape> shapes;
   std::function<Value(In)> build;
 };
 
@@ -39,8 +39,8 @@ Value lowered(In in, const Shape& shape, const std::function<Value(In)>& build) 
                   {{Dtype::Float64, shape}})[0];
 }
 
-std::vector<Example> elementwiseExamples() {
-  std::vector<Example> all;
+Vector<Example> elementwiseExamples() {
+  Vector<Example> all;
   using Unary = Value (*)(const Value&);
   for (const Unary function : std::initializer_list<Unary>{
            identity, neg, ops::abs, sign, ops::floor, ops::ceil, ops::round, ops::exp, ops::expm1, ops::sin,
@@ -66,8 +66,8 @@ std::vector<Example> elementwiseExamples() {
   return all;
 }
 
-std::vector<Example> structuralExamples() {
-  std::vector<Example> all = {
+Vector<Example> structuralExamples() {
+  Vector<Example> all = {
       {"stopGradient", {{3}}, [](In x) { return x[0] * stopGradient(ops::floor(x[0])); }},
       {"straightThrough",
        {{3}},
@@ -188,8 +188,8 @@ std::vector<Example> structuralExamples() {
   return all;
 }
 
-std::vector<Example> examples() {
-  std::vector<Example> all = elementwiseExamples();
+Vector<Example> examples() {
+  Vector<Example> all = elementwiseExamples();
   for (Example& example : structuralExamples()) all.push_back(std::move(example));
   return all;
 }
@@ -197,7 +197,7 @@ std::vector<Example> examples() {
 class Primitives : public testing::Test {
  protected:
   Tensor noise(const Shape& shape) {
-    std::vector<double> values(elementCount(shape));
+    Vector<double> values(elementCount(shape));
     for (double& value : values) value = random.uniform(-1.5, 1.5);
     return Tensor::fromReals(Dtype::Float64, shape, values);
   }
@@ -214,9 +214,9 @@ class Primitives : public testing::Test {
 
   std::function<Tensors()> compile(const Values& outputs) {
     CallableDefinition definition;
-    definition.inputs = {Structure::list(std::vector<Structure>(inputs.size())), inputs};
+    definition.inputs = {Structure::list(Vector<Structure>(inputs.size())), inputs};
     definition.positional = true;
-    definition.outputs = {Structure::list(std::vector<Structure>(outputs.size())), outputs};
+    definition.outputs = {Structure::list(Vector<Structure>(outputs.size())), outputs};
     definition.options.onUnusedInput = OnUnusedInput::Ignore;
     return [this, callable = std::make_shared<Callable>(context, definition)] {
       return callable->call({data.begin(), data.end()}).leaves;
@@ -256,21 +256,21 @@ class Primitives : public testing::Test {
 };
 
 /// Those that a specialised graph can hold before it is fused, but for the ones with tests of their own.
-std::vector<const Primitive*> allPrimitives() {
+Vector<const Primitive*> allPrimitives() {
   using namespace prim;  // NOLINT(google-build-using-namespace)
-  std::vector<const Primitive*> all = {&kIdentity,  &kStopGradient, &kStraightThrough,
-                                       &kExample,   &kCast,         &kWhere,
-                                       &kReshape,   &kBroadcast,    &kTranspose,
-                                       &kSlice,     &kPad,          &kConcat,
-                                       &kGather,    &kScatter,      &kSum,
-                                       &kMax,       &kMin,          &kProd,
-                                       &kArgMax,    &kCumSum,       &kArgSort,
-                                       &kMatmul,    &kUnfold,       &kFold,
-                                       &kRandom,    &kCond,         &kLoop,
-                                       &kScan,      &kSoftmax,      &kLogSoftmax,
-                                       &kNormalize, &kConv,         &kConvTranspose,
-                                       &kMaxPool,   &kSumPool,      &kLstmCell,
-                                       &kGruCell};
+  Vector<const Primitive*> all = {&kIdentity,  &kStopGradient, &kStraightThrough,
+                                  &kExample,   &kCast,         &kWhere,
+                                  &kReshape,   &kBroadcast,    &kTranspose,
+                                  &kSlice,     &kPad,          &kConcat,
+                                  &kGather,    &kScatter,      &kSum,
+                                  &kMax,       &kMin,          &kProd,
+                                  &kArgMax,    &kCumSum,       &kArgSort,
+                                  &kMatmul,    &kUnfold,       &kFold,
+                                  &kRandom,    &kCond,         &kLoop,
+                                  &kScan,      &kSoftmax,      &kLogSoftmax,
+                                  &kNormalize, &kConv,         &kConvTranspose,
+                                  &kMaxPool,   &kSumPool,      &kLstmCell,
+                                  &kGruCell};
   const std::set<const Primitive*> madeByFusion = {&kCopy,      &kFromBytes, &kSilu,
                                                    &kFlushTiny, &kPrelu,     &kOverwrite};
   for (const Primitive& primitive : kElementwise) {

@@ -8,7 +8,7 @@ namespace reflexarc {
 namespace {
 
 // A table whose field 0 is the int32 7, field 1 is absent, and field 2 is the int16s 5 and -2.
-const std::vector<uint8_t> kTable = {
+const Vector<uint8_t> kTable = {
     16, 0, 0,  0,                              // the root
     10, 0, 12, 0, 4, 0, 0,   0,   8, 0, 0, 0,  // the vtable, and padding
     12, 0, 0,  0, 7, 0, 0,   0,   4, 0, 0, 0,  // the table
@@ -16,7 +16,7 @@ const std::vector<uint8_t> kTable = {
 };
 
 // The vector of "ab" and "c".
-const std::vector<uint8_t> kStrings = {2, 'a', 'b', 0, 1, 'c', 0, 2, 7, 4, 20, 20, 4, 40, 1};
+const Vector<uint8_t> kStrings = {2, 'a', 'b', 0, 1, 'c', 0, 2, 7, 4, 20, 20, 4, 40, 1};
 
 std::optional<ErrorCode> codeOf(const std::function<void()>& read) {
   try {
@@ -39,22 +39,22 @@ TEST(FlatBuffers, ReadsFieldsAndGivesDefaultsForAbsentOnes) {
 
 TEST(FlatBuffers, EveryCutIsTruncated) {
   for (size_t size = 0; size < kTable.size(); ++size) {
-    const std::vector<uint8_t> cut(kTable.begin(), kTable.begin() + size);
+    const Vector<uint8_t> cut(kTable.begin(), kTable.begin() + size);
     EXPECT_EQ(codeOf([&] { FlatTable::root(cut).integers<int16_t>(2); }), ErrorCode::Truncated) << size;
   }
 }
 
 TEST(FlatBuffers, AVtableBeforeTheFileIsMalformed) {
-  std::vector<uint8_t> damaged = kTable;
+  Vector<uint8_t> damaged = kTable;
   damaged[16] = 17;
   EXPECT_EQ(codeOf([&] { FlatTable::root(damaged); }), ErrorCode::Format);
 }
 
 TEST(FlexBuffers, ReadsStringsAndStaysInsideADamagedBuffer) {
-  EXPECT_EQ(flexStrings(kStrings), (std::vector<std::string_view>{"ab", "c"}));
+  EXPECT_EQ(flexStrings(kStrings), (Vector<std::string_view>{"ab", "c"}));
   for (size_t at = 0; at < kStrings.size(); ++at) {
     for (const uint8_t byte : {0, 9, 23, 43, 255}) {
-      std::vector<uint8_t> damaged = kStrings;
+      Vector<uint8_t> damaged = kStrings;
       damaged[at] = byte;
       EXPECT_EQ(codeOf([&] { flexStrings(damaged); }).value_or(ErrorCode::Format), ErrorCode::Format);
     }

@@ -10,7 +10,7 @@
 namespace reflexarc::nn {
 namespace {
 
-using Reals = std::vector<double>;
+using Reals = Vector<double>;
 
 class Networks : public testing::Test {
  protected:

@@ -125,7 +125,7 @@ TEST(Onnx, GivesWhatOnnxRuntimeGives) {
 }
 
 TEST(Onnx, ReadsTheSameInChunksOfAnySize) {
-  std::vector<std::string> files = {fixture("policy.onnx"), fixture("external.onnx")};
+  Vector<std::string> files = {fixture("policy.onnx"), fixture("external.onnx")};
   for (const Json& one : casesOf("graphs.jsonl")) files.push_back(decodeBase64(one["onnx"].asString()));
   for (const std::string& file : files) {
     ASSERT_TRUE(mayBeOnnx(asBytes(file)));
@@ -170,7 +170,7 @@ TEST(Onnx, TakesFieldsUnpackedAndInAnyOrder) {
       "\x3a\x13\x2a\x11\x25\x00\x00\x80\x3f\x42\x01w\x25\x00\x00\x00\x40\x10\x01\x08\x02\x42\x02\x10\x0d\x08"
       "\x07",
       27);
-  EXPECT_EQ(read(file)->importer->takeWeights().find("w")->tensor.reals(), (std::vector<double>{1, 2}));
+  EXPECT_EQ(read(file)->importer->takeWeights().find("w")->tensor.reals(), (Vector<double>{1, 2}));
 }
 
 std::string describeForm(const Operator& op) {

@@ -19,7 +19,7 @@
 namespace reflexarc {
 namespace {
 
-using Reals = std::vector<double>;
+using Reals = Vector<double>;
 
 std::string codeOf(const std::function<void()>& action) {
   try {
@@ -140,7 +140,7 @@ TEST_F(Runtime, DebugModeCatchesAKernelThatIsWrong) {
   const auto run = [&](float error) {
     const Tensor x = Tensor::fromReals(Dtype::Float32, {2}, {1, 2});
     const Tensor out = Tensor::fromReals(Dtype::Float32, {2}, {error - 1, error - 2});
-    checkAgainstReference(y.node(), std::vector<void*>{x.data(), out.data()}.data());
+    checkAgainstReference(y.node(), Vector<void*>{x.data(), out.data()}.data());
   };
   EXPECT_EQ(codeOf([&] { run(1e-6F); }), "none");
   EXPECT_EQ(codeOf([&] { run(0.1F); }), "mismatch");

@@ -108,7 +108,7 @@ Value dot(Call& call) {
   const Dims given = call["axes"].asDims();
   if (inputs.size() != 2 || given.empty()) fail(ErrorCode::Format, "it takes two inputs and their axes");
   Refs factors;
-  std::vector<std::string> terms;
+  Vector<std::string> terms;
   std::string kept = "a";
   char next = 'b';
   for (const Value& x : inputs) {

@@ -7,7 +7,7 @@
 namespace reflexarc::keras {
 namespace {
 
-void addNumbers(const Json& literal, const Shape& shape, size_t axis, std::vector<double>& numbers) {
+void addNumbers(const Json& literal, const Shape& shape, size_t axis, Vector<double>& numbers) {
   if (axis == shape.size()) {
     numbers.push_back(literal.is(Json::Kind::Bool) ? static_cast<double>(literal.asBool())
                                                    : literal.asNumber());
@@ -93,7 +93,7 @@ Tensor tensorOf(const Json& literal, Dtype dtype) {
   for (Json level = data; level.is(Json::Kind::List); level = level.at(0))
     shape.push_back(std::ssize(level.asList()));
   checkRank(shape);
-  std::vector<double> numbers;
+  Vector<double> numbers;
   addNumbers(data, shape, 0, numbers);
   return Tensor::fromReals(dtype, shape, numbers);
 }

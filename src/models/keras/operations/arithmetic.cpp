@@ -233,7 +233,7 @@ Value matmul(Call& call) {
     const auto isSet = [&](const Argument& named) {
       return indexOfWord(flags[at], named.key) >= 0 && named.literal.boolOr(false);
     };
-    const std::vector<Argument>& named = call.arguments().named;
+    const Vector<Argument>& named = call.arguments().named;
     if (std::any_of(named.begin(), named.end(), isSet))
       operands[at].ref = swapAxes(call.b, operands[at], -1, -2);
   }
@@ -244,10 +244,10 @@ Value matmul(Call& call) {
 }
 
 Value einsum(Call& call) {
-  std::vector<Argument> arguments = call.arguments().positional;
+  Vector<Argument> arguments = call.arguments().positional;
   const std::string equation = textOf(settingOf(call, kByName, "subscripts equation"));
   if (equation.empty()) call.refuse("whose operands Keras 2 did not save");
-  if (arguments.size() == 1 && !arguments[0].value) arguments = std::vector(arguments[0].items);
+  if (arguments.size() == 1 && !arguments[0].value) arguments = Vector(arguments[0].items);
   const Values operands = commonOperands(call, arguments);
   Refs inputs;
   Dims ranks;

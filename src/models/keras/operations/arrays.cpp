@@ -109,7 +109,7 @@ Value flipAxes(Call& call) {
 
 Values listOperand(const Call& call) {
   const Argument list = call.argument(0, "xs x values");
-  return commonOperands(call, list.value ? std::vector{list} : list.items);
+  return commonOperands(call, list.value ? Vector{list} : list.items);
 }
 
 Value concatenate(Call& call) {

@@ -55,7 +55,7 @@ Value applyRange(const Call& call, const Value& x, int64_t axis, const Subscript
   return y;
 }
 
-Value applySubscripts(const Call& call, const std::vector<Subscript>& subscripts) {
+Value applySubscripts(const Call& call, const Vector<Subscript>& subscripts) {
   Value x = firstOperand(call);
   if (subscripts.size() > 2 * kMaxRank) fail(ErrorCode::Format, "its subscript is too long");
   const int64_t elided = x.rank - std::count_if(subscripts.begin(), subscripts.end(),
@@ -88,7 +88,7 @@ Value applySubscripts(const Call& call, const std::vector<Subscript>& subscripts
 Value getItem(Call& call) {
   const Argument key = call.argument(1, "key slice_spec");
   if (!key.literal.is(Json::Kind::List)) return applySubscripts(call, {subscriptOf(key)});
-  std::vector<Subscript> subscripts;
+  Vector<Subscript> subscripts;
   for (const Argument& item : key.items) subscripts.push_back(subscriptOf(item));
   return applySubscripts(call, subscripts);
 }
@@ -97,7 +97,7 @@ Value stridedSlice(Call& call) {
   const Json starts = settingOf(call, 1, "begin");
   const Json stops = settingOf(call, 2, "end");
   const Json steps = settingOf(call, 3, "strides");
-  std::vector<Subscript> subscripts;
+  Vector<Subscript> subscripts;
   for (size_t at = 0; at < std::min(starts.asList().size(), 2 * kMaxRank + 1); ++at) {
     const auto isSet = [&](const char* mask) {
       return (settingOf(call, kByName, mask).integerOr(0) >> at & 1) != 0;

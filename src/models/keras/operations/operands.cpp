@@ -32,7 +32,7 @@ Arguments nodeArguments(const Json& config, const Arguments& given) {
   Arguments arguments;
   for (const Value& x : Argument{.items = given.positional}.tensors())
     arguments.positional.push_back({.value = x});
-  std::vector<Argument>& inputs = arguments.positional;
+  Vector<Argument>& inputs = arguments.positional;
   const Json constants = config["constants"];
   for (size_t at = 0; at <= inputs.size(); ++at) {
     const Json* constant = constants.find(format("{}", at));
@@ -55,7 +55,7 @@ Arguments nodeArguments(const Json& config, const Arguments& given) {
 Dtype constantDtype(const Json& literal, Dtype like) {
   if (literal.is(Json::Kind::Bool)) return Dtype::Bool;
   if (isFloat(like)) return like;
-  const std::vector<double> numbers = tensorOf(literal, Dtype::Float64).reals();
+  const Vector<double> numbers = tensorOf(literal, Dtype::Float64).reals();
   if (std::any_of(numbers.begin(), numbers.end(), [](double number) { return number != std::trunc(number); }))
     return Dtype::Float32;
   return like == Dtype::Bool ? Dtype::Int32 : like;
@@ -94,7 +94,7 @@ Value firstOperand(const Call& call) {
   return operandOf(call, call.argument(0, "x x1 a input inputs tensor"));
 }
 
-Values commonOperands(const Call& call, const std::vector<Argument>& arguments) {
+Values commonOperands(const Call& call, const Vector<Argument>& arguments) {
   if (arguments.empty()) fail(ErrorCode::Format, "it has no operands");
   std::optional<Dtype> dtype;
   for (const Value& x : Argument{.items = arguments}.tensors())

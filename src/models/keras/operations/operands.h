@@ -17,7 +17,7 @@ Value operandOf(const Call& call, const Argument& argument, Dtype like = Dtype::
 Value firstOperand(const Call& call);
 
 /// In the one dtype that holds them all. Constants do not widen it.
-Values commonOperands(const Call& call, const std::vector<Argument>& arguments);
+Values commonOperands(const Call& call, const Vector<Argument>& arguments);
 
 /// An argument that must be plain data.
 Json settingOf(const Call& call, size_t position, std::string_view names);

@@ -44,8 +44,8 @@ Shape sizesOf(const Term& term, const Dims& labels) {
 }
 
 /// The labels of each input, and last those of the output if `hasOutput` comes back true.
-std::vector<Dims> parse(std::string_view equation, bool& hasOutput) {
-  std::vector<Dims> terms(1);
+Vector<Dims> parse(std::string_view equation, bool& hasOutput) {
+  Vector<Dims> terms(1);
   for (size_t at = 0; at < equation.size(); ++at) {
     const char letter = equation[at];
     const std::string_view rest = equation.substr(at);
@@ -125,7 +125,7 @@ Term contract(Term a, Term b, const Dims& needed) {
 
 Value einsum(std::string_view equation, const Values& operands) {
   bool hasOutput = false;
-  std::vector<Dims> labels = parse(equation, hasOutput);
+  Vector<Dims> labels = parse(equation, hasOutput);
   if (labels.size() != operands.size() + (hasOutput ? 1 : 0)) failEquation(equation);
 
   Dims all;

@@ -119,8 +119,8 @@ Value resizeAxis(const Call& call, const Value& x, const Axis& axis) {
                     y);
 }
 
-std::vector<double> demandReals(const Call& call, size_t input) {
-  return call.has(input) ? demand(call[input]).reals() : std::vector<double>{};
+Vector<double> demandReals(const Call& call, size_t input) {
+  return call.has(input) ? demand(call[input]).reals() : Vector<double>{};
 }
 
 /// Cubic weights overshoot the range of their inputs.
@@ -134,11 +134,11 @@ Value resize(Call& call) {
   Value x = call[0];
   const Dims axes = call.attribute("axes") != nullptr ? call.axes(4, x.rank()) : ops::allAxes(x);
   const Attribute* stated = call.attribute("scales");
-  std::vector<double> scales =
+  Vector<double> scales =
       stated != nullptr ? stated->reals : demandReals(call, call.inputs().size() == 2 ? 1 : 2);
   const Dims sizes = call.demandIntegers(3);
   const bool crops = coordinatesOf(call) == kCrop;
-  const std::vector<double> region = crops ? demandReals(call, 1) : std::vector<double>{};
+  const Vector<double> region = crops ? demandReals(call, 1) : Vector<double>{};
   if (scales.size() + sizes.size() != axes.size() || (!scales.empty() && !sizes.empty()) ||
       (crops && region.size() != 2 * axes.size())) {
     fail(ErrorCode::Shape, "its scales, sizes or region do not fit {} axes", axes.size());

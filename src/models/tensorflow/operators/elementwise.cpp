@@ -56,7 +56,7 @@ Item timesLog(Call& call) {
 }
 
 Item bucketize(Call& call) {
-  const std::vector<double>& boundaries = call.node["boundaries"].reals;
+  const Vector<double>& boundaries = call.node["boundaries"].reals;
   const Term edges = call.term(
       call.builder.constant(Tensor::fromReals(Dtype::Float64, {std::ssize(boundaries)}, boundaries)));
   const Term isPast = op("GreaterOrEqual", {call[0].cast(Dtype::Float64).unsqueeze(-1), edges});

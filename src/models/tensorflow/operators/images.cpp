@@ -91,7 +91,7 @@ Item suppress(Call& call) {
   const Term most = call[2].asSizes();
   const Term threshold = call.has(4) ? call[4] : call.term(call.builder.scalar(-INFINITY));
   const Tensor* sigma = givesScores ? call[5].constant() : nullptr;
-  const bool mayBeSoft = givesScores && (sigma == nullptr || sigma->reals() != std::vector<double>{0});
+  const bool mayBeSoft = givesScores && (sigma == nullptr || sigma->reals() != Vector<double>{0});
   const auto trip = [&](const Refs& parameters) {
     const Term scores = call.term(parameters[2]);
     const Term best = op("ArgMax", {scores}, {{"keepdims", 0}});

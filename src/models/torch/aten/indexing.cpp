@@ -5,7 +5,7 @@ namespace reflexarc::torch {
 namespace {
 
 /// The tensors of `x[:, a, b]`, each with its axis.
-using Subscripts = std::vector<std::pair<int64_t, Term>>;
+using Subscripts = Vector<std::pair<int64_t, Term>>;
 
 Subscripts subscriptsOf(const Call& call) {
   Subscripts subscripts;

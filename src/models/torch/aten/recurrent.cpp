@@ -99,7 +99,7 @@ Value layers(const Call& call) {
 
   RecurrentSpec spec = specOf(call.name);
   Term x = isBatchFirst ? call.tensor(0).swap(0, 1) : call.tensor(0);
-  std::vector<Terms> last(initial.size());
+  Vector<Terms> last(initial.size());
   for (int64_t layer = 0; layer < depth; ++layer) {
     if (drops && layer > 0) x = x.op("Dropout", {call.tensorLike(5, x), scalar(1, Dtype::Bool)});
     Terms sequences;

@@ -40,7 +40,7 @@ std::optional<AtenOperator> findDecomposition(Tracer& tracer, std::string_view n
 
 struct Arguments {
   Values positional;
-  std::vector<std::pair<std::string_view, Value>> keywords;
+  Vector<std::pair<std::string_view, Value>> keywords;
 };
 
 /// Translates one call; `name` has no namespace or overload. Without a translation, that is noted, and the

@@ -28,9 +28,9 @@ Value convolve(const Call& call, ConvolutionForm form, bool isTransposed) {
   if (rank == 0 && weight->stored) rank = std::ssize(weight->stored.shape()) - 2;
   if (rank == 0) rank = std::ssize(call.tracer.itemsOf(call[3]));
   if (rank < 1 || rank > 3) refuse("{} spatial axes", rank);
-  std::vector<Setting> settings = {{"strides", call.integers(3, rank, 1)},
-                                   {"dilations", call.integers(form.dilation, rank, 1)},
-                                   {"group", call.integer(form.groups, 1)}};
+  Vector<Setting> settings = {{"strides", call.integers(3, rank, 1)},
+                              {"dilations", call.integers(form.dilation, rank, 1)},
+                              {"group", call.integer(form.groups, 1)}};
   if (call[4].is(Kind::Text)) {
     settings.emplace_back("auto_pad", call.text(4, "") == "same" ? "SAME_UPPER" : "VALID");
   } else {
@@ -43,7 +43,7 @@ Value convolve(const Call& call, ConvolutionForm form, bool isTransposed) {
 }
 
 /// For (self, kernel_size, stride, padding). Without a stride, windows do not overlap.
-std::vector<Setting> poolWindow(const Call& call, bool roundsUp) {
+Vector<Setting> poolWindow(const Call& call, bool roundsUp) {
   const int64_t rank = call.spatialRank();
   const Tensor* stride = call.has(2) ? call.integers(2).literal() : nullptr;
   const bool hasStride = call.has(2) && (stride == nullptr || stride->size() > 0);
@@ -56,7 +56,7 @@ std::vector<Setting> poolWindow(const Call& call, bool roundsUp) {
 Value maxPool(const Call& call) {
   const int64_t rank = call.spatialRank();
   const Term x = call.tensor(0);
-  std::vector<Setting> settings = poolWindow(call, call.flag(5));
+  Vector<Setting> settings = poolWindow(call, call.flag(5));
   settings.emplace_back("dilations", call.integers(4, rank, 1));
   const Terms& both = call.draft.op("MaxPool", {batched(x, rank)}, settings, 2);
   const Term y = unbatched(both[0], x, rank);
@@ -68,7 +68,7 @@ Value maxPool(const Call& call) {
 Value averagePool(const Call& call) {
   if (call.has(6)) refuse("divisor_override");
   const int64_t rank = call.spatialRank();
-  std::vector<Setting> settings = poolWindow(call, call.flag(4));
+  Vector<Setting> settings = poolWindow(call, call.flag(4));
   settings.emplace_back("count_include_pad", call.flag(5, true));
   return unbatched(batched(call.tensor(0), rank).op("AveragePool", {}, settings), call.tensor(0), rank);
 }

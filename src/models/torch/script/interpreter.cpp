@@ -254,7 +254,7 @@ Value Interpreter::annotate(const Expression& type, const Expression& expression
 }
 
 std::optional<Value> Interpreter::callSpecial(const Expression& expression, Frame& frame) {
-  const std::vector<Expression>& parts = expression.parts;
+  const Vector<Expression>& parts = expression.parts;
   const std::string& name = parts[0].text;
   if (!parts[0].is(Form::Name) || parts.size() < 2) return std::nullopt;
   if (name == "uninitialized") return Kind::Uninitialized;

@@ -146,7 +146,7 @@ class Loader {
   Values tensors_;
   std::map<const Pickled*, Value> instances_;
   /// Objects that rebuild themselves from what was pickled, each with that.
-  std::vector<std::pair<Value, Value>> unfinished_;
+  Vector<std::pair<Value, Value>> unfinished_;
   bool hasWeights_ = false;
 };
 

@@ -17,7 +17,7 @@ struct ScriptFile {
   /// For each call in the pickles that rebuilds a tensor: that tensor's number in `tensors`. Calls that
   /// give the same elements have the same.
   std::map<const Pickled*, size_t> tensorNumbers;
-  std::vector<Tensor> tensors;
+  Vector<Tensor> tensors;
 };
 
 models::Model translateScript(const ScriptFile& file, const models::ImportRequest& request);

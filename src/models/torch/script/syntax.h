@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "core/vector.h"
 
 // The Python that TorchScript writes: every operator is a call, and a function returns only at its end.
 namespace reflexarc::torch {
@@ -39,7 +40,7 @@ struct Expression {
   std::string text;
   int64_t integer = 0;
   double real = 0;
-  std::vector<Expression> parts;
+  Vector<Expression> parts;
 };
 
 struct Parameter {
@@ -77,12 +78,12 @@ struct Statement {
   /// Of what is declared.
   Expression type;
   Expression value;
-  std::vector<Parameter> parameters;
-  std::vector<Statement> body;
-  std::vector<Statement> otherwise;
+  Vector<Parameter> parameters;
+  Vector<Statement> body;
+  Vector<Statement> otherwise;
 };
 
-using Statements = std::vector<Statement>;
+using Statements = Vector<Statement>;
 
 /// Throws `format` for bad indentation or an open bracket, and `limit` for what nests too deeply.
 Statements parseScript(std::string_view source);

@@ -3,7 +3,8 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
-#include <vector>
+
+#include "core/vector.h"
 
 // Parameters that own nothing, and a store for what they point to.
 namespace reflexarc::torch {
@@ -13,7 +14,7 @@ template <class T>
 struct ListOf : std::span<const T> {
   ListOf() = default;
   ListOf(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
-  ListOf(const std::vector<T>& items) : std::span<const T>(items) {}
+  ListOf(const Vector<T>& items) : std::span<const T>(items) {}
   ListOf(std::span<const T> items) : std::span<const T>(items) {}
 };
 
@@ -50,7 +51,7 @@ class Arena {
  private:
   using Owner = std::unique_ptr<void, void (*)(void*)>;
 
-  std::vector<Owner> objects_;
+  Vector<Owner> objects_;
 };
 
 }  // namespace reflexarc::torch

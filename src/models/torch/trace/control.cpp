@@ -47,9 +47,9 @@ struct Tracer::Side {
   std::pair<Term, bool> fact;
   Value result;
   std::optional<Raised> raised;
-  std::vector<std::string> unsupported;
+  Vector<std::string> unsupported;
   /// The older cells that it wrote, and what it left in them.
-  std::vector<Cell*> cells;
+  Vector<Cell*> cells;
   Values contents;
 };
 
@@ -161,7 +161,7 @@ void Tracer::replay(const Side& side) {
 }
 
 /// The contents of `cells` at the end of a side, and then its result.
-Values Tracer::freezeSide(const Side& side, const std::vector<Cell*>& cells, size_t start) {
+Values Tracer::freezeSide(const Side& side, const Vector<Cell*>& cells, size_t start) {
   const Draft::Visit visit(draft, *side.block);
   const size_t writeCount = journal_.size();
   facts_.push_back(side.fact);
@@ -175,9 +175,9 @@ Values Tracer::freezeSide(const Side& side, const std::vector<Cell*>& cells, siz
 }
 
 Value Tracer::joinSides(Term condition, Side (&sides)[2], size_t start) {
-  std::vector<Cell*> cells;
+  Vector<Cell*> cells;
   for (size_t side = 0; side < 2; ++side) {
-    const std::vector<Cell*>& others = sides[1 - side].cells;
+    const Vector<Cell*>& others = sides[1 - side].cells;
     for (Cell* cell : sides[side].cells) {
       const bool isInBoth = std::count(others.begin(), others.end(), cell) != 0;
       // A variable of one side alone ends with it.
@@ -229,8 +229,7 @@ Value Tracer::branch(const Value& condition, const Action& whenTrue, const Actio
   return sides[kept].result;
 }
 
-Value Tracer::rehearse(const Action& action,
-                       FunctionRef<bool(const std::vector<Cell*>&, const Values&)> accept) {
+Value Tracer::rehearse(const Action& action, FunctionRef<bool(const Vector<Cell*>&, const Values&)> accept) {
   for (;;) {
     const size_t start = ++clock_;
     Side side;
@@ -267,7 +266,7 @@ void Tracer::roll(const Value& trips, const Value& proceed, const Trip& trip) {
   Side exit;
   Values before;
   Terms parameters;
-  std::vector<Merger::Choice> steps;
+  Vector<Merger::Choice> steps;
   for (bool isStable = false; !isStable;) {
     body.nodes.clear();
     body.parameters = {draft.newTerm(body, varies), draft.newTerm(body, varies)};

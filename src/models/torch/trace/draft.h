@@ -50,7 +50,7 @@ struct DraftNode {
   const std::string* label = nullptr;
   Terms inputs;
   Terms outputs;
-  std::vector<Setting> settings;
+  Vector<Setting> settings;
   /// The branches of an `If`, or the body of a `Loop` and null.
   Block* blocks[2] = {};
   /// Takes the place of `type`.
@@ -60,7 +60,7 @@ struct DraftNode {
 struct Block {
   Block* outer = nullptr;
   Terms parameters;
-  std::vector<DraftNode*> nodes;
+  Vector<DraftNode*> nodes;
   Terms results;
 };
 
@@ -135,9 +135,9 @@ class Draft {
 
   ScopedValue<Draft*> isCurrent_;
   Block main_;
-  std::vector<Port*> ports_;
-  std::vector<Port*> outputs_;
-  std::vector<Port*> cutPoints_;
+  Vector<Port*> ports_;
+  Vector<Port*> outputs_;
+  Vector<Port*> cutPoints_;
   std::map<int64_t, Term> integers_;
   Block* block_ = &main_;
   size_t spent_ = 0;

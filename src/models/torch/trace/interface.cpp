@@ -13,7 +13,7 @@ class States {
   explicit States(Tracer& tracer) : tracer_(tracer) {}
 
   /// Makes state of the cells that a run both read and changed. Says whether there were any.
-  bool addChanged(const std::vector<Cell*>& cells, const Values& contents) {
+  bool addChanged(const Vector<Cell*>& cells, const Values& contents) {
     // Attributes come first: the tensor that one held may be out of reach once it is state.
     for (const bool takesElements : {false, true}) {
       const size_t count = carried_.size();
@@ -120,7 +120,7 @@ class States {
   }
 
   Tracer& tracer_;
-  std::vector<Carried> carried_;
+  Vector<Carried> carried_;
 };
 
 /// Says whether there was any: None gives no output, and no place in a list.
@@ -182,10 +182,9 @@ Value inputOf(Tracer& tracer, Kind kind, models::Path path, models::ValueType ty
 models::Model translateMethod(Tracer& tracer, const Tracer::Action& method) {
   States states(tracer);
   try {
-    const Value result =
-        tracer.rehearse(method, [&](const std::vector<Cell*>& cells, const Values& contents) {
-          return !states.addChanged(cells, contents);
-        });
+    const Value result = tracer.rehearse(method, [&](const Vector<Cell*>& cells, const Values& contents) {
+      return !states.addChanged(cells, contents);
+    });
     tracer.checkSupported();
     try {
       addOutputs(tracer, result, {"output"});

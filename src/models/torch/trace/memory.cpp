@@ -71,7 +71,7 @@ bool Tracer::isContiguous(const Value& tensor) const {
 
 void Tracer::mayAlias(const Value& tensor, Cell& other) {
   Cell& root = rootOf(other);
-  std::vector<Cell::Alias>& aliases = tensor.cell->aliases;
+  Vector<Cell::Alias>& aliases = tensor.cell->aliases;
   const auto add = [&](Cell* cell) {
     draft.spend(1 + aliases.size());
     for (const Cell::Alias& known : aliases) {

@@ -27,7 +27,7 @@ class Merger {
   /// To call once the merged values are in place.
   void noteAliases();
 
-  std::vector<Choice> choices;
+  Vector<Choice> choices;
   /// Whether a result is more general than the first side in a way that no choice shows.
   bool hasWidened = false;
 
@@ -46,7 +46,7 @@ class Merger {
   Block* blocks_[2];
   Block& home_;
   bool varies_;
-  std::vector<std::pair<Value, Cell*>> aliases_;
+  Vector<std::pair<Value, Cell*>> aliases_;
 };
 
 }  // namespace reflexarc::torch

@@ -12,7 +12,7 @@ struct Setting;
 struct Index;
 class Term;
 
-using Terms = std::vector<Term>;
+using Terms = Vector<Term>;
 using Settings = ListOf<Setting>;
 
 /// A tensor of the draft, whose shape and dtype are known only when the model is lowered. The default one

@@ -163,7 +163,7 @@ void Tracer::nameResult(std::string_view path, const Value& result) {
   if (elements && !elements->stored) draft.addCutPoint(path, elements);
 }
 
-void Tracer::addUnsupported(const std::vector<std::string>& notes) {
+void Tracer::addUnsupported(const Vector<std::string>& notes) {
   for (const std::string& note : notes) {
     draft.spend(unsupported_.size());
     if (std::count(unsupported_.begin(), unsupported_.end(), note) == 0) unsupported_.push_back(note);

@@ -91,7 +91,7 @@ class Tracer {
   void loop(const Value& trips, Value proceed, const Trip& trip);
   /// Runs `action` until `accept` takes a run, given the older cells that it wrote and their frozen contents.
   /// `accept` sees the cells as they were before, and the other runs leave no trace.
-  Value rehearse(const Action& action, FunctionRef<bool(const std::vector<Cell*>&, const Values&)> accept);
+  Value rehearse(const Action& action, FunctionRef<bool(const Vector<Cell*>&, const Values&)> accept);
   /// Fails a call in which the condition is false.
   void require(const Value& condition, const Raised& otherwise);
   void require(Term condition, std::string_view message);
@@ -130,15 +130,15 @@ class Tracer {
   void runSide(Side& side, size_t start, const Action& action);
   void replay(const Side& side);
   void undo(size_t writeCount, size_t start);
-  Values freezeSide(const Side& side, const std::vector<Cell*>& cells, size_t start);
+  Values freezeSide(const Side& side, const Vector<Cell*>& cells, size_t start);
   Value joinSides(Term condition, Side (&sides)[2], size_t start);
   void roll(const Value& trips, const Value& proceed, const Trip& trip);
-  void addUnsupported(const std::vector<std::string>& notes);
+  void addUnsupported(const Vector<std::string>& notes);
 
-  std::vector<Write> journal_;
+  Vector<Write> journal_;
   /// Conditions that hold in the present branch, or fail there.
-  std::vector<std::pair<Term, bool>> facts_;
-  std::vector<std::string> unsupported_;
+  Vector<std::pair<Term, bool>> facts_;
+  Vector<std::string> unsupported_;
   size_t clock_ = 0;
   size_t depth_ = 0;
   /// Holds the last `Require` node, each of which reads the one before it.

@@ -13,7 +13,7 @@ struct Instance;
 struct View;
 struct Value;
 
-using Values = std::vector<Value>;
+using Values = Vector<Value>;
 using Items = std::span<const Value>;
 
 /// A Python value, as far as it is known before any call. All that it points to belongs to the tracer.
@@ -108,7 +108,7 @@ struct Cell {
   bool isWritten = false;
   /// Whether it has been read while it could still hold its first content.
   bool isFirstContentRead = false;
-  std::vector<Alias> aliases;
+  Vector<Alias> aliases;
   /// Makes the item under a key on request, for as long as the list or dict has not been written.
   std::function<Value(const Value& key)> supply;
 };

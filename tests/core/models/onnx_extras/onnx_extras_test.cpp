@@ -12,7 +12,7 @@ TEST(OnnxExtras, AnyNodeIsExpandedOrRefused) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the trials must repeat.
   int expanded = 0;
   for (int trial = 0; trial < 1500; ++trial) {
-    std::vector<uint8_t> choices(300);
+    Vector<uint8_t> choices(300);
     for (uint8_t& choice : choices) choice = static_cast<uint8_t>(random());
     try {
       const models::Model model = expandOperators(modelOfOneNode(choices));
@@ -38,7 +38,7 @@ std::string operatorsPage() {
     page += reflexarc::format("\n## {}\n\n| operator | domain | attributes |\n| --- | --- | --- |\n",
                               family.name);
     for (const Expansion& expansion : family.expansions()) {
-      std::vector<std::string> attributes;
+      Vector<std::string> attributes;
       for (std::string_view names = expansion.attributes; !names.empty(); names = textAfter(names, " ")) {
         attributes.push_back(reflexarc::format("`{}`", textBefore(names, " ")));
       }

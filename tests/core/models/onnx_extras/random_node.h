@@ -38,7 +38,7 @@ inline models::Model modelOfOneNode(Bytes choices) {
     } else if (indexOfWord("a alpha b beta coefficients epsilon float floats gamma intercepts offset params "
                            "rho scale splits threshold value values vectors weights",
                            ending) >= 0) {
-      attributes.emplace_back(name.c_str(), std::vector<double>(integers.begin(), integers.end()));
+      attributes.emplace_back(name.c_str(), Vector<double>(integers.begin(), integers.end()));
     } else {
       attributes.emplace_back(name.c_str(), integers);
     }

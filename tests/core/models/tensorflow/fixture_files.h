@@ -10,8 +10,8 @@ namespace reflexarc::tensorflow {
 inline const std::filesystem::path kFixtures = "tests/fixtures/tensorflow";
 
 /// The nodes of a graph and its subgraphs that have this type.
-inline std::vector<const models::ModelNode*> nodesOf(const models::ModelGraph& graph, std::string_view type) {
-  std::vector<const models::ModelNode*> found;
+inline Vector<const models::ModelNode*> nodesOf(const models::ModelGraph& graph, std::string_view type) {
+  Vector<const models::ModelNode*> found;
   for (const models::ModelNode& node : graph.nodes) {
     if (node.type == type) found.push_back(&node);
     for (const models::Attribute& attribute : node.attributes) {

@@ -42,7 +42,7 @@ TEST(TfLite, UnpacksFourBitsLowOnesFirst) {
 
 TEST(TfLite, DequantizesAlongAnAxis) {
   const Tensor levels = Tensor::fromIntegers(Dtype::Int8, {2, 2, 1}, {1, 2, 3, 4});
-  EXPECT_EQ(dequantize(levels, {{0.5, 10}, {1, 0}, 1}).reals(), (std::vector<double>{0, 20, 1, 40}));
+  EXPECT_EQ(dequantize(levels, {{0.5, 10}, {1, 0}, 1}).reals(), (Vector<double>{0, 20, 1, 40}));
 }
 
 TEST(TfLite, TheDocsListItsOperators) {
@@ -54,8 +54,8 @@ TEST(TfLite, TheDocsListItsOperators) {
     if (builtin != nullptr)
       (builtin->op != nullptr ? supported : others).push_back(format("`{}`", builtin->name));
   }
-  std::erase_if(
-      others, [](const std::string& name) { return name == "`CUSTOM`" || name.starts_with("`PLACEHOLDER"); });
+  eraseIf(others,
+          [](const std::string& name) { return name == "`CUSTOM`" || name.starts_with("`PLACEHOLDER"); });
   std::ranges::sort(supported);
   std::ranges::sort(others);
   tensorflow::expectPage(

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "io/bytes.h"
 #include "io/crc.h"
@@ -10,7 +9,7 @@
 namespace reflexarc::torch {
 
 /// Each entry's name and content.
-using ZipEntries = std::vector<std::pair<std::string, std::string>>;
+using ZipEntries = Vector<std::pair<std::string, std::string>>;
 
 /// A valid zip of these entries, uncompressed.
 inline std::string storedZip(const ZipEntries& entries) {

@@ -13,7 +13,7 @@ using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
 const std::filesystem::path kFixtures = "tests/fixtures/torch/files";
 
 /// A module without attributes, whose `forward(self, x)` has these lines.
-models::Model importScript(const std::vector<std::string>& lines) {
+models::Model importScript(const Vector<std::string>& lines) {
   const std::string source =
       "class M(Module):\n  def forward(self, x: Tensor) -> Tensor:\n    " + join(lines, "\n    ");
   const std::string zip =
@@ -23,7 +23,7 @@ models::Model importScript(const std::vector<std::string>& lines) {
       .importer->takeModel();
 }
 
-std::string refusalOf(const std::vector<std::string>& lines) {
+std::string refusalOf(const Vector<std::string>& lines) {
   try {
     importScript(lines);
   } catch (const Error& error) {
@@ -65,7 +65,7 @@ TEST(Torch, AnExportedProgramGivesItsStateDict) {
 TEST(Torch, LiteralsAreReadExactly) {
   const Statements statements =
       parseScript("a = (-9223372036854775808, 1.,\n  -2.5e-07, \"\\\"\\n\\101)\", (3,), (4))\n");
-  const std::vector<Expression>& parts = statements.at(0).value.parts;
+  const Vector<Expression>& parts = statements.at(0).value.parts;
   EXPECT_EQ(parts.at(0).integer, INT64_MIN);
   EXPECT_EQ(parts.at(1).real, 1);
   EXPECT_EQ(parts.at(2).real, -2.5e-7);
