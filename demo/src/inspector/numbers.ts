@@ -6,6 +6,8 @@ const PYTHON =
   /<tf\.Tensor:|Parameter containing:|\bnumpy=|\b\w+=(?:\([^)]*\)|<[^>]*>|'[^']*'|[\w.]+)|\b[a-z][\w.]*(?=\()|>/gi;
 /** The length that a JavaScript console prints before an array. */
 const LENGTH = /^\s*\w*\(\d+\)(?=\s*\[)/;
+/** How a spreadsheet may write a negative number. */
+const ACCOUNTING = /(?<![\w=])\([\d.]+\)/;
 const TIGHT_COMMA = /\d,\d/;
 /** A thousand or more in one country, and a fraction in another. */
 const GROUPED = /^[-+]?[1-9]\d{0,2}[.,]\d{3}$/;
@@ -35,10 +37,12 @@ function withDecimalCommas(words: string[]): Words {
  * or where only that reading fits `count`.
  */
 export function wordsOf(typed: string, count?: number): Words {
-  const plain = typed.normalize('NFKC').replaceAll('−', '-');
+  const plain = typed.normalize('NFKC').replaceAll('−', '-').replace(LENGTH, '');
   if (plain.includes('...'))
     throw new Error('Python left values out at "..."; print the array with .tolist()');
-  const text = plain.replace(LENGTH, '').replace(PYTHON, ' ').replace(/['"]/g, ' ');
+  const bracketed = ACCOUNTING.exec(plain)?.[0];
+  if (bracketed) throw new Error(`"${bracketed}" could be negative; write a minus sign, or no brackets`);
+  const text = plain.replace(PYTHON, ' ').replace(/['"]/g, ' ');
   const list = { words: split(text, /[\s,;[\]()]+/), hasDecimalCommas: false };
   if (!TIGHT_COMMA.test(text)) return list;
 

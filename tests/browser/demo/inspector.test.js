@@ -43,6 +43,7 @@ describe('typed values', () => {
   test.each([
     ['0,5 1.5', /decimal/],
     ['1,2,3 4,5', /decimal/],
+    ['1, (2.5), 3', /negative/],
     ['1,500 2,250 3', /thousands/],
     ['tensor([1., 2., ..., 9.])', /tolist/],
   ])('%j is refused', (typed, cause) => {
