@@ -14,6 +14,21 @@ function launchChromium() {
   });
 }
 
+/**
+ * Runs Chromium for the tests around it, and gives a function that opens a tab. Tabs with equal options share a
+ * window, since a new one costs seconds; a server for each test keeps their storage and caches apart.
+ */
+function useChromium() {
+  let browser;
+  const windows = {};
+  beforeAll(async () => {
+    browser = await launchChromium();
+  });
+  afterAll(() => browser?.close());
+  return async (options = {}) =>
+    (windows[JSON.stringify(options)] ??= await browser.newContext(options)).newPage();
+}
+
 // Firefox talks only to loopback: anything else goes to the test server as a proxy, which has no such pages.
 const firefoxPreferences = (port) => ({
   'network.proxy.type': 1,
@@ -73,6 +88,7 @@ module.exports = {
   root,
   serve,
   launchChromium,
+  useChromium,
   evaluateInFirefox,
   jscPath,
   describeChromium: describeWith(chromiumPath),

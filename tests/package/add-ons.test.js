@@ -4,7 +4,7 @@ const path = require('node:path');
 const { promisify } = require('node:util');
 const { gzipSync } = require('node:zlib');
 
-const { describeChromium, launchChromium, serve } = require('../browser/support.js');
+const { describeChromium, serve, useChromium } = require('../browser/support.js');
 const { action, obs } = require('../fixtures/keras/keras3/policy-expected.json');
 const { onnxFile } = require('../js/support/onnx-writer.js');
 const { installApp, root, shell } = require('./install.js');
@@ -73,9 +73,9 @@ describe('Node', () => {
 });
 
 describeChromium('Chromium', () => {
-  let browser, page, server;
+  const openTab = useChromium();
+  let page, server;
   beforeAll(async () => {
-    browser = await launchChromium();
     const script = (library) => `import * as reflexarc from '${library}';
       import { runKeras } from './formats.js';
       globalThis.outcome = runKeras(reflexarc, '/policy.keras', [${obs}]);`;
@@ -83,9 +83,8 @@ describeChromium('Chromium', () => {
     write('keras-plain.js', script(`.${DIST}/index.js`));
     write('index.html', '<!doctype html><script type="module" src="./keras-main.js"></script>');
   });
-  afterAll(() => browser.close());
   beforeEach(async () => {
-    page = await browser.newPage();
+    page = await openTab();
     server = await serve({ mounts: { '/': app, '/some/path/': path.join(app, 'dist') } });
   });
   afterEach(() => Promise.all([page.close(), server.close()]));

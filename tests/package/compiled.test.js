@@ -10,8 +10,8 @@ const {
   describeJsc,
   evaluateInFirefox,
   jscPath,
-  launchChromium,
   serve,
+  useChromium,
 } = require('../browser/support.js');
 const { pendulum } = require('../fixtures/demo/expected.json');
 const { installApp, runTool, shell, typeErrors } = require('./install.js');
@@ -61,11 +61,10 @@ describe('Node', () => {
 });
 
 describeChromium('Chromium', () => {
-  let browser, page;
-  beforeAll(async () => (browser = await launchChromium()));
-  afterAll(() => browser.close());
+  const openTab = useChromium();
+  let page;
   beforeEach(async () => {
-    page = await browser.newPage();
+    page = await openTab();
     await page.goto(`${server.url}/blank.html`);
     server.requests.length = 0;
   });

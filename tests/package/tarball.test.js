@@ -11,8 +11,8 @@ const {
   describeJsc,
   evaluateInFirefox,
   jscPath,
-  launchChromium,
   serve,
+  useChromium,
 } = require('../browser/support.js');
 const { pendulum } = require('../fixtures/demo/expected.json');
 const { deadLinks, pages } = require('../js/manual.js');
@@ -105,11 +105,10 @@ describe('Node', () => {
 });
 
 describeChromium('Chromium', () => {
-  let browser, page, problems;
-  beforeAll(async () => (browser = await launchChromium()));
-  afterAll(() => browser.close());
+  const openTab = useChromium();
+  let page, problems;
   beforeEach(async () => {
-    page = await browser.newPage();
+    page = await openTab();
     problems = [];
     page.on('pageerror', (error) => problems.push(error.message));
     page.on(

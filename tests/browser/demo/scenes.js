@@ -251,17 +251,13 @@ describeChromium('the demo', () => {
       await visitor.page.waitForFunction((before) => scrollY < before, before);
     });
 
-    test('the stick steers the robot', async () => {
+    test('the stick steers the robot, and a swipe floors it', async () => {
       await visitor.open('#robot', PHONE);
       const before = await scrolled();
-      await visitor.touch('#robot .stick', [0.5, 0.5], [0.5, 0.99]);
+      const letGo = await visitor.touch('#robot .stick', [0.5, 0.5], [0.5, 0.99]);
       await until('#robot .pace', -1, -0.6);
       expect(await scrolled()).toBe(before);
-    });
-
-    test('a swipe floors the robot', async () => {
-      await visitor.open('#robot', PHONE);
-      await until('#robot .pace', 0.3);
+      await letGo();
       const lift = await visitor.touch('#robot .stage', [0.98, 0.4], [0.02, 0.4]);
       await lift();
       await until('#robot .falls', 1);

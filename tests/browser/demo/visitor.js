@@ -4,13 +4,14 @@ const os = require('node:os');
 const path = require('node:path');
 
 const { shell } = require('../../package/install.js');
-const { launchChromium, root, serve } = require('../support.js');
+const { root, serve, useChromium } = require('../support.js');
 
 const BASE = '/some/path/';
 const policies = path.join(root, 'demo/public/policies');
 
-const DESKTOP = { viewport: { width: 1200, height: 700 } };
-const PHONE = { viewport: { width: 390, height: 740 }, hasTouch: true, isMobile: true };
+// Without a GPU, a quarter of the pixels is drawn much sooner.
+const DESKTOP = { viewport: { width: 1200, height: 700 }, deviceScaleFactor: 0.5 };
+const PHONE = { ...DESKTOP, viewport: { width: 390, height: 740 }, hasTouch: true, isMobile: true };
 
 /** Has the names of the built `assets`, and the `server` of the test that is running. */
 const site = {};
@@ -39,10 +40,11 @@ function hastenFrames(haste) {
 
 class Visitor {
   problems = [];
+  openTab = useChromium();
 
   /** Opens the page at a section. */
   async arrive(section, device = DESKTOP) {
-    this.page = await this.browser.newPage(device);
+    this.page = await this.openTab(device);
     this.page.setDefaultTimeout(60_000);
     this.page.on('pageerror', (error) => this.problems.push(error.message));
     await this.page.addInitScript(hastenFrames, HASTE);
@@ -117,10 +119,6 @@ class Visitor {
 /** A visitor in Chromium. An uncaught error in the page fails the test. */
 function useVisitor() {
   const visitor = new Visitor();
-  beforeAll(async () => {
-    visitor.browser = await launchChromium();
-  });
-  afterAll(() => visitor.browser?.close());
   afterEach(async () => {
     await visitor.page?.close();
     expect(visitor.problems.splice(0)).toEqual([]);
