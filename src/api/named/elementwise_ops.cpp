@@ -36,8 +36,13 @@ Value isFinite(const Value& x) { return logicalNot(logicalOr(isNan(x), isInf(x))
 Value relu6(const Value& x) { return clamp(x, 0.0, 6.0); }
 
 Value floorDivide(const Operand& a, const Operand& b) {
-  return ops::round(truncDiv(ops::sub(a, ops::remainder(a, b)), b));
+  const Value quotient = ops::round(truncDiv(ops::sub(a, ops::remainder(a, b)), b));
+  // The remainder of a float by zero is NaN.
+  return isFloat(quotient.dtype()) ? where(eq(b, 0.0), ops::div(a, b), quotient) : quotient;
 }
+
+/// True for -0 too.
+Value hasMinus(const Value& x) { return lt(x + ops::div(1.0, x), 0.0); }
 
 Value angle(const Operand& above, const Operand& along) {
   const Value y = asFloat(above.value);
@@ -45,9 +50,11 @@ Value angle(const Operand& above, const Operand& along) {
   // The smaller over the larger, so that the gradient holds on the axes too.
   const Value isSteep = gt(ops::abs(y), ops::abs(x));
   const Value larger = where(isSteep, y, x);
-  const Value turn = ops::atan(where(isSteep, x, y) / where(eq(larger, 0.0), 1.0, larger));
-  const Value half = where(lt(y, 0.0), -std::numbers::pi, scalar(std::numbers::pi, turn.dtype()));
-  return where(isSteep, half * 0.5 - turn, where(lt(x, 0.0), turn + half, turn));
+  const Value smaller = where(isSteep, x, y);
+  const Value turn = ops::atan(where(eq(ops::abs(smaller), INFINITY), ops::sign(x * y),
+                                     smaller / where(eq(larger, 0.0), 1.0, larger)));
+  const Value half = where(hasMinus(y), -std::numbers::pi, scalar(std::numbers::pi, turn.dtype()));
+  return where(isSteep, half * 0.5 - turn, where(hasMinus(x), turn + half, turn));
 }
 
 Value clampBetween(Call call) {

@@ -78,18 +78,34 @@ describe('an argument means the same at a new shape and at a seen one', () => {
   });
 });
 
-test('nest and the core agree on what is a leaf', () => {
-  const { session } = fixture;
-  const x = session.placeholder({ shape: [] });
-  const outputs = {
-    tensor: { shape: [2], data: [1, 2] },
-    named: { shape: [x], data: [x] },
-    deeper: { shape: [{ shape: [1], data: [3] }], data: Float32Array.of(1) },
-  };
-  expect(nest.paths(session.makeCallable({ inputs: x, outputs }).outputSpec)).toEqual(nest.paths(outputs));
-  const inputSpec = { open: { shape: null, dtype: 'int32' }, shape: [spec.tensor([2])] };
-  expect(nest.paths(inputSpec)).toEqual(['open', 'shape.0']);
-  expect(nn.wrap(session, (input) => input, { inputSpec }).inputSpec).toEqual(inputSpec);
+describe('nest and the core agree on what is a leaf', () => {
+  /** Every object with some of these under the keys that a leaf has. */
+  const objectsOf = (shapes, others) =>
+    shapes.flatMap((shape) => others.map((other) => ({ ...(shape !== undefined && { shape }), ...other })));
+
+  test('among operands', () => {
+    const { session } = fixture;
+    const [x, tensor] = [session.variable(1).read(), { shape: [1], data: [3] }];
+    const leaves = objectsOf([[1], [1, 1], []], [{ data: [1] }, { data: Int32Array.of(1), dtype: 'int32' }]);
+    const nests = objectsOf(
+      [undefined, x, [x], [tensor], { x }],
+      [{ x }, { data: x }, { data: [x] }, { data: Float32Array.of(1) }, { dtype: x }],
+    );
+    for (const outputs of [...leaves, ...nests]) {
+      expect(nest.paths(session.makeCallable({ outputs }).outputSpec)).toEqual(nest.paths(outputs));
+      expect(nest.flatten(outputs)[0] === outputs).toBe(leaves.includes(outputs));
+    }
+  });
+
+  test('among specs', () => {
+    const one = spec.tensor([2]);
+    const leaves = objectsOf([null, [], [2], [null, 2]], [{ dtype: 'int32' }]);
+    const nests = objectsOf([undefined, one, [one], { one }], [{ one }, { dtype: one }, { data: [one] }]);
+    for (const inputSpec of [...leaves, ...nests]) {
+      expect(nn.wrap(fixture.session, (input) => input, { inputSpec }).inputSpec).toEqual(inputSpec);
+      expect(nest.flatten(inputSpec)[0] === inputSpec).toBe(leaves.includes(inputSpec));
+    }
+  });
 });
 
 test.each(['uint8', 'int8'])('%s accumulates in int32', (dtype) => {
@@ -98,6 +114,45 @@ test.each(['uint8', 'int8'])('%s accumulates in int32', (dtype) => {
   expect(results.map((result) => result.dtype)).toEqual(Array(3).fill('int32'));
   expect(evaluate(results).map(numbers)).toEqual([[345], [1500000], [120, 220, 345]]);
   expect(evaluate(ops.mean(x))).toBe(115);
+});
+
+test.each([
+  ['atan2', Math.atan2],
+  ['floorDivide', (a, b) => (b === 0 ? a / b : undefined)],
+])('%s is right at zeros and infinities', (name, expected) => {
+  const edges = [-Infinity, -2, -0, 0, 1, Infinity];
+  const [a, b] = [[6, 1], [6]].map((shape) => fixture.session.variable(edges, { shape }));
+  const got = numbers(evaluate(ops[name](a, b)));
+  const wanted = edges.flatMap((x) => edges.map((y) => expected(x, y)));
+  expect(got).toEqual(
+    wanted.map((x) => (x === undefined ? expect.anything() : Number.isFinite(x) ? expect.closeTo(x, 5) : x)),
+  );
+});
+
+test('constants that share a hash stay apart', () => {
+  // The top bit of one word of 64 moves two bits of the hash in src/transforms/fingerprint.cpp, and the next word
+  // moves them back.
+  const first = Float32Array.of(1, 2, 3, 4);
+  const second = first.slice();
+  new BigUint64Array(second.buffer).set(
+    new BigUint64Array(first.buffer).map((word, at) => word ^ (1n << 63n) ^ (BigInt(at) << 34n)),
+  );
+  const { session } = fixture;
+  const v = session.variable([1, 1, 1, 1]);
+  const products = [first, second].map((constant) => ops.mul(v, constant));
+  const apart = products.map((outputs) => session.makeCallable({ outputs }));
+  const expected = [[...first], [...second]];
+  expect([apart.map((f) => numbers(f())), evaluate(products).map(numbers)]).toEqual([expected, expected]);
+});
+
+test('an unknown class has no log-probability', () => {
+  const logits = fixture.session.variable([[0, 1, 2]]).read();
+  for (const at of [-1, 3])
+    expectError(
+      'index',
+      () => evaluate(new nn.Categorical({ logits }).logProb([at])),
+      RegExp(`index ${at} `),
+    );
 });
 
 test('std has a gradient of zero where nothing varies', () => {
@@ -229,6 +284,14 @@ test('console.log says what a thing is', () => {
     session.trace((y) => y),
     gone,
   ];
+  // A browser's console runs no code: it shows an object's fields, and a function's source.
+  expect(things.slice(0, 3).map((thing) => ({ ...thing }))).toEqual([
+    { is: 'float32[?, 3]' },
+    { is: 'of zeros' },
+    { is: '"steps" int64[1]' },
+  ]);
+  for (const callable of things.slice(5, 7))
+    expect(Function.prototype.toString.call(callable)).toMatch(/^Callable\(/);
   expect(things.map((thing) => util.inspect(thing))).toEqual([
     'Value float32[?, 3]',
     'Value of zeros',
