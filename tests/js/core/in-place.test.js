@@ -1,4 +1,5 @@
 const { ops, spec } = require('reflexarc');
+const { loadSync } = require('reflexarc/run');
 
 const { expectError, numbers, seeded, useSession } = require('./support.js');
 
@@ -92,6 +93,23 @@ test('a write inside a branch needs no second copy, and neither does a read afte
     [7, 9],
   ]);
   expect(session.memory().usedBytes - before).toBeLessThan(200_000);
+});
+
+test('a compiled model writes in a branch, and undoes that when the call fails', async () => {
+  const v = fixture.session.variable([1, 2, 3]);
+  const [at, from] = [input([1, 1], 'int32'), input([1, 1], 'int32')];
+  const written = ops.cond(
+    ops.gt(at, 0),
+    () => v.scatterNdAdd(at, [10]),
+    () => v.read(),
+  );
+  const f = loadSync(
+    await fixture.session.compile(
+      fixture.session.makeCallable({ inputs: [at, from], outputs: ops.gatherNd(written, from) }),
+    ),
+  );
+  expectError('index', () => f([1], [3]));
+  expect([f([1], [1]), f([0], [1]), f([1], [1]), f([0], [0])].map(numbers)).toEqual([[12], [12], [22], [1]]);
 });
 
 test('two variables may each be read, as they were, beside the new value of the other', () => {

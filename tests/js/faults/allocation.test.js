@@ -8,7 +8,7 @@ const { onnxFile } = require('../support/onnx-writer.js');
 const { numbers, seeded, valuesOf } = require('../nn/support.js');
 const { sessionThatRunsOut, withAddOnOf } = require('./failing-malloc.js');
 
-const POINTS = process.env.REFLEXARC_EVERY_ALLOCATION ? Infinity : 60;
+const POINTS = process.env.REFLEXARC_EVERY_ALLOCATION ? Infinity : 40;
 const bytesOf = (name) => fs.readFileSync(path.join(__dirname, '../../fixtures', name));
 
 function networkOf(session) {

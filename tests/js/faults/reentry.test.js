@@ -1,4 +1,6 @@
 // User code runs in the middle of the library's work in many places. From each, it tries to disturb that work.
+const fs = require('node:fs');
+const path = require('node:path');
 const { createSession, nn, ops, ReflexarcError, spec } = require('reflexarc');
 
 const { expectError, numbers, useSession } = require('../core/support.js');
@@ -104,6 +106,22 @@ const PLACES = {
       session,
       ops.after([session.variable(1).assign(2)], () => (disturb(), 11)),
     ),
+  'the step of a scan': (session, disturb) =>
+    scalarOf(
+      session,
+      ops.scan((sum, x) => (disturb(), [ops.add(sum, x), null]), 0, session.variable([5, 6]))[0],
+    ),
+  'the test of a whileLoop': (session, disturb) =>
+    scalarOf(
+      session,
+      ops.whileLoop(
+        (x) => (disturb(), ops.lt(x, 11)),
+        (x) => ops.add(x, 5),
+        session.variable(1),
+      ),
+    ),
+  vmap: (session, disturb) =>
+    scalarOf(session, ops.vmap((x) => (disturb(), ops.add(x, 1)))(session.variable([10]))),
   defaultUpdate: (session, disturb) =>
     session.variable(11, { defaultUpdate: (v) => (disturb(), ops.add(v, 1)) }).get(),
   'the getter of a variable': (session, disturb) =>
@@ -141,7 +159,7 @@ const PLACES = {
   async rename(session, disturb, held) {
     held.push(layerOf(session));
     const files = await session.save({ weight: session.variable([[11, 0]]) });
-    await session.restore(held[0], files, { rename: (path) => (disturb(), path) });
+    await session.restore(held[0], files, { rename: (key) => (disturb(), key) });
     return held[0].weight.get().data[0];
   },
   async onProgress(session, disturb, held) {
@@ -150,6 +168,14 @@ const PLACES = {
       onProgress: disturb,
     });
     return held[0].weight.get().data[0];
+  },
+  async 'onProgress, while an add-on reads'(session, disturb) {
+    const bytes = fs.readFileSync(path.join(__dirname, '../../fixtures/tensorflow/lite/policy.tflite'));
+    async function* inTwo() {
+      yield* [bytes.subarray(0, 900), bytes.subarray(900)];
+    }
+    const model = await session.load(inTwo(), { onProgress: ({ loaded }) => loaded > 900 && disturb() });
+    return 7 + model.namedVariables().size;
   },
   'console.warn'(session, disturb) {
     const spy = jest.spyOn(console, 'warn').mockImplementation(disturb);

@@ -111,4 +111,4 @@ function onnxFile({
   });
 }
 
-module.exports = { onnxFile };
+module.exports = { onnxFile, varint };
