@@ -67,7 +67,8 @@ export function loadOptionsOf(args: Arguments): LoadOptions {
 /** The model as the options describe it. */
 export async function loadModel(session: Session, args: Arguments, overrides?: LoadOptions): Promise<Model> {
   const model: Model = await session.load(args.files[0], { ...loadOptionsOf(args), ...overrides });
-  if ('vec_normalize' in model.metadata && !args.has('normalize')) {
+  // A command that loads the file again says so once.
+  if (!overrides?.outputs && 'vec_normalize' in model.metadata && !args.has('normalize')) {
     warn('this agent was trained with VecNormalize; give that file with --normalize');
   }
   return model;

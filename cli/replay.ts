@@ -41,6 +41,8 @@ export class Replay {
     /** The recorded values that are outputs, and those that lie inside. */
     readonly outputs: string[],
     readonly inner: string[],
+    /** Those that the model does not have. */
+    readonly leftOut: string[],
     /** Giving inner values keeps steps from being fused, so outputs come from the model as it is really run. */
     private readonly runners: Runner[],
   ) {}
@@ -62,29 +64,31 @@ export class Replay {
     const compared = [...recording.keys()].filter((name) => !inputs.includes(name) && name !== EPISODE_START);
     if (!compared.length)
       throw new Error(`the recording has nothing to compare; the outputs are ${results.join(', ')}`);
-    const inner = compared.filter((name) => !results.includes(name));
+    const outputs = compared.filter((name) => results.includes(name));
     const runners = [{ model, act: callableOf(session, model, args) }];
-    if (inner.length) {
-      const opened = await loadModel(session, args, {
-        state: carried,
-        outputs: [...new Set([...namesOf(model, model.outputSpec), ...inner])],
-      }).catch((error: Error) => {
-        const roles = `the inputs are ${inputs.join(', ')} and the outputs ${results.join(', ')}`;
-        throw new Error(
-          `${error.message}\nEvery other array of the recording is taken for an inner value, unless --skip names it; ${roles}.`,
-        );
-      });
-      runners.unshift({ model: opened, act: callableOf(session, opened, args) });
+    let inner = compared.filter((name) => !results.includes(name));
+    // A layer that does nothing may leave no trace in the file, so a recorded value may have no twin.
+    while (inner.length && runners.length === 1) {
+      try {
+        const wanted = [...new Set([...namesOf(model, model.outputSpec), ...inner])];
+        const opened = await loadModel(session, args, { state: carried, outputs: wanted });
+        runners.unshift({ model: opened, act: callableOf(session, opened, args) });
+      } catch (error) {
+        const { message } = error as Error;
+        const unknown = inner.find((name) => message.includes(`"${name}", but`));
+        if (unknown === undefined || !outputs.length) {
+          const roles = `the inputs are ${inputs.join(', ')} and the outputs ${results.join(', ')}`;
+          throw new Error(
+            `${message}\nEvery other array of the recording is taken for an inner value, unless --skip names it; ${roles}.`,
+          );
+        }
+        inner = inner.filter((name) => name !== unknown);
+      }
     }
     const steps = stepsOf(recording);
     if (!steps.length) throw new Error('the recording has no steps');
-    return new Replay(
-      steps,
-      state,
-      compared.filter((name) => results.includes(name)),
-      inner,
-      runners,
-    );
+    const leftOut = compared.filter((name) => !outputs.includes(name) && !inner.includes(name));
+    return new Replay(steps, state, outputs, inner, leftOut, runners);
   }
 
   /** Starts from the recorded state where there is one, and clears the agents whose episode starts. */

@@ -42,7 +42,10 @@ export async function compileAddOn(bridge: Bridge, name: string): Promise<WebAss
     return await from(wasm.toString().replace(/[^/\\?#]*(?=$|[?#])/, file)).catch(packaged);
   } catch (cause) {
     const exported = name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
-    const advice = `import { ${exported} } from 'reflexarc/formats' and pass createSession({ formats: [${exported}] })`;
+    const advice =
+      name === 'compiler'
+        ? 'serve it beside the URL given as `wasm`, or compile under Node'
+        : `import { ${exported} } from 'reflexarc/formats' and pass createSession({ formats: [${exported}] })`;
     throw new ReflexarcError('fetch', `${file} was not found (${messageOf(cause)}): ${advice}`, { cause });
   }
 }

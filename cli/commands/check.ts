@@ -5,7 +5,7 @@ import { compare, type Comparison, haveSameShape, type Tolerance } from '../comp
 import { readArrays } from '../npz.js';
 import { type Moment, Replay } from '../replay.js';
 import type { Flat } from '../tensors.js';
-import { columns, counted, formatShape, rounded } from '../text.js';
+import { columns, counted, formatShape, rounded, someOf } from '../text.js';
 
 /** A value whose elements differ, or whose shape does. */
 type Difference = { name: string; shape: readonly number[] } & (
@@ -110,10 +110,15 @@ export const check: Command = {
         steps,
         ...tolerance,
         state: replay.state,
+        leftOut: replay.leftOut,
         ...finding,
         largestErrors: Object.fromEntries(errors),
       },
-      text: [...(carried.length ? [`State: ${carried.join(', ')}.`] : []), verdict].join('\n'),
+      text: [
+        ...(carried.length ? [`State: ${carried.join(', ')}.`] : []),
+        ...(replay.leftOut.length ? [`Not in the model, and so left out: ${someOf(replay.leftOut)}.`] : []),
+        verdict,
+      ].join('\n'),
       differs: Boolean(finding),
     };
   },

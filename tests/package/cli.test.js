@@ -100,8 +100,8 @@ test.each([
   ['run pendulum.onnx -i {"obs":[1,2]}', 3, /obs/],
   ['run pendulum.onnx -i {"obs":', 3, /not JSON/],
   ['run pendulum.onnx -i [1,0,0] -o absent/out.json', 3, /absent/],
-  ['check pendulum.onnx --against agent.npz', 3, /action[^]*torque/],
-  ['check agent.zip --against agent.npz --skip action', 3, /nothing to compare/],
+  ['check pendulum.onnx --against agent.npz', 3, /mlp_extractor[^]*torque/],
+  ['check policy.onnx --against episodes.npz --skip action', 3, /nothing to compare/],
 ])('%s exits with %i', async (line, code, cause) => {
   expect(await cli(line)).toEqual({ code, stdout: '', stderr: expect.stringMatching(cause) });
 });
@@ -200,22 +200,35 @@ describe('check', () => {
     expect(await facts(`check ${line}`)).toMatchObject({ code: 1, step, first: { name } });
   });
 
-  test('integers agree within --atol', async () => {
+  /** Any file of tensors serves as a recording. */
+  async function record(file, arrays) {
+    const variables = Object.entries(arrays).map(([name, data]) => [
+      name,
+      session.variable(data, { shape: [1, data.length] }),
+    ]);
+    fs.writeFileSync(inApp(file), Object.values(await session.save(Object.fromEntries(variables)))[0]);
+  }
+
+  test('a lone input needs no name, integers agree within --atol, and other names are left out', async () => {
     const model = fixture('tensorflow/lite/policy_int8.tflite');
-    const calls = (x) => JSON.stringify([{ x: [x, -40, 90, 7] }]);
-    await facts('run -o got.npz -i', calls(100), model);
-    const { y } = Object.fromEntries(await session.readCheckpoint(inApp('got.npz')));
-    const [x, off] = [Int8Array.of(100, -40, 90, 7), y.data.map((value) => value - Math.sign(value))];
-    const files = await session.save({
-      x: session.variable(x, { shape: [1, 4] }),
-      y: session.variable(off, { shape: [1, 2] }),
-    });
-    fs.writeFileSync(inApp('off.safetensors'), Object.values(files)[0]);
+    const input = Int8Array.of(100, -40, 90, 7);
+    const y = session
+      .makeCallable(await session.load(model))(input)
+      .y.data.map((x) => x - Math.sign(x));
+    await record('off.safetensors', { input, y, z: y });
     for (const [atol, code] of [
       [0.5, 1],
       [1, 0],
     ])
-      expect(await facts(`check --against off.safetensors --atol ${atol}`, model)).toMatchObject({ code });
+      expect(await facts(`check --against off.safetensors --atol ${atol}`, model)).toMatchObject({
+        code,
+        leftOut: ['z'],
+      });
+    await record('misspelt.safetensors', { input, yy: y });
+    expect(await cli('check --against misspelt.safetensors', model)).toMatchObject({
+      code: 3,
+      stderr: expect.stringMatching(/"yy"/),
+    });
   });
 });
 
