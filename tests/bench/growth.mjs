@@ -1,5 +1,5 @@
 // Times each kind of work at one size and at ten times that size. The ratio should be about 10.
-// Usage, after `npm run build`: node tests/bench/growth.mjs [WORD...]
+// `npm run bench` includes it. Alone, after `npm run build`: node tests/bench/growth.mjs [WORD...]
 import { createSession, nn, ops, optim, spec } from '../../dist/index.js';
 import { onnxFile } from '../js/support/onnx-writer.js';
 
@@ -77,6 +77,19 @@ const WORK = {
       session.makeCallable({ updates })();
     },
   ],
+  'variables: writes in branches': [
+    20,
+    (session, count) => () => {
+      const v = session.variable(0, { shape: [1000] });
+      const write = (x, at) =>
+        ops.cond(
+          ops.gt(x, at),
+          () => (v.scatterNdAdd([[at]], x), []),
+          () => [],
+        );
+      session.trace((x) => times(count, (at) => write(x, at)))([5]);
+    },
+  ],
   'variables: save and restore': [
     200,
     (session, count) => {
@@ -121,16 +134,27 @@ async function milliseconds(prepare, count) {
   return (user + system) / 1000;
 }
 
-const words = process.argv.slice(2);
-const rows = {};
-for (const [name, [size, prepare]] of Object.entries(WORK)) {
-  if (words.length > 0 && !words.some((word) => name.includes(word))) continue;
-  let [small, large] = [Infinity, Infinity];
-  for (let round = 0; round < ROUNDS; round++) {
-    large = Math.min(large, await milliseconds(prepare, 10 * size));
-    small = Math.min(small, await milliseconds(prepare, size));
+/** Gives a section of Markdown, on the kinds of work that have one of the words, or on all. */
+export async function measureGrowth(words = []) {
+  const rows = [];
+  for (const [name, [size, prepare]] of Object.entries(WORK)) {
+    if (words.length > 0 && !words.some((word) => name.includes(word))) continue;
+    let [small, large] = [Infinity, Infinity];
+    for (let round = 0; round < ROUNDS; round++) {
+      large = Math.min(large, await milliseconds(prepare, 10 * size));
+      small = Math.min(small, await milliseconds(prepare, size));
+    }
+    rows.push(
+      `| ${name} | ${size} | ${[small, large, large / small].map((x) => x.toFixed(1)).join(' | ')}× |`,
+    );
   }
-  const rounded = (value) => Number(value.toFixed(1));
-  rows[name] = { size, ms: rounded(small), 'ms at ten times': rounded(large), ratio: rounded(large / small) };
+  return `### Growth
+
+Milliseconds of processor time under Node, the best of ${ROUNDS}, for so many nodes, variables or layers and for ten times as many.
+
+| work | count | time | at ten times | ratio |
+| --- | ---: | ---: | ---: | ---: |
+${rows.join('\n')}`;
 }
-console.table(rows);
+
+if (process.argv[1] === import.meta.filename) console.log(await measureGrowth(process.argv.slice(2)));

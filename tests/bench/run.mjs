@@ -208,7 +208,10 @@ const server = await serve({ mounts, routes, headers });
 const browser = await launchChromium();
 try {
   const report = await measure(browser, server, models, extras);
-  const figures = markdown(report) + (extras ? `\n\n${await measureTraining(browser)}` : '');
+  // That module loads dist/, which may only just have been built.
+  const { measureGrowth } = await import('./growth.mjs');
+  const more = extras ? [await measureTraining(browser), await measureGrowth()] : [];
+  const figures = [markdown(report), ...more].join('\n\n');
   console.log(figures);
   if (flags.write) writeDocs(report, figures);
 } catch (error) {
