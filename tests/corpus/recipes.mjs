@@ -1,5 +1,5 @@
 // Usage: node tests/corpus/recipes.mjs CORPUS
-// Follows the recipes of docs/keras.md and docs/pytorch.md on real checkpoints, which are too large to commit.
+// Follows the recipes of the docs on real files, which are too large to commit.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -78,5 +78,25 @@ await test("rsl_rl's humanoid gives PyTorch's actions", async () => {
     [0.676384, 0.394857, -0.135566, 0.856888, 0.608343, 1.20131, 2.460933, 2.856626, 0.527228, 0.118092],
   ]) {
     assertClose(step(obs).data, expected);
+  }
+});
+
+// The case's frames are VecNormalize's output: the older ones of its first step are the pickle's `old_obs`, normalised.
+await test('an agent behind VecFrameStack and VecNormalize takes raw frames, or normalised ones', async () => {
+  const place = path.resolve(process.argv[2], 'reports/sb3/vn-stack-outer');
+  const { model, normalize, steps } = JSON.parse(fs.readFileSync(path.join(place, 'case.json'), 'utf8'));
+  // From `obs_rms` of that pickle.
+  const [mean, variance] = [
+    [0.394734, 0.369603, 0.896793],
+    [2.472371, 1.876413, 1.355098],
+  ];
+  const toRaw = (x, at) => x * Math.sqrt(variance[at % 3]) + mean[at % 3];
+  for (const [options, frameOf] of [
+    [{ normalize: path.join(place, normalize) }, toRaw],
+    [{}, (x) => x],
+  ]) {
+    const act = session.makeCallable(await session.load(path.join(place, model), options));
+    for (const { inputs, outputs } of steps)
+      assertClose(act(floatsOf(inputs.obs).map(frameOf)).action.data, floatsOf(outputs.action));
   }
 });
