@@ -46,7 +46,7 @@ void ArrayType::readDatatype(Cursor message) {
   }
   isInHeap_ = kind == kVariable && (flags & 15) == 1;
   isOpaque = kind == kOpaque;
-  isBigEndian_ = !isOpaque && (flags & 1) != 0;
+  isBigEndian_ = !isOpaque && kind != kString && !isInHeap_ && (flags & 1) != 0;
   if (kind == kString || isInHeap_) {
     type.dtype = Dtype::String;
   } else if (kind > kOpaque || kind == kTime) {
