@@ -1,5 +1,6 @@
 #include "models/program/layers.h"
 
+#include "io/scanning.h"
 #include "models/program/emit.h"
 
 namespace reflexarc::models {
@@ -7,41 +8,54 @@ namespace {
 
 using Kind = ActivationSpec::Kind;
 
-/// An activation that is one operator.
 struct ActivationForm {
-  Kind kind;
-  const char* type;
-  bool hasAlpha = false;
-  /// Whether the recurrent operators know it under that name.
+  const char* name;
+  /// Null unless it is one operator.
+  const char* type = nullptr;
+  /// Whether the recurrent operators know it under that type.
   bool isForCells = false;
+  /// 0 if it has none.
+  double alpha = 0;
 };
 
+/// In the order of the kinds.
 constexpr ActivationForm kForms[] = {
-    {Kind::Relu, "Relu", false, true},
-    {Kind::LeakyRelu, "LeakyRelu", true, true},
-    {Kind::ThresholdedRelu, "ThresholdedRelu", true, true},
-    {Kind::Elu, "Elu", true, true},
-    {Kind::Celu, "Celu", true},
-    {Kind::Selu, "Selu"},
-    {Kind::Gelu, "Gelu"},
-    {Kind::Silu, "Swish"},
-    {Kind::Mish, "Mish"},
-    {Kind::Sigmoid, "Sigmoid", false, true},
-    {Kind::HardSigmoid, "HardSigmoid", true, true},
-    {Kind::HardSwish, "HardSwish"},
-    {Kind::Tanh, "Tanh", false, true},
-    {Kind::Softplus, "Softplus", false, true},
-    {Kind::Softsign, "Softsign", false, true},
-    {Kind::Exp, "Exp"},
-    {Kind::Softmax, "Softmax"},
-    {Kind::LogSoftmax, "LogSoftmax"},
+    {"identity"},
+    {"relu", "Relu", true},
+    {"relu6"},
+    {"leaky_relu", "LeakyRelu", true, 0.01},
+    {"thresholded_relu", "ThresholdedRelu", true, 1},
+    {"elu", "Elu", true, 1},
+    {"celu", "Celu", false, 1},
+    {"selu", "Selu"},
+    {"gelu", "Gelu"},
+    {"gelu_new"},
+    {"silu", "Swish"},
+    {"mish", "Mish"},
+    {"sigmoid", "Sigmoid", true},
+    {"log_sigmoid"},
+    {"hard_sigmoid", "HardSigmoid", true, 1.0 / 6},
+    {"hard_swish", "HardSwish"},
+    {"tanh", "Tanh", true},
+    {"hard_tanh"},
+    {"softplus", "Softplus", true},
+    {"softsign", "Softsign", true},
+    {"exponential", "Exp"},
+    {"softmax", "Softmax"},
+    {"log_softmax", "LogSoftmax"},
 };
+static_assert(std::size(kForms) == static_cast<size_t>(Kind::LogSoftmax) + 1);
 
-const ActivationForm* formOf(Kind kind) {
-  for (const ActivationForm& form : kForms) {
-    if (form.kind == kind) return &form;
+const ActivationForm& formOf(const ActivationSpec& activation) {
+  return kForms[static_cast<size_t>(activation.kind)];
+}
+
+std::string lettersOf(std::string_view name) {
+  std::string letters;
+  for (const char letter : name) {
+    if (letter != '_') letters += lowerCase(letter);
   }
-  return nullptr;
+  return letters;
 }
 
 /// The attributes that say which activations a layer's cell has.
@@ -49,13 +63,13 @@ AttributeList cellActivations(ModelBuilder& builder, const RecurrentSpec& layer)
   Names names;
   Vector<double> alphas;
   const auto add = [&](const ActivationSpec& activation) {
-    const ActivationForm* form = formOf(activation.kind);
+    const ActivationForm& form = formOf(activation);
     if (activation.kind == Kind::Identity) {
       names.emplace_back("Affine");
       alphas.push_back(1);
-    } else if (form != nullptr && form->isForCells) {
-      names.emplace_back(form->type);
-      if (form->hasAlpha) alphas.push_back(activation.alpha);
+    } else if (form.isForCells) {
+      names.emplace_back(form.type);
+      if (form.alpha != 0) alphas.push_back(activation.alpha);
     } else {
       builder.refuse("this activation inside a recurrent layer");
     }
@@ -68,10 +82,22 @@ AttributeList cellActivations(ModelBuilder& builder, const RecurrentSpec& layer)
 
 }  // namespace
 
+std::optional<ActivationSpec> activationNamed(std::string_view name, Spelling spelling) {
+  for (const ActivationForm& form : kForms) {
+    if (spelling == Spelling::Any ? lettersOf(name) == lettersOf(form.name) : name == form.name)
+      return ActivationSpec{static_cast<Kind>(&form - kForms), form.alpha};
+  }
+  return std::nullopt;
+}
+
+bool isForCells(const ActivationSpec& activation) {
+  return activation.kind == Kind::Identity || formOf(activation).isForCells;
+}
+
 Ref activate(ModelBuilder& builder, const ActivationSpec& activation, Ref x) {
-  if (const ActivationForm* form = formOf(activation.kind)) {
-    return form->hasAlpha ? emit(builder, form->type, {x}, {"alpha", activation.alpha})
-                          : emit(builder, form->type, {x});
+  if (const ActivationForm& form = formOf(activation); form.type != nullptr) {
+    return form.alpha != 0 ? emit(builder, form.type, {x}, {"alpha", activation.alpha})
+                           : emit(builder, form.type, {x});
   }
   switch (activation.kind) {
     case Kind::Relu6:

@@ -42,6 +42,13 @@ struct ActivationSpec {
   double alpha = 1;
 };
 
+enum class Spelling : uint8_t { SnakeCase, Any };
+
+/// By a name such as `leaky_relu` or, in any spelling, `LeakyReLU`. Its alpha is PyTorch's default.
+std::optional<ActivationSpec> activationNamed(std::string_view name, Spelling spelling);
+/// Whether `recur` takes it.
+bool isForCells(const ActivationSpec& activation);
+
 Ref activate(ModelBuilder& builder, const ActivationSpec& activation, Ref x);
 
 /// One direction of one recurrent layer over a whole sequence.

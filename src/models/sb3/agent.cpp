@@ -33,37 +33,6 @@ constexpr PolicyModule kPolicyModules[] = {
     {"sb3_contrib.ars", Family::Ars},
 };
 
-using Activation = models::ActivationSpec::Kind;
-
-struct ActivationClass {
-  std::string_view name;
-  Activation kind;
-  double alpha = 1;
-};
-
-constexpr ActivationClass kActivations[] = {
-    {"Tanh", Activation::Tanh},
-    {"ReLU", Activation::Relu},
-    {"Sigmoid", Activation::Sigmoid},
-    {"SELU", Activation::Selu},
-    {"SiLU", Activation::Silu},
-    {"Mish", Activation::Mish},
-    {"Softplus", Activation::Softplus},
-    {"Softsign", Activation::Softsign},
-    {"LogSigmoid", Activation::LogSigmoid},
-    {"Hardswish", Activation::HardSwish},
-    {"Identity", Activation::Identity},
-    {"ELU", Activation::Elu},
-    {"CELU", Activation::Elu},
-    {"LeakyReLU", Activation::LeakyRelu, 0.01},
-    {"GELU", Activation::Gelu},
-    {"Hardsigmoid", Activation::HardSigmoid, 1.0 / 6},
-    {"ReLU6", Activation::Relu6},
-    {"Hardtanh", Activation::HardTanh},
-    {"Tanhshrink", Activation::Identity},
-    {"PReLU", Activation::Identity},
-};
-
 /// A value that JSON cannot hold is there as a pickle in base64.
 std::unique_ptr<Pickle> unpickle(const Json& data, const char* key, ReadBudget& bounds) {
   try {
@@ -175,13 +144,11 @@ void readSettings(Agent& agent, Problems& problems) {
   agent.activationClass = !stated.isNull()                      ? lastPart(path, '.')
                           : agent.family == Family::ActorCritic ? "Tanh"
                                                                 : "ReLU";
-  bool isKnown = false;
-  for (const ActivationClass& known : kActivations) {
-    if (known.name != agent.activationClass) continue;
-    agent.activation = {known.kind, known.alpha};
-    isKnown = stated.isNull() || path.starts_with("torch.nn.modules.");
-  }
-  if (!isKnown) problems.push_back("the activation " + path);
+  const auto common = models::activationNamed(agent.activationClass, models::Spelling::Any);
+  if (common) agent.activation = *common;
+  const bool isKnown = common || indexOfWord("PReLU Tanhshrink", agent.activationClass) >= 0;
+  if (!isKnown || !(stated.isNull() || path.starts_with("torch.nn.modules.")))
+    problems.push_back("the activation " + path);
   if (const Json given = agent.settings["features_extractor_class"]; !given.isNull()) {
     const std::string name = className(given);
     if (!name.starts_with("stable_baselines3.common.")) problems.push_back("the feature extractor " + name);

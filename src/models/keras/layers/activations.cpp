@@ -7,36 +7,6 @@ namespace {
 
 using Kind = models::ActivationSpec::Kind;
 
-struct NamedActivation {
-  const char* names;
-  models::ActivationSpec spec;
-};
-
-constexpr NamedActivation kActivations[] = {
-    {"linear", {Kind::Identity}},
-    {"relu", {Kind::Relu}},
-    {"relu6", {Kind::Relu6}},
-    {"leaky_relu", {Kind::LeakyRelu, 0.2}},
-    {"elu", {Kind::Elu}},
-    {"celu", {Kind::Celu}},
-    {"selu", {Kind::Selu}},
-    {"gelu", {Kind::Gelu}},
-    {"gelu_new", {Kind::GeluTanh}},
-    {"silu swish", {Kind::Silu}},
-    {"mish", {Kind::Mish}},
-    {"sigmoid", {Kind::Sigmoid}},
-    {"log_sigmoid", {Kind::LogSigmoid}},
-    {"sparse_sigmoid", {Kind::HardSigmoid, 0.5}},
-    {"hard_silu hard_swish", {Kind::HardSwish}},
-    {"tanh", {Kind::Tanh}},
-    {"hard_tanh", {Kind::HardTanh}},
-    {"softplus", {Kind::Softplus}},
-    {"softsign", {Kind::Softsign}},
-    {"exponential", {Kind::Exp}},
-    {"softmax softmax_v2", {Kind::Softmax}},
-    {"log_softmax log_softmax_v2", {Kind::LogSoftmax}},
-};
-
 Ref rareFunction(ModelBuilder& b, std::string_view name, Ref x) {
   const auto number = [&](double value) { return b.scalarLike(value, x); };
   if (name == "soft_shrink" || name == "hard_shrink")
@@ -112,12 +82,16 @@ std::string activationName(const Json& activation) {
 }
 
 std::optional<models::ActivationSpec> commonActivation(std::string_view name, Dialect dialect) {
-  if (name == "hard_sigmoid")
-    return models::ActivationSpec{Kind::HardSigmoid, dialect == Dialect::Keras3 ? 1.0 / 6 : 0.2};
-  for (const NamedActivation& known : kActivations) {
-    if (indexOfWord(known.names, name) >= 0) return known.spec;
-  }
-  return std::nullopt;
+  using Spec = models::ActivationSpec;
+  if (name == "linear") return Spec{Kind::Identity};
+  if (name == "swish") return Spec{Kind::Silu};
+  if (name == "hard_silu") return Spec{Kind::HardSwish};
+  if (name == "leaky_relu") return Spec{Kind::LeakyRelu, 0.2};
+  if (name == "sparse_sigmoid") return Spec{Kind::HardSigmoid, 0.5};
+  if (name == "hard_sigmoid" && dialect != Dialect::Keras3) return Spec{Kind::HardSigmoid, 0.2};
+  if (name.ends_with("softmax_v2")) name = name.substr(0, name.rfind('_'));
+  // Another spelling is that of a layer or of someone's own function, whose settings are not known here.
+  return models::activationNamed(name, models::Spelling::SnakeCase);
 }
 
 std::optional<Value> applyFunction(Call& call, std::string_view name, const Value& x) {

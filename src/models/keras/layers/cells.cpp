@@ -1,7 +1,5 @@
 #include "models/keras/layers/cells.h"
 
-#include <algorithm>
-
 #include "models/keras/layers/parts.h"
 
 namespace reflexarc::keras {
@@ -9,13 +7,6 @@ namespace {
 
 using models::RecurrentSpec;
 using Cell = RecurrentSpec::Cell;
-
-bool hasOperator(const models::ActivationSpec& activation) {
-  using enum models::ActivationSpec::Kind;
-  constexpr models::ActivationSpec::Kind kKinds[] = {Identity,    Relu, LeakyRelu, Elu,     Sigmoid,
-                                                     HardSigmoid, Tanh, Softplus,  Softsign};
-  return std::find(std::begin(kKinds), std::end(kKinds), activation.kind) != std::end(kKinds);
-}
 
 Refs gatesOf(ModelBuilder& b, Ref sums, size_t count) {
   return b.opWithOutputs(count, "Split", {sums}, {{"axis", 1}, {"num_outputs", count}});
@@ -74,7 +65,7 @@ Refs scanSteps(ModelBuilder& b, const RecurrentSpec& spec, Refs carried, const R
 
 models::RecurrentResult recurWithAnyActivation(ModelBuilder& b, const RecurrentSpec& spec, Ref sequence,
                                                Ref h, Ref c) {
-  if (hasOperator(spec.activation) && hasOperator(spec.gateActivation)) return recur(b, spec, sequence, h, c);
+  if (isForCells(spec.activation) && isForCells(spec.gateActivation)) return recur(b, spec, sequence, h, c);
   const int64_t batchAxis = spec.isBatchFirst ? 0 : 1;
   const Ref shape =
       b.op("Concat", {sizesOf(b, sequence, batchAxis, batchAxis + 1), sizesOf(b, spec.stateWeight, 1)},

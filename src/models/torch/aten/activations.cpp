@@ -1,23 +1,28 @@
 #include <cmath>
 
-#include "io/json.h"
+#include "models/program/layers.h"
 #include "models/torch/aten/table.h"
 
 namespace reflexarc::torch {
 namespace {
 
-constexpr const char* kPlainNames = "relu selu silu mish hardswish";
-constexpr const char* kPlainTypes[] = {"Relu", "Selu", "Swish", "Mish", "HardSwish"};
-
-Term withAlpha(const Call& call, const char* type, Term x, double fallback) {
-  return x.op(type, {}, {{"alpha", call.knownReal(1, fallback)}});
+/// One that other formats have too. Its alpha, if it has one, may be the second argument.
+Term common(const Call& call, Term x) {
+  models::ActivationSpec activation =
+      activationNamed(call.name, models::Spelling::Any).value_or(models::ActivationSpec());
+  activation.alpha = call.knownReal(1, activation.alpha);
+  return call.draft.defer({x}, 1, [activation](models::ModelBuilder& builder, const models::Refs& given) {
+    return models::Refs{activate(builder, activation, given[0])};
+  })[0];
 }
+
+Value plain(const Call& call) { return common(call, call.tensor(0)); }
 
 Value elu(const Call& call) {
   const Term x = call.tensor(0);
   const double scale = call.knownReal(2, 1);
   const double inputScale = call.knownReal(3, 1);
-  const Term y = withAlpha(call, "Elu", inputScale == 1 ? x : where(less(x, 0), x * inputScale, x), 1);
+  const Term y = common(call, inputScale == 1 ? x : where(less(x, 0), x * inputScale, x));
   return scale == 1 ? y : y * scale;
 }
 
@@ -80,22 +85,10 @@ Value dropout(const Call& call) {
 }
 
 constexpr AtenOperator kOperators[] = {
-    {kPlainNames, "self",
-     [](const Call& call) -> Value {
-       return call.tensor(0).op(kPlainTypes[indexOfWord(kPlainNames, call.name)]);
-     }},
-    {"sigmoid", "self", [](const Call& call) -> Value { return asFloat(call.tensor(0)).op("Sigmoid"); }},
-    {"log_sigmoid", "self",
-     [](const Call& call) -> Value { return call.tensor(0).op("Neg").op("Softplus").op("Neg"); }},
-    {"hardsigmoid", "self",
-     [](const Call& call) -> Value {
-       return call.tensor(0).op("HardSigmoid", {}, {{"alpha", 1.0 / 6}});
-     }},
+    {"relu selu silu mish hardswish log_sigmoid hardsigmoid", "self", plain},
+    {"celu leaky_relu", "self alpha|negative_slope", plain},
+    {"sigmoid", "self", [](const Call& call) -> Value { return common(call, asFloat(call.tensor(0))); }},
     {"elu", "self alpha scale input_scale", elu},
-    {"celu", "self alpha",
-     [](const Call& call) -> Value { return withAlpha(call, "Celu", call.tensor(0), 1); }},
-    {"leaky_relu", "self negative_slope",
-     [](const Call& call) -> Value { return withAlpha(call, "LeakyRelu", call.tensor(0), 0.01); }},
     {"gelu", "self approximate",
      [](const Call& call) -> Value {
        return call.tensor(0).op("Gelu", {}, {{"approximate", call.text(1, "none")}});
