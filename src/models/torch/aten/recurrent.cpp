@@ -51,11 +51,13 @@ Terms runProjected(const Weights& weights, Term x, Term h, Term c, bool isRevers
   return {inOrder(last[2]), last[0], last[1]};
 }
 
-/// {sequence, h, c} from a sequence that is [time, batch, features]; `c` only for an LSTM.
-Terms run(const RecurrentSpec& form, const Weights& weights, Term x, Term h, Term c) {
+/// {sequence, h, c} from a sequence that is [time, batch, features]; `c` only for an LSTM. A mask is [time,
+/// batch].
+Terms run(const RecurrentSpec& form, const Weights& weights, Term x, Term h, Term c, Term mask = {}) {
+  if (weights.projection && mask) refuse("a projection of a packed sequence");
   if (weights.projection) return runProjected(weights, x, h, c, form.isReversed);
   const std::initializer_list<Term> inputs = {
-      weights.input, weights.state, weights.inputBias, weights.stateBias, x, h, c};
+      weights.input, weights.state, weights.inputBias, weights.stateBias, x, h, c, mask};
   return Draft::current().defer(
       inputs, c ? 3 : 2, [form](models::ModelBuilder& builder, const models::Refs& given) {
         RecurrentSpec spec = form;
@@ -63,6 +65,7 @@ Terms run(const RecurrentSpec& form, const Weights& weights, Term x, Term h, Ter
         spec.stateWeight = given[1];
         spec.inputBias = given[2];
         spec.stateBias = given[3];
+        spec.mask = given[7];
         const models::RecurrentResult result = models::recur(builder, spec, given[4], given[5], given[6]);
         return models::Refs{result.sequence, result.h, result.c};
       });
@@ -84,8 +87,7 @@ Value cell(const Call& call) {
   return state[1] ? call.tracer.tuple({next[1], next[2]}) : next[1];
 }
 
-Value layers(const Call& call) {
-  if (!call[3].is(Kind::Bool)) refuse("a packed sequence");
+Values runLayers(const Call& call, Term mask) {
   const Terms initial = stateOf(call);
   const Terms flat = call.tensors(2);
   const bool hasBiases = call.flag(3);
@@ -108,8 +110,8 @@ Value layers(const Call& call) {
       const Weights weights{own[0], own[1], hasBiases ? own[2] : Term(), hasBiases ? own[3] : Term(),
                             each > plain ? own[plain] : Term()};
       spec.isReversed = !sequences.empty();
-      const Terms next =
-          run(spec, weights, x, initial[0].take(0, at), initial.size() > 1 ? initial[1].take(0, at) : Term());
+      const Terms next = run(spec, weights, x, initial[0].take(0, at),
+                             initial.size() > 1 ? initial[1].take(0, at) : Term(), mask);
       sequences.push_back(next[0]);
       for (size_t part = 0; part < last.size(); ++part) last[part].push_back(next[part + 1]);
     }
@@ -117,7 +119,19 @@ Value layers(const Call& call) {
   }
   Values results = {isBatchFirst ? x.swap(0, 1) : x};
   for (const Terms& parts : last) results.emplace_back(stack(parts, 0));
-  return call.tracer.tuple(results);
+  return results;
+}
+
+/// The overload for a packed sequence has its batch sizes second, and no `batch_first`.
+Value layers(const Call& call) {
+  Tracer& tracer = call.tracer;
+  if (call[3].is(Kind::Bool)) return tracer.tuple(runLayers(call, {}));
+  Values arguments = {unpack(tracer, callOperator(tracer, "_pad_packed_sequence", call[0], call[1]), 2)[0]};
+  for (size_t at = 2; at < call.count(); ++at) arguments.push_back(call[at]);
+  const Value mask = callOperator(tracer, "_packed_mask", call[1]);
+  Values results = runLayers(Call(tracer, call.name, false, arguments), tracer.termOf(mask));
+  results[0] = callOperator(tracer, "index", tracer.tensor(results[0].term), tracer.list({mask}));
+  return tracer.tuple(results);
 }
 
 constexpr AtenOperator kOperators[] = {

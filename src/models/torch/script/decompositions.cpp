@@ -131,6 +131,34 @@ def channel_shuffle(self, groups):
 def masked_scatter(self, mask, source):
   x = mask.expand_as(self)
   return where(x, source.take(x.flatten().cumsum(0).sub(1).view_as(self)), self)
+def _packed_mask(batch_sizes):
+  return arange(batch_sizes.select(0, 0).int()).lt(batch_sizes.unsqueeze(1))
+def _pack_padded_sequence(input, lengths, batch_first):
+  if batch_first:
+    input = input.transpose(0, 1)
+  mask = lengths._packed_mask().t()
+  return input.narrow(0, 0, mask.size(0)).index([mask]), mask.sum(1)
+def _pad_packed_sequence(data, batch_sizes, batch_first=False, padding_value=0, total_length=0):
+  mask = batch_sizes._packed_mask()
+  mask = mask.pad([0, 0, 0, total_length.sub(mask.size(0)).max(0)])
+  x = data.new_full(mask.size().add(data.size().slice(1)), padding_value).index_put([mask], data)
+  if batch_first:
+    x = x.transpose(0, 1)
+  return x, mask.sum(0)
+def tensor_split(self, indices, dim=0):
+  parts = []
+  start = 0
+  if isinstance(indices, int):
+    for at in range(indices):
+      end = start.add(self.size(dim).add(indices).sub(at).sub(1).floordiv(indices))
+      parts.append(self.slice(dim, start, end))
+      start = end
+  else:
+    for at in range(indices.len()):
+      parts.append(self.slice(dim, start, indices[at]))
+      start = indices[at]
+    parts.append(self.slice(dim, start))
+  return parts
 def polar(abs, angle):
   return complex(abs.mul(angle.cos()), abs.mul(angle.sin()))
 def istft(self, n_fft, hop_length=None, win_length=None, window=None, center=True, normalized=False, onesided=None, length=None):
