@@ -8,7 +8,8 @@ import { parseArgs } from 'node:util';
 import { buildTargets } from '../../scripts/lib/cmake.mjs';
 import { executableOf, seedsOf, TARGETS } from './seeds.mjs';
 
-const BRIEF_RUNS = 1000;
+/** All seeds run in any case. The time bounds the importers, where one input can take a tenth of a second. */
+const BRIEF = ['-seed=1', '-runs=1000', '-max_total_time=8'];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -25,7 +26,7 @@ for (const target of targets) {
   if (seeds.length === 0) throw new Error(`${target} has no seeds`);
   seeds.forEach((seed, index) => fs.writeFileSync(path.join(corpus, `seed-${index}`), seed));
 
-  const length = values.seconds ? [`-max_total_time=${values.seconds}`] : ['-seed=1', `-runs=${BRIEF_RUNS}`];
+  const length = values.seconds ? [`-max_total_time=${values.seconds}`] : BRIEF;
   const { status, stderr } = spawnSync(
     path.join(folder, executableOf(target)),
     [
