@@ -1,6 +1,6 @@
 // Runs in the page. Each entrant takes typed arrays and gives typed arrays, through its ordinary public API.
 import { createSession } from '/dist/index.js';
-import { litert, loadGraphModel, setWasmPaths, tf } from '/peers.js';
+import { litert, loadGraphModel, loadLayersModel, setWasmPaths, tf } from '/peers.js';
 
 import { timeTogether } from './timing.mjs';
 
@@ -36,10 +36,15 @@ async function enterLiteRt({ peerUrl, options }) {
   return { step, isAsync: true };
 }
 
-async function enterTfjs({ peerUrl }, examples) {
-  const model = await loadGraphModel(peerUrl);
-  const run = () =>
-    model.execute(mapValues(examples, ({ data, shape, dtype }) => tf.tensor(data, shape, dtype)));
+async function enterTfjs({ peerUrl, isGraph }, examples) {
+  const model = await (isGraph ? loadGraphModel : loadLayersModel)(peerUrl);
+  const tensorOf = ({ data, shape, dtype }) => tf.tensor(data, shape, dtype);
+  const run = isGraph
+    ? () => model.execute(mapValues(examples, tensorOf))
+    : () =>
+        model.predictOnBatch(
+          model.inputNames.map((name) => tensorOf(examples[name] ?? Object.values(examples)[0])),
+        );
   return { step: () => tf.tidy(() => [run()].flat().map((output) => output.dataSync())) };
 }
 

@@ -4,7 +4,7 @@
 // Each subfolder of FOLDER holds one model. It may have a case.json with the `options` of `load`, and in
 // `steps[0].inputs` the name and shape of any input whose rank the file does not give.
 //
-// A TF.js graph model meets TF.js's wasm backend, and a .tflite file LiteRT.js. That runs neither .pb files nor
+// A TF.js model meets TF.js's wasm backend, and a .tflite file LiteRT.js. That runs neither .pb files nor
 // unknown sizes, so it takes the twin that tflite_twins.py has written for a model, if there is one.
 import fs from 'node:fs';
 import os from 'node:os';
@@ -21,6 +21,7 @@ const PEERS = `
   export * as litert from '@litertjs/core';
   export * as tf from '@tensorflow/tfjs-core';
   export { loadGraphModel } from '@tensorflow/tfjs-converter';
+  export { loadLayersModel } from '@tensorflow/tfjs-layers';
   export { setWasmPaths } from '@tensorflow/tfjs-backend-wasm';`;
 
 const { values, positionals } = parseArgs({ allowPositionals: true, options: { twins: { type: 'string' } } });
@@ -34,16 +35,17 @@ if (!folder) {
 function modelIn(name) {
   const read = (file) => fs.readFileSync(path.join(folder, name, file), 'utf8');
   const files = fs.readdirSync(path.join(folder, name));
-  const isGraphModel = (file) => file.endsWith('.json') && JSON.parse(read(file)).modelTopology?.node;
+  const topologyOf = (file) => file.endsWith('.json') && JSON.parse(read(file)).modelTopology;
   const file = files.find(
-    (each) => /\.tflite$|(?<!fingerprint|metadata)\.pb$/.test(each) || isGraphModel(each),
+    (each) => /\.tflite$|(?<!fingerprint|metadata)\.pb$/.test(each) || topologyOf(each),
   );
   const hasTwin = values.twins && fs.existsSync(path.join(values.twins, `${name}.tflite`));
   if (!file || (file.endsWith('.pb') && !hasTwin)) return;
   const url = `/models/${name}/${file}`;
   const { options, steps } = files.includes('case.json') ? JSON.parse(read('case.json')) : {};
   const shapes = Object.fromEntries(steps?.[0].inputs.map((input) => [input.name, input.shape]) ?? []);
-  return { name, url, options, shapes, peerUrl: hasTwin ? `/twins/${name}.tflite` : url };
+  const isGraph = Boolean(topologyOf(file).node);
+  return { name, url, options, shapes, isGraph, peerUrl: hasTwin ? `/twins/${name}.tflite` : url };
 }
 
 const models = fs
@@ -57,6 +59,7 @@ const modules = installPeers({
   '@litertjs/core': LITERT,
   '@tensorflow/tfjs-core': TFJS,
   '@tensorflow/tfjs-converter': TFJS,
+  '@tensorflow/tfjs-layers': TFJS,
   '@tensorflow/tfjs-backend-wasm': TFJS,
 });
 const { outputFiles } = buildSync({
