@@ -63,10 +63,9 @@ export class Inspector {
       this.section.querySelector<HTMLElement>(`:not(fieldset)[name="${CSS.escape(focused)}"]`)?.focus();
   }
 
-  private show(choice: Choice, { verdict, parts, runner, problem }: Report): void {
+  private show(choice: Choice, { verdict, parts, canCut, problem }: Report): void {
     const menus = fileMenus(choice, this.reopen);
-    const needsCut = hasCode(problem, 'unsupported') && !/\.zip$/i.test(choice.entry);
-    const canCut = runner ?? choice.inputs ?? choice.outputs ?? needsCut;
+    const isCut = Boolean(choice.inputs ?? choice.outputs);
     const report = find(this.section, '.report');
     const heading = element(
       'div',
@@ -74,7 +73,7 @@ export class Inspector {
       element('h3', {}, choice.entry),
       note(verdict),
       ...(menus.length ? [element('div', { className: 'row' }, ...menus)] : []),
-      ...(canCut ? [cutForm(choice, needsCut, this.reopen)] : []),
+      ...(canCut || isCut ? [cutForm(choice, isCut || problem !== undefined, this.reopen)] : []),
     );
     showError(this.section, problem);
     report.replaceChildren(heading, ...parts);

@@ -62,7 +62,7 @@ export function cutForm(choice: Choice, isOpen: boolean, reopen: Reopen): HTMLEl
   });
   return element(
     'details',
-    { className: 'note', open: isOpen || Boolean(choice.inputs ?? choice.outputs) },
+    { className: 'note', open: isOpen },
     element('summary', {}, 'Cut the graph'),
     note('Name inner values or layers, with commas between. What lies outside them need not be supported.'),
     form,

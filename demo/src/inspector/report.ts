@@ -15,6 +15,8 @@ export interface Report {
   verdict: string;
   parts: HTMLElement[];
   runner?: Runner;
+  /** Whether the graph has inner values to start or end at. */
+  canCut?: boolean;
   /** The choice, with what the model has told of itself. */
   settled?: Choice;
   /** Why a model does not run, when its tensors could still be read. */
@@ -62,6 +64,7 @@ async function reportModel(request: Request, plain: Model): Promise<Report> {
     verdict: `Read as ${format}.${isAgent ? ` ${normalizationOf(plain, choice)}` : ''}`,
     runner,
     settled,
+    canCut: !isAgent,
     parts: [
       specsPart(model),
       metadataPart(model.metadata),
@@ -90,6 +93,7 @@ async function reportWeights(
       verdict: 'It does not load as a model. These are its weights.',
       parts: [tensorsPart(tensors)],
       problem: refusal,
+      canCut: refusal.code === 'unsupported' && !/\.zip$/i.test(entry),
     };
   }
   return {

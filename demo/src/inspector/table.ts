@@ -38,7 +38,7 @@ export function growingCell(total: number, first: number, textOf: (count: number
 export const valuesCell = (value: Shown, first: number): Cell =>
   growingCell(asTensor(value).data.length, first, (count) => formatValues(value, count));
 
-/** Only the last column wraps, if it is `prose`; a narrow screen scrolls the rest sideways. */
+/** A `prose` table wraps its last column, and on a narrow screen stacks its cells. Any other scrolls sideways. */
 export function table(headings: string[], rows: Cell[][], className: 'prose' | '' = ''): HTMLElement {
   const row = (tag: 'th' | 'td', cells: Cell[]) =>
     element('tr', {}, ...cells.map((cell) => element(tag, {}, cell)));

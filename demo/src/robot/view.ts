@@ -1,5 +1,4 @@
 import {
-  ArrowHelper,
   type BufferGeometry,
   CanvasTexture,
   CapsuleGeometry,
@@ -23,6 +22,7 @@ import { RoundedBoxGeometry } from 'three/addons/geometries/RoundedBoxGeometry.j
 
 import { type Pair, wrapAngle } from '../ui/geometry';
 import { type Colour, colour, onThemeChange } from '../ui/theme';
+import { ShoveArrow } from './arrow';
 import type { Robot } from './robot';
 
 /** By MuJoCo's number for a type of geom. Its sizes are halves, and its capsules lie along z. */
@@ -31,7 +31,8 @@ const SHAPES: Record<number, ((size: Float64Array) => BufferGeometry) | undefine
   3: ([radius, half]) => new CapsuleGeometry(radius, 2 * half, 5, 14).rotateX(Math.PI / 2),
   6: ([x, y, z]) => new RoundedBoxGeometry(2 * x, 2 * y, 2 * z, 3, 0.55 * Math.min(x, y, z)),
 };
-const GROUP_COLOURS: Colour[] = ['warm', 'soft', 'cool'];
+/** By the group of a geom, and last the arrow's. */
+const COLOURS: Colour[] = ['warm', 'soft', 'cool', 'third'];
 const FLOOR = { size: 24, tile: 0.5 };
 /** How far round from straight behind the camera stays, so that all four legs show. */
 const CAMERA = { angle: 0.65, distance: 1.7, height: 0.85 };
@@ -62,8 +63,8 @@ export class RobotView {
   private readonly sun = new DirectionalLight(0xffffff, 2);
   private readonly floor = new Mesh(new PlaneGeometry(FLOOR.size, FLOOR.size), new MeshBasicMaterial());
   private readonly shade = new Mesh(new PlaneGeometry(2, 2), new ShadowMaterial({ opacity: 0.22 }));
-  private readonly arrow = new ArrowHelper();
-  private readonly materials = GROUP_COLOURS.map(() => new MeshStandardMaterial({ roughness: 0.5 }));
+  private readonly materials = COLOURS.map(() => new MeshStandardMaterial({ roughness: 0.5 }));
+  private readonly arrow = new ShoveArrow(this.materials[COLOURS.indexOf('third')]);
   private readonly parts = new Map<number, Mesh>();
   private readonly focus = new Vector3(0, 0, 0.2);
   private heading = 0;
@@ -102,8 +103,7 @@ export class RobotView {
   }
 
   private paint(): void {
-    this.materials.forEach((material, group) => material.color.set(opaque(GROUP_COLOURS[group])));
-    this.arrow.setColor(opaque('third'));
+    this.materials.forEach((material, group) => material.color.set(opaque(COLOURS[group])));
     this.floor.material.map?.dispose();
     this.floor.material.map = floorTexture();
     this.renderer.setClearColor(opaque('well'));
@@ -127,16 +127,11 @@ export class RobotView {
   }
 
   /** Moves the camera a step after the robot, and shows a shove: one that is being aimed, or the last as it fades. */
-  follow([pushX, pushY]: Pair): void {
-    const [x, y, z] = this.robot.data.qpos;
-    this.focus.lerp(new Vector3(x, y, 0.2), 0.12);
+  follow(push: Pair): void {
+    const { qpos } = this.robot.data;
+    this.focus.lerp(new Vector3(qpos[0], qpos[1], 0.2), 0.12);
     this.heading += 0.02 * wrapAngle(this.robot.heading - this.heading);
-    const push = new Vector3(pushX, pushY, 0);
-    const length = 0.12 + 0.15 * push.length();
-    this.arrow.visible = push.length() > 0.15;
-    this.arrow.setDirection(push.normalize());
-    this.arrow.setLength(length, 0.09, 0.07);
-    this.arrow.position.set(x, y, z).addScaledVector(push, -0.22 - length);
+    this.arrow.aim(qpos, push);
     this.isStale = true;
   }
 

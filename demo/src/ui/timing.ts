@@ -34,8 +34,8 @@ export class CallMeter {
     if (now < this.due) return;
     this.samples = [...this.samples, microsecondsPerCall(this.call)].slice(-KEPT);
     this.taken++;
-    if (!this.isWarm) return;
-    this.due = now + INTERVAL_MS;
-    this.show(this.samples.toSorted((a, b) => a - b)[KEPT >> 1]);
+    if (this.isWarm) this.due = now + INTERVAL_MS;
+    if (this.isWarm || this.taken % (2 * KEPT) === 0)
+      this.show(this.samples.toSorted((a, b) => a - b)[KEPT >> 1]);
   }
 }
