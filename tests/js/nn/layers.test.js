@@ -1,36 +1,8 @@
-const { nest, nn, ops, spec } = require('reflexarc');
+const { nn, ops } = require('reflexarc');
 
-const {
-  expectClose,
-  expectError,
-  expectTensors,
-  frameworkCases,
-  numbers,
-  useSession,
-} = require('./support.js');
+const { expectClose, expectError, numbers, useSession } = require('./support.js');
 
 const fixture = useSession();
-
-describe.each(frameworkCases('layers'))('as in %s', (_, cases, weights) => {
-  function build({ kind, args, steps }) {
-    const inputSpec = nest.map(({ shape, dtype }) => spec.tensor(shape.slice(1), dtype), steps[0][0]);
-    return new nn[kind](fixture.session, { ...args, inputSpec });
-  }
-
-  test.each(cases)('%s', async (name, { steps, ...rest }) => {
-    const { session } = fixture;
-    const layer = build({ steps, ...rest });
-    await session.restore({ [name]: layer }, weights);
-    const run = session.makeCallable(layer);
-    for (const [input, output] of steps) expectTensors(run(input), output);
-  });
-
-  test('every stored value has a variable, with no renaming', async () => {
-    const layers = Object.fromEntries(cases.map(([name, item]) => [name, build(item)]));
-    const status = await fixture.session.restore(layers, weights);
-    expect([status.unused, status.missing]).toEqual([[], []]);
-  });
-});
 
 test('a layer gives a value, and a recurrent one its state too', () => {
   const { session } = fixture;

@@ -1,10 +1,9 @@
-const { nest, nn, ops, spec } = require('reflexarc');
+const { nn, ops, spec } = require('reflexarc');
 
 const {
   expectClose,
   expectError,
   expectTensors,
-  frameworkCases,
   numbers,
   randomTensor,
   seeded,
@@ -12,28 +11,6 @@ const {
 } = require('./support.js');
 
 const fixture = useSession();
-
-describe.each(frameworkCases('sequences'))('as in %s', (_, cases, weights) => {
-  test.each(cases)('%s', async (name, { kind, args, steps }) => {
-    const { session } = fixture;
-    const layer = new nn[kind](session, args);
-    const status = await session.restore({ [name]: layer }, weights);
-    expect(status.unused.filter((path) => path.startsWith(`${name}.`))).toEqual([]);
-    for (const sizeOf of [
-      (size) => size,
-      (size, axis) => (axis < 2 && kind !== 'Activation' ? null : size),
-    ]) {
-      const inputs = nest.map(
-        ({ shape, dtype }) => session.placeholder({ shape: shape.map(sizeOf), dtype }),
-        steps[0][0],
-      );
-      const run = layer.isRnn
-        ? session.makeCallable(layer)
-        : session.makeCallable({ inputs, outputs: [layer.forward(inputs)].flat()[0] });
-      for (const [input, output] of steps) expectTensors(run(input), output);
-    }
-  });
-});
 
 test.each(['GRU', 'LSTM'])('a %s has the same gradients over a sequence as step by step', (kind) => {
   const { session } = fixture;

@@ -13,16 +13,6 @@ function fixtureCases(name) {
   return JSON.parse(fs.readFileSync(fixturePath(name), 'utf8'), revive);
 }
 
-/** For `describe.each`: each framework's name, its named cases of a subject, and the file of their weights. */
-const frameworkCases = (subject) => [
-  [
-    'PyTorch',
-    Object.entries(fixtureCases(`torch-${subject}.json`)),
-    fixturePath(`torch-${subject}.safetensors`),
-  ],
-  ['Keras', Object.entries(fixtureCases(`keras-${subject}.json`)), fixturePath(`keras-${subject}.index`)],
-];
-
 function expectTensors(actual, expected, tolerance) {
   expect(nest.paths(actual)).toEqual(nest.paths(expected));
   nest.map(
@@ -56,6 +46,5 @@ module.exports = {
   expectTensors,
   fixtureCases,
   fixturePath,
-  frameworkCases,
   valuesOf,
 };
