@@ -36,13 +36,16 @@ models::ActivationSpec cellActivation(const Call& cell, const char* key, const c
   return *spec;
 }
 
+bool isCuDnn(const Call& layer) { return layer.kind.starts_with("CuDNN"); }
+
 /// All but the kind of cell and its weights.
 RecurrentSpec specOf(const Call& cell, const Pass& pass) {
   RecurrentSpec spec;
   spec.activation = cellActivation(cell, "activation", "tanh");
-  spec.gateActivation = cellActivation(cell, "recurrent_activation",
-                                       cell.dialect() == Dialect::Keras3 ? "sigmoid" : "hard_sigmoid");
-  spec.resetsAfter = cell.flag("reset_after");
+  spec.gateActivation =
+      cellActivation(cell, "recurrent_activation",
+                     cell.dialect() == Dialect::Keras3 || isCuDnn(cell) ? "sigmoid" : "hard_sigmoid");
+  spec.resetsAfter = cell.flag("reset_after") || isCuDnn(cell);
   spec.isReversed = pass.isReversed;
   spec.isBatchFirst = pass.isBatchFirst;
   spec.mask = pass.mask ? pass.mask->ref : Ref();
@@ -62,32 +65,45 @@ Values declareStates(const Call& layer, const Call& cell, size_t count, int64_t 
   return states;
 }
 
+/// Gives the count of units.
+int64_t takeWeights(Call& cell, RecurrentSpec& spec) {
+  ModelBuilder& b = cell.b;
+  const auto rowsOf = [&](const Call::Weight& kernel) {
+    if (!isCuDnn(cell)) return permute(b, kernel.ref, {1, 0});
+    // Each gate's block holds the elements of its transpose, in their order.
+    const int64_t inputs = kernel.shape[0];
+    const Ref gates = reshape(b, kernel.ref, {inputs, std::ssize(spec.gateOrder), -1});
+    return reshape(b, permute(b, gates, {1, 0, 2}), {-1, inputs});
+  };
+  spec.inputWeight = rowsOf(cell.weight("kernel", 2));
+  const Call::Weight recurrent = cell.weight("recurrent_kernel", 2);
+  spec.stateWeight = rowsOf(recurrent);
+  spec.inputBias = cell.weightIf("use_bias", "bias");
+  if (spec.inputBias && (isCuDnn(cell) || (spec.cell == Cell::Gru && spec.resetsAfter))) {
+    const Ref both = reshape(b, spec.inputBias, {2, -1});
+    spec.inputBias = select(b, both, 0, 0);
+    spec.stateBias = select(b, both, 0, 1);
+  }
+  return recurrent.shape[0];
+}
+
 /// `layer` has the settings of the whole layer, and `cell` those of the cell and its weights. Takes the
 /// cell's states off the front of `pass.initial`.
 Passed runCell(const Call& layer, Call cell, Pass& pass) {
   ModelBuilder& b = cell.b;
   RecurrentSpec spec = specOf(cell, pass);
-  if (cell.kind.starts_with("LSTM")) {
+  if (cell.kind.find("LSTM") != std::string::npos) {
     spec.gateOrder = "ifco";
-  } else if (cell.kind.starts_with("GRU")) {
+  } else if (cell.kind.find("GRU") != std::string::npos) {
     spec.cell = Cell::Gru;
     spec.gateOrder = "zrh";
   } else {
     spec.cell = Cell::Simple;
   }
-
-  spec.inputWeight = permute(b, cell.weight("kernel", 2).ref, {1, 0});
-  const Call::Weight recurrent = cell.weight("recurrent_kernel", 2);
-  spec.stateWeight = permute(b, recurrent.ref, {1, 0});
-  spec.inputBias = cell.weightIf("use_bias", "bias");
-  if (spec.inputBias && spec.cell == Cell::Gru && spec.resetsAfter) {
-    spec.stateBias = select(b, spec.inputBias, 0, 1);
-    spec.inputBias = select(b, spec.inputBias, 0, 0);
-  }
+  const int64_t units = takeWeights(cell, spec);
 
   const size_t count = spec.cell == Cell::Lstm ? 2 : 1;
-  const Values kept =
-      layer.flag("stateful") ? declareStates(layer, cell, count, recurrent.shape[0]) : Values();
+  const Values kept = layer.flag("stateful") ? declareStates(layer, cell, count, units) : Values();
   Refs start(2);
   for (size_t at = 0; at < count; ++at) {
     if (!pass.initial.empty()) {
@@ -171,7 +187,7 @@ Values runLayer(const Call& layer, Pass pass) {
     passed = runConvolutionalLstm(layer, pass);
   } else if (layer.kind == "RNN") {
     passed = runCells(layer, pass);
-  } else if (indexOfWord("LSTM GRU SimpleRNN", layer.kind) >= 0) {
+  } else if (indexOfWord("CuDNNGRU CuDNNLSTM GRU LSTM SimpleRNN", layer.kind) >= 0) {
     passed = runCell(layer, layer.part("cell"), pass);
   } else {
     fail(ErrorCode::Unsupported, "layer {}", layer.kind);
@@ -268,7 +284,7 @@ Value bidirectional(Call& call) {
 
 constexpr LayerRule kLayers[] = {
     {"Bidirectional", bidirectional},
-    {"ConvLSTM#D GRU LSTM RNN SimpleRNN", recurrent},
+    {"ConvLSTM#D CuDNNGRU CuDNNLSTM GRU LSTM RNN SimpleRNN", recurrent},
 };
 
 }  // namespace

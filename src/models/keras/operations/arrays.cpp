@@ -268,6 +268,7 @@ constexpr LayerRule kOperations[] = {
     {"split split_v", split},
     {"unpack unstack", unstack},
     {"get_item getitem", getItem},
+    {"slice", sliceBySizes},
     {"strided_slice", stridedSlice},
     {"gather gather_v2 take take_along_axis", take},
     {"one_hot", oneHot},

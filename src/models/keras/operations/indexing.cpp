@@ -118,4 +118,23 @@ Value stridedSlice(Call& call) {
   return applySubscripts(call, subscripts);
 }
 
+Value sliceBySizes(Call& call) {
+  ModelBuilder& b = call.b;
+  const auto sizesAt = [&](size_t position, const char* names) {
+    return call.cast(operandOf(call, call.argument(position, names), Dtype::Int64), Dtype::Int64).ref;
+  };
+  Value x = firstOperand(call);
+  x.mask.reset();
+  const Ref starts = sizesAt(1, "start_indices begin");
+  // Keras 3 keeps the sizes in the config, with null for the batch.
+  Dims stated;
+  const Json shape = call["shape"];
+  for (const Json& size : shape.isNull() ? Json::List() : shape.asList())
+    stated.push_back(size.integerOr(-1));
+  const Ref sizes = shape.isNull() ? sizesAt(2, "size") : b.integers(stated);
+  const Ref ends = b.op(
+      "Where", {b.op("Less", {sizes, b.integer(0)}), b.integer(INT64_MAX), b.op("Add", {starts, sizes})});
+  return x.with(b.op("Slice", {x.ref, starts, ends}));
+}
+
 }  // namespace reflexarc::keras

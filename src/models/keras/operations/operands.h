@@ -31,5 +31,7 @@ Value stack(const Call& call, const Values& parts, int64_t axis);
 Value getItem(Call& call);
 /// TensorFlow's `StridedSlice`.
 Value stridedSlice(Call& call);
+/// A start and a size for each axis; a size of -1 reaches to the end.
+Value sliceBySizes(Call& call);
 
 }  // namespace reflexarc::keras
