@@ -6,6 +6,7 @@ const { createSession } = require('reflexarc');
 const { load } = require('reflexarc/run');
 
 const { listener, pendulum } = require('../fixtures/demo/expected.json');
+const { onnxFile } = require('../js/support/onnx-writer.js');
 const { createApp, root, shell } = require('./install.js');
 
 jest.setTimeout(120_000);
@@ -210,11 +211,9 @@ describe('check', () => {
   }
 
   test('a lone input needs no name, integers agree within --atol, and other names are left out', async () => {
-    const model = fixture('tensorflow/lite/policy_int8.tflite');
-    const input = Int8Array.of(100, -40, 90, 7);
-    const y = session
-      .makeCallable(await session.load(model))(input)
-      .y.data.map((x) => x - Math.sign(x));
+    const model = inApp('negate.onnx');
+    fs.writeFileSync(model, onnxFile({ inputs: { x: ['int32', 1, 2] }, nodes: ['y = Neg(x)'] }));
+    const [input, y] = [Int32Array.of(100, -40), Int32Array.of(-101, 40)];
     await record('off.safetensors', { input, y, z: y });
     for (const [atol, code] of [
       [0.5, 1],
