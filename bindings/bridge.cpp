@@ -8,6 +8,7 @@
 
 #include "api/warnings.h"
 #include "core/error.h"
+#include "graph/node.h"
 
 namespace reflexarc::bindings {
 namespace {
@@ -102,10 +103,13 @@ val toJs(const Dynamic& value) {
                                      toJs(Dynamic::fromDims(tensor.shape())),
                                      reinterpret_cast<uintptr_t>(tensor.data()), tensor.size()));
     }
-    case Kind::Object:
-      return answered(
-          host.call<val>("wrap", val(value.objectClass()->name), newHandle(value),
-                         reinterpret_cast<uintptr_t>(value.objectOf(*value.objectClass()).get())));
+    case Kind::Object: {
+      // Values are too many to be asked for their types one by one.
+      const std::string type = value.holds<Value>() ? value.as<Value>()->type().text() : "";
+      return answered(host.call<val>("wrap", val(value.objectClass()->name), newHandle(value),
+                                     reinterpret_cast<uintptr_t>(value.objectOf(*value.objectClass()).get()),
+                                     val(type.c_str())));
+    }
     case Kind::Function:
       break;
   }

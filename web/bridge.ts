@@ -14,8 +14,8 @@ export interface Convertible {
   [toCore](bridge: Bridge): unknown;
 }
 
-/** Makes the public object for a C++ object, by the name of its class. Other classes stay handles. */
-export type Wrappers = Record<string, ((handle: Handle) => object) | undefined>;
+/** Makes the public object for a C++ object, by the name of its class; only a value has a `type`. Other classes stay handles. */
+export type Wrappers = Record<string, ((handle: Handle, type: string) => object) | undefined>;
 
 type Callback = (...args: unknown[]) => unknown;
 
@@ -136,8 +136,8 @@ export class Bridge {
         const data = new Data(this.#copyOf(address, count * Data.BYTES_PER_ELEMENT));
         return { dtype, shape, data };
       }),
-      wrap: this.#guarded((className: string, id: number, address: number) =>
-        this.#wrap(className, id, address),
+      wrap: this.#guarded((className: string, id: number, address: number, type: string) =>
+        this.#wrap(className, id, address, type),
       ),
       callBack: (callback: Callback, args: unknown[]) => {
         const outer = Bridge.calling;
@@ -260,7 +260,7 @@ export class Bridge {
     return this.#instance;
   }
 
-  #wrap(className: string, id: number, address: number): object {
+  #wrap(className: string, id: number, address: number, type: string): object {
     const known = this.#known.get(address)?.deref();
     if (known) {
       this.bound.release(id);
@@ -268,7 +268,7 @@ export class Bridge {
     }
     const handle = new Handle(this, id, className, address);
     this.#collected.register(handle, [id, address], handle);
-    const wrapper = this.#wrappers[className]?.(handle);
+    const wrapper = this.#wrappers[className]?.(handle, type);
     // Values are never handed back twice, and there are too many to remember.
     if (className === 'Value') this.#newValues?.push(handle);
     else if (wrapper) this.remember(handle, wrapper);

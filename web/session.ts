@@ -55,7 +55,7 @@ export interface Memory {
 }
 
 const WRAPPERS: Wrappers = {
-  Value: (handle) => new Value(handle),
+  Value: (handle, type) => new Value(handle, type),
   Variable: (handle) => dated(() => new Variable(handle)),
   Module: wrapModule,
   Callable: callableOf,

@@ -33,10 +33,10 @@ export class Value<D extends Dtype = Dtype, S extends Shape = Shape> {
   }
 
   /** @internal */
-  constructor(origin: Handle | Loose) {
+  constructor(origin: Handle | Loose, is: string) {
     this.#origin = origin;
     if (origin instanceof Handle) attach(this, origin);
-    this.is = origin instanceof Handle ? typeText(this) : `of ${origin.name}`;
+    this.is = is;
   }
 
   get dtype(): D {
@@ -106,5 +106,5 @@ function snapshot(operand: unknown, depth: number): unknown {
 
 /** @internal */
 export function looseValue(name: string, args: unknown[]): Value {
-  return new Value({ name, args: snapshot(args, 0) as unknown[], built: new WeakMap() });
+  return new Value({ name, args: snapshot(args, 0) as unknown[], built: new WeakMap() }, `of ${name}`);
 }
