@@ -39,9 +39,9 @@ async function enterLiteRt({ peerUrl, options }) {
 async function enterTfjs({ peerUrl, isGraph }, examples) {
   const model = await (isGraph ? loadGraphModel : loadLayersModel)(peerUrl);
   const tensorOf = ({ data, shape, dtype }) => tf.tensor(data, shape, dtype);
-  const predict = (inputs) => model.predictOnBatch(inputs.length > 1 ? inputs : inputs[0]);
-  const ordered = isGraph ? [] : model.inputNames.map((name) => examples[name] ?? Object.values(examples)[0]);
-  const run = () => (isGraph ? model.execute(mapValues(examples, tensorOf)) : predict(ordered.map(tensorOf)));
+  const [first, second] = Object.values(examples);
+  const listed = () => (second ? model.inputNames.map((name) => tensorOf(examples[name])) : tensorOf(first));
+  const run = () => (isGraph ? model.execute(mapValues(examples, tensorOf)) : model.predictOnBatch(listed()));
   return { step: () => tf.tidy(() => [run()].flat().map((output) => output.dataSync())) };
 }
 
