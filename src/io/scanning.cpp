@@ -101,6 +101,8 @@ std::string_view textAfter(std::string_view text, std::string_view marker) {
 }
 
 int indexOfWord(std::string_view words, std::string_view word) {
+  // Importers try every row of their tables, and most do not have the word at all.
+  if (words.find(word) == std::string_view::npos) return -1;
   for (int index = 0; !words.empty(); ++index, words = textAfter(words, " ")) {
     if (textBefore(words, " ") == word) return index;
   }

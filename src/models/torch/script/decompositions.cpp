@@ -204,10 +204,10 @@ Value decompose(const Call& call) {
 std::optional<AtenOperator> findDecomposition(Tracer& tracer, std::string_view name) {
   const Statement* definition = findStatement(definitions(), name);
   if (definition == nullptr) return std::nullopt;
-  std::string parameters;
+  std::string& parameters = tracer.draft.arena.make<std::string>();
   for (const Parameter& parameter : definition->parameters) parameters += parameter.name + ' ';
   parameters.pop_back();
-  return AtenOperator{definition->name.c_str(), tracer.text(parameters).text.data(), decompose};
+  return AtenOperator{definition->name.c_str(), parameters.c_str(), decompose};
 }
 
 }  // namespace reflexarc::torch
