@@ -12,7 +12,8 @@ target_link_options(runner PRIVATE ${LEVEL} -fwasm-exceptions --oformat=bare -Wn
 set_target_properties(runner PROPERTIES LINKER_LANGUAGE CXX SUFFIX .wasm)
 
 set(ENTRY bindings/compiler/entry.cpp)
-add_objects(compiler SOURCES ${COMPILER_SOURCES} ${ENTRY} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS})
+add_objects(compiler SOURCES ${COMPILER_SOURCES} ${ENTRY} bindings/spare_exceptions.cpp
+            FLAGS ${WASM_FLAGS} ${SMALL_FLAGS})
 use_precompiled(compiler core)
 set_source_files_properties(
   ${ENTRY} PROPERTIES OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/runner.wasm

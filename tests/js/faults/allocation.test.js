@@ -190,6 +190,30 @@ test.each([...Object.keys(ADD_ONS), 'compiler'])(
   },
 );
 
+// Exceptions then come from a small store of their own, which many of them must not wear out.
+test('errors go on coming out while memory stays full, at point after point', async () => {
+  const { session, failAfter, heal } = await sessionThatRunsOut();
+  const layer = new nn.Linear(session, { inFeatures: 32, outFeatures: 32 });
+  const x = session.placeholder({ shape: [null, 32] });
+  const outputs = session.variable(0).assignAdd(ops.sum(layer.forward(x)));
+  const [obs, outcomes] = [new Float32Array(128 * 32), new Set()];
+  for (let allowed = 0; !outcomes.has('done') && outcomes.size < 2; allowed++) {
+    const add = session.makeCallable({ inputs: x, outputs });
+    failAfter(allowed);
+    try {
+      add(obs);
+      outcomes.add('done');
+    } catch (error) {
+      outcomes.add(error.code);
+    }
+    heal();
+    add(obs);
+    add.dispose();
+  }
+  expect([...outcomes]).toEqual(['limit', 'done']);
+  session.close();
+});
+
 test('releasing allocates nothing', async () => {
   const { session, failAfter, heal } = await sessionThatRunsOut();
   const model = await session.load(bytesOf('recipes/gru.onnx'));
