@@ -16,6 +16,16 @@ REFLEXARC_INLINE Floats polynomial(Floats x) {
   }
 }
 
+/// The same, with a further coefficient of 1.
+template <Literal First, Literal... Rest>
+REFLEXARC_INLINE Floats monicPolynomial(Floats x) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return x + constant<First>();
+  } else {
+    return multiplyAdd(monicPolynomial<Rest...>(x), x, constant<First>());
+  }
+}
+
 template <Literal Low, Literal High>
 REFLEXARC_INLINE Floats clamp(Floats x) {
   return atMost(atLeast(x, constant<Low>()), constant<High>());
@@ -81,10 +91,9 @@ REFLEXARC_INLINE Floats sigmoid(Floats x) {
 
 // The two fractions below are above 1 at the ends of their ranges, so they saturate at exactly 1.
 REFLEXARC_INLINE Floats tanh(Floats x) {
-  x = clamp<-12.0F, 12.0F>(x);
-  const Floats square = x * x;
-  const Floats above = polynomial<1.0F, 0.133774574F, 0.00349124159F, 2.05333451e-5F, 1.32419288e-8F>(square);
-  const Floats below = polynomial<1.0F, 0.467107776F, 0.0258607248F, 3.27834357e-4F, 7.73206096e-7F>(square);
+  const Floats square = atMost(x * x, constant<144.0F>());
+  const Floats above = polynomial<1293316.24F, 173012.829F, 4515.27944F, 26.5561087F, 0.0171260016F>(square);
+  const Floats below = monicPolynomial<1293316.24F, 604118.072F, 33446.0953F, 423.993498F>(square);
   return clamp<-1.0F, 1.0F>(x * above / below);
 }
 

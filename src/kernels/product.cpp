@@ -9,39 +9,13 @@ namespace {
 
 using namespace simd;
 
-constexpr int kUnroll = 2;
 // In floats: half of a small first-level cache, and half of a small second-level one.
 constexpr int kWeightBlock = 4096;
 constexpr int kRowBlock = 32768;
 constexpr int kFewestBlockRows = 64;
-
-/// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
-/// gathering the loads of all unrolled steps at the top, which would spill them.
-template <int Rows, int Panels>
-REFLEXARC_INLINE void accumulate(Floats (&sums)[Rows][kPanelVectors * Panels], const float* (&left)[Rows],
-                                 const float* (&weights)[Panels], int count) {
-  do {
-#pragma GCC unroll 4
-    for (int step = 0; step < kUnroll; ++step) {
-#pragma GCC unroll 4
-      for (int row = 0; row < Rows; ++row) {
-        const Floats x = splat(left[row][step]);
-#pragma GCC unroll 8
-        for (int v = 0; v < kPanelVectors * Panels; ++v) {
-          if constexpr (Panels == 4) {
-            if (v == 4 && splitsStep(sums[row], count)) return;
-          }
-          const Floats weight =
-              load(weights[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * kLanes);
-          sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
-        }
-      }
-      if (step + 1 < kUnroll && count == step + 1) return;
-    }
-    for (auto& pointer : left) advance(pointer, kUnroll);
-    for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
-  } while ((count -= kUnroll) != 0);
-}
+/// Threads that divided so few rows would each wait for all the weights.
+constexpr int kMostRowsDividedByColumn = 8;
+constexpr int kWidestTile = 4 * kPanelWidth;
 
 /// The tiles of `Rows` rows from `firstRow`, over columns `begin` up to `end`. A tile takes a panel from each
 /// of `Panels` parts, so the weights arrive in long streams that prefetch well.
@@ -60,7 +34,7 @@ __attribute__((noinline)) void multiplyTiles(const Product& product, const Matri
       for (int row = 0; row < Rows; ++row) left[row] = rows.left[row] + *tap;
       const float* weights[Panels];
       for (int panel = 0; panel < Panels; ++panel) weights[panel] = packed + panel * gap * patches.depth();
-      accumulate<Rows, Panels>(sums, left, weights, patches.run);
+      accumulateTile<Rows, Panels>(sums, left, weights, patches.run);
       packed += patches.run * kPanelWidth;
     } while (++tap != patches.tapOffsets + patches.taps);
     rows.finish(column, gap, sums);
@@ -132,7 +106,7 @@ void multiplyFewRows(const Product& product, const Matrices& operands, int first
   const int columns = (product.columns + kPanelWidth - 1) & -kPanelWidth;
   const int pairs = product.columns & -(2 * kPanelWidth);
   if (first + 1 == product.patches.rows) {
-    const int quads = product.columns & -(4 * kPanelWidth);
+    const int quads = product.columns & -kWidestTile;
     if (quads > begin) multiplyTiles<1, 4>(product, operands, first, begin, quads);
     if (pairs > quads) multiplyTiles<1, 2>(product, operands, first, quads, pairs);
     if (columns > pairs) multiplyTiles<1, 1>(product, operands, first, pairs, columns);
@@ -153,6 +127,42 @@ int rowsPerBlock(const ProductOf<int32_t>& product) {
 bool hasFiniteWeights(const ProductOf<int32_t>& product, const float* packed) {
   if (product.weightRange < 0) return false;
   return packed[product.weightRange] > -kInfinity && packed[product.weightRange + 1] < kInfinity;
+}
+
+REFLEXARC_INLINE Matrices startsOf(const ProductOf<int32_t>& product, Operands operands, int matrix, int column) {
+  const auto start = [&](const Strided& factor, int skipped) {
+    if (factor.operand < 0) return static_cast<float*>(nullptr);
+    return floatsAt(operands, factor.operand) + factor.offsetAt(product.matrices, matrix, 0) + skipped;
+  };
+  return {start(product.left.matrices, 0),        start(product.packed, column * product.taps * product.run),
+          start(product.bias, column),            start(product.residual.matrices, column),
+          start(product.output.matrices, column), false};
+}
+
+/// A layer of one agent takes so little time that dividing it into blocks would show.
+void multiplyOnlyRow(const ProductOf<int32_t>& product, Operands operands) {
+  static constexpr int32_t kOffset = 0;
+  const Product row{product.columns,
+                    {1, product.taps, product.run, &kOffset, listAfter<int32_t>(product)},
+                    &kOffset,
+                    &kOffset,
+                    product.activation == Operation::Relu};
+  const Matrices starts = startsOf(product, operands, 0, 0);
+  if (row.columns <= kNarrowColumns) {
+    multiplyNarrow(row, starts, 0, 1);
+  } else {
+    multiplyFewRows(row, starts, 0, 0);
+  }
+  if (!row.relu && product.activation != Operation::Copy)
+    activate(product.activation, product.parameter, starts.output, 1, row.columns, row.columns);
+}
+
+__attribute__((noinline)) void multiplyBlocks(const ProductOf<int32_t>& product, Operands operands, Items items) {
+  for (RowBlocks blocks(product, operands, items); blocks.next();) {
+    blocks.starts.canSkipZeros =
+        product.rowCount > 1 && hasFiniteWeights(product, floatsAt(operands, product.packed.operand));
+    multiplyRows(blocks.block, blocks.starts);
+  }
 }
 
 }  // namespace
@@ -199,10 +209,23 @@ RowBlocks::RowBlocks(const ProductOf<int32_t>& product, Operands operands, Items
             product.activation == Operation::Relu},
       product_(product),
       operands_(operands),
-      mostRows_(rowsPerBlock(product)),
-      matrix_(items.begin == 0 ? 0 : items.begin / product.rowCount),
-      first_(items.begin - matrix_ * product.rowCount),
-      remaining_(items.count()) {}
+      mostRows_(rowsPerBlock(product)) {
+  const int perRow = product.itemsPerRow;
+  if (perRow > 1 && product.rowCount <= kMostRowsDividedByColumn) {
+    const int total = product.rowCount * perRow;
+    const auto columnAt = [&](int item) {
+      return item == total ? product.columns : product.columns / kWidestTile * item / total * kWidestTile;
+    };
+    firstColumn = columnAt(items.begin);
+    block.columns = columnAt(items.end) - firstColumn;
+    items = {0, block.columns > 0 ? product.rowCount : 0};
+  } else if (perRow > 1) {
+    items = {items.begin / perRow, items.end / perRow};
+  }
+  if (items.begin > 0) matrix_ = items.begin / product.rowCount;
+  first_ = items.begin - matrix_ * product.rowCount;
+  remaining_ = items.count();
+}
 
 bool RowBlocks::next() {
   const int done = block.patches.rows;
@@ -220,11 +243,7 @@ bool RowBlocks::next() {
     ++matrix_;
   }
   const int count = std::min({mostRows_, product_.rowCount - first_, remaining_});
-  const auto start = [&](const Strided& factor) {
-    return factor.operand < 0 ? nullptr : floatsAt(operands_, factor.operand) + offsetIn(factor);
-  };
-  starts = {start(product_.left.matrices),     start(product_.packed),          start(product_.bias),
-            start(product_.residual.matrices), start(product_.output.matrices), false};
+  starts = startsOf(product_, operands_, matrix_, firstColumn);
   if (product_.rowCount == 1) {
     leftOffsets_[0] = residualOffsets_[0] = outputOffsets_[0] = 0;
   } else if (first_ != listed_ || count != done) {
@@ -238,10 +257,10 @@ bool RowBlocks::next() {
 }
 
 void multiply(const ProductOf<int32_t>& product, Operands operands, Items items) {
-  for (RowBlocks blocks(product, operands, items); blocks.next();) {
-    blocks.starts.canSkipZeros =
-        product.rowCount > 1 && hasFiniteWeights(product, floatsAt(operands, product.packed.operand));
-    multiplyRows(blocks.block, blocks.starts);
+  if (product.rowCount == 1 && items.begin == 0 && items.end == product.itemsPerRow) {
+    multiplyOnlyRow(product, operands);
+  } else {
+    multiplyBlocks(product, operands, items);
   }
 }
 

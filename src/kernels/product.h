@@ -21,6 +21,8 @@ struct ProductOf {
   GridOf<Word> matrices;
   GridOf<Word> rows;
   Word rowCount;
+  /// Above 1 only for a single matrix. A part of the items of a few rows is then a part of their columns.
+  Word itemsPerRow = 1;
   Word taps;
   Word run;
   Word columns;
@@ -49,7 +51,7 @@ inline constexpr int kNarrowColumns = 4;
 /// With fewer, finding the zeros of a row costs more than skipping them saves.
 inline constexpr int kFewestSparseColumns = 64;
 
-/// The items are the rows of all matrices. No size may be zero. Every tile adds in the same order, so a row's
+/// The items are the rows of all matrices, or `itemsPerRow` for each. No size may be zero. Every tile adds in the same order, so a row's
 /// bits do not depend on the rows beside it.
 void multiply(const ProductOf<int32_t>& product, Operands operands, Items items);
 

@@ -50,6 +50,36 @@ REFLEXARC_INLINE bool splitsStep([[maybe_unused]] simd::Floats (&sums)[4 * kPane
   return count == 0;
 }
 
+/// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
+/// gathering the loads of all unrolled steps at the top, which would spill them.
+template <int Rows, int Panels>
+REFLEXARC_INLINE void accumulateTile(simd::Floats (&sums)[Rows][kPanelVectors * Panels], const float* (&left)[Rows],
+                                 const float* (&weights)[Panels], int count) {
+  using namespace simd;
+  constexpr int kUnroll = 2;
+  do {
+#pragma GCC unroll 4
+    for (int step = 0; step < kUnroll; ++step) {
+#pragma GCC unroll 4
+      for (int row = 0; row < Rows; ++row) {
+        const Floats x = splat(left[row][step]);
+#pragma GCC unroll 8
+        for (int v = 0; v < kPanelVectors * Panels; ++v) {
+          if constexpr (Panels == 4) {
+            if (v == 4 && splitsStep(sums[row], count)) return;
+          }
+          const Floats weight =
+              load(weights[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * kLanes);
+          sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
+        }
+      }
+      if (step + 1 < kUnroll && count == step + 1) return;
+    }
+    for (auto& pointer : left) advance(pointer, kUnroll);
+    for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
+  } while ((count -= kUnroll) != 0);
+}
+
 /// Stores the first `count` columns of each row of a panel.
 void storePanelPart(float* const* outputs, const simd::Floats* sums, int rows, int column, int count);
 
@@ -136,14 +166,16 @@ class RowBlocks {
 
   Product block;
   Matrices starts;
+  /// The block and the starts leave out the columns before this one.
+  int firstColumn = 0;
 
  private:
   const ProductOf<int32_t>& product_;
   Operands operands_;
   int mostRows_;
-  int matrix_;
-  int first_;
-  int remaining_;
+  int matrix_ = 0;
+  int first_ = 0;
+  int remaining_ = 0;
   /// The first row of the lists, which small matrices all share.
   int listed_ = -1;
   int32_t leftOffsets_[kMostBlockRows];

@@ -21,6 +21,11 @@ using Layouts = Vector<Layout>;
 constexpr int64_t kWinogradBlock = 49152;
 constexpr int64_t kFewestWinogradTiles = 12;
 
+// So many threads can share the columns of a layer this large, even for one row.
+constexpr int64_t kColumnParts = 8;
+constexpr int64_t kFewestDividedColumns = 64;
+constexpr int64_t kFewestDividedWeights = 65536;
+
 /// The first axis, from `lowest`, from which the rest of the layout is adjacent.
 size_t runStart(const Layout& layout, size_t lowest) {
   const size_t rank = layout.shape.size();
@@ -70,14 +75,20 @@ Kernel rowProductKernel(const Node& node, Routine routine) {
   const size_t firstOfRun = isDepthwise ? left.shape.size() - 1 : runStart(left, axes);
   const Layout taps = left.between(axes, firstOfRun);
   const int64_t depth = elementCount(left.shape, axes, left.shape.size());
-  Kernel kernel{routine, elementCount(settings.shape, 0, axes),
-                isDepthwise ? 2 * depth : depth * settings.shape.back()};
+  const int64_t columns = settings.shape.back();
+  const bool dividesColumns = (routine == Routine::Product || routine == Routine::ByteProduct) &&
+                              matrixAxes.empty() && columns >= kFewestDividedColumns &&
+                              depth * columns >= kFewestDividedWeights;
+  const int64_t itemsPerRow = dividesColumns ? kColumnParts : 1;
+  Kernel kernel{routine, elementCount(settings.shape, 0, axes) * itemsPerRow,
+                (isDepthwise ? 2 * depth : depth * columns) / itemsPerRow};
   kernels::ProductOf<int64_t> product{.matrices = gridOf(matrices[0].shape),
                                       .rows = gridOf(rows[0].shape),
                                       .rowCount = elementCount(rows[0].shape),
+                                      .itemsPerRow = itemsPerRow,
                                       .taps = elementCount(taps.shape),
                                       .run = elementCount(left.shape, firstOfRun, left.shape.size()),
-                                      .columns = settings.shape.back(),
+                                      .columns = columns,
                                       .activation = activationOf(settings, kernel),
                                       .parameter = static_cast<float>(settings.parameter),
                                       .weightRange = settings.weightRange,
@@ -105,10 +116,10 @@ Kernel rowProductKernel(const Node& node, Routine routine) {
     kernel.itemCost /= 2;
   } else if (isAttention) {
     product.columns = settings.keys;
-    kernel.add(kernels::AttentionOf<int64_t>{factor(kernels::kPackedValues).matrices, settings.shape.back(),
+    kernel.add(kernels::AttentionOf<int64_t>{factor(kernels::kPackedValues).matrices, columns,
                                              std::ssize(operands), product});
     kernel.scratchBytes = settings.keys * kernels::kAttentionRows * kFloatBytes;
-    kernel.itemCost = settings.keys * (depth + settings.shape.back());
+    kernel.itemCost = settings.keys * (depth + columns);
   } else {
     kernel.add(product);
   }
