@@ -53,9 +53,9 @@ foreach(source ${TEST_SOURCES})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_compile_options(${name} PRIVATE ${COMMON_FLAGS} ${TEST_FLAGS})
-  # The tests of a codec or an add-on need no graph code, and so are quick to build.
+  # The tests of a container, a codec or an add-on need no graph code, and so are quick to build.
   set(libraries core test_support)
-  if(source MATCHES "tests/core/io/")
+  if(source MATCHES "tests/core/(core|io)/")
     set(libraries)
   elseif(source MATCHES "tests/core/models/([a-z_0-9]+)/" AND CMAKE_MATCH_1 IN_LIST IMPORTER_ADD_ONS)
     set(libraries ${CMAKE_MATCH_1})

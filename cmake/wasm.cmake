@@ -11,24 +11,27 @@ if(REFLEXARC_RELEASE)
   list(APPEND WASM_FLAGS -D_LIBCPP_ABI_OPTIMIZED_FUNCTION)
   # An instance has one thread, and is dropped whole.
   list(APPEND SMALL_FLAGS -flto -fno-threadsafe-statics -fno-c++-static-destructors -fno-sized-deallocation
-       -fassume-nothrow-exception-dtor -fmerge-all-constants -mllvm=-inline-instr-cost=300)
+       -fassume-nothrow-exception-dtor -fmerge-all-constants)
+  # What is inlined into each file cannot be shared at the link.
+  list(APPEND SMALL_FLAGS -mllvm=-inline-instr-cost=300)
 endif()
 
 file(GLOB_RECURSE KERNEL_SOURCES CONFIGURE_DEPENDS src/kernels/*.cpp)
-file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/runtime/program.cpp src/exec/*.cpp)
-file(GLOB BYTE_LOOP_SOURCES CONFIGURE_DEPENDS src/io/crc.cpp src/io/inflate.cpp src/io/sha2.cpp)
+file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/exec/*.cpp)
+file(GLOB HOT_LOOP_SOURCES CONFIGURE_DEPENDS src/core/vector_storage.cpp src/io/crc.cpp src/io/inflate.cpp
+     src/io/sha2.cpp)
 file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS bindings/*.cpp)
 list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} "")
-list(REMOVE_ITEM READER_SOURCES ${BYTE_LOOP_SOURCES})
+list(REMOVE_ITEM READER_SOURCES ${HOT_LOOP_SOURCES})
 
 add_objects(core SOURCES ${CORE_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS} PRECOMPILE ${STANDARD_HEADERS})
 add_objects(bindings SOURCES ${BINDING_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS}
             PRECOMPILE ${STANDARD_HEADERS} emscripten/bind.h)
 add_objects(step_loop SOURCES ${STEP_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
-add_objects(byte_loops SOURCES ${BYTE_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
+add_objects(hot_loops SOURCES ${HOT_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
 add_objects(reader_objects SOURCES ${READER_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS})
 use_precompiled(reader_objects core)
-add_archive(readers reader_objects byte_loops)
+add_archive(readers reader_objects hot_loops)
 add_objects(kernels SOURCES ${KERNEL_SOURCES} FLAGS ${KERNEL_FLAGS})
 
 set_source_files_properties(src/kernels/general.cpp src/kernels/layout.cpp PROPERTIES COMPILE_OPTIONS -Os)

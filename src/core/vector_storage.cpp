@@ -10,14 +10,27 @@
 namespace reflexarc {
 namespace {
 
-constexpr size_t kMaxBytes = PTRDIFF_MAX;
-/// Allocating less would save nothing.
-constexpr size_t kFirstCapacity = 2;
+constexpr size_t kMaxBytes = INT32_MAX;
+/// Most vectors never outgrow this.
+constexpr size_t kFirstBytes = 32;
+/// Up to here a loop beats the call of `memmove`, which an engine makes outside the module.
+constexpr size_t kFewBytes = 96;
+
+/// The ranges may overlap if `to` comes first.
+void copyBytes(char* to, const char* from, size_t bytes) {
+  if (bytes > kFewBytes || bytes % sizeof(uint32_t) != 0) return void(std::memmove(to, from, bytes));
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
+    uint32_t word = 0;
+    std::memcpy(&word, from + at, sizeof word);
+    std::memcpy(to + at, &word, sizeof word);
+  }
+}
 
 }  // namespace
 
 VectorStorage::VectorStorage(const ItemKind& kind, size_t capacity) {
-  if (capacity > kMaxBytes / kind.bytes) throw std::bad_alloc();
+  if (uint64_t{capacity} * kind.bytes > kMaxBytes || capacity > kMaxBytes) throw std::bad_alloc();
   void* block = ::operator new(sizeof(Header) + capacity * kind.bytes);
   items_ = reinterpret_cast<char*>(new (block) Header{&kind, capacity} + 1);
 }
@@ -42,16 +55,17 @@ void VectorStorage::swap(VectorStorage& other) noexcept {
   std::swap(size_, other.size_);
 }
 
-size_t VectorStorage::capacityFor(size_t added) const {
+size_t VectorStorage::capacityFor(const ItemKind& kind, size_t added) const {
   if (added > kMaxBytes - size_) throw std::bad_alloc();
   const size_t needed = size_ + added;
-  return needed <= capacity() ? capacity() : std::max({needed, 2 * capacity(), kFirstCapacity});
+  if (needed <= capacity()) return capacity();
+  return std::max(needed, items_ ? 2 * capacity() : kFirstBytes / kind.bytes);
 }
 
 void VectorStorage::relocate(const ItemKind& kind, char* place, char* items, size_t count) noexcept {
   if (count == 0) return;
   const size_t bytes = count * kind.bytes;
-  if (!kind.move) return void(std::memmove(place, items, bytes));
+  if (!kind.move) return copyBytes(place, items, bytes);
   for (size_t at = 0; at < bytes; at += kind.bytes) {
     kind.move(place + at, items + at);
     kind.destroy(items + at, 1);
@@ -67,14 +81,13 @@ void VectorStorage::moveInto(VectorStorage& larger, size_t gapAt, size_t gap) no
 }
 
 void VectorStorage::makeItems(const ItemKind& kind, char* place, size_t count, const Source& source) {
-  constexpr size_t kFewItems = 8;
   const char* first = static_cast<const char*>(source.first);
-  if (!kind.move && count > kFewItems) {
+  if (!kind.move && count > 0) {
     const size_t bytes = count * kind.bytes;
-    if (source.stride != 0) return void(std::memcpy(place, first, bytes));
+    if (source.stride != 0) return copyBytes(place, first, bytes);
     source.make(place, first);
     for (size_t done = kind.bytes; done < bytes; done *= 2)
-      std::memcpy(place + done, place, std::min(done, bytes - done));
+      copyBytes(place + done, place, std::min(done, bytes - done));
     return;
   }
   size_t made = 0;
@@ -89,10 +102,12 @@ void VectorStorage::makeItems(const ItemKind& kind, char* place, size_t count, c
 void VectorStorage::reserve(const ItemKind& kind, size_t count) {
   if (count <= capacity()) return;
   VectorStorage larger(kind, count);
+  if (size_ == 0) return swap(larger);
   moveInto(larger, size_, 0);
 }
 
 void VectorStorage::append(const ItemKind& kind, Make make, const void* source) {
+  if (!items_) reserve(kind, capacityFor(kind, 1));
   char* end = items_ + size_ * kind.bytes;
   if (size_ == capacity()) return void(insert(kind, end, 1, {make, source, 0}));
   make(end, source);
@@ -100,7 +115,7 @@ void VectorStorage::append(const ItemKind& kind, Make make, const void* source) 
 }
 
 void* VectorStorage::extend(const ItemKind& kind) {
-  if (size_ == capacity()) reserve(kind, capacityFor(1));
+  if (size_ == capacity()) reserve(kind, capacityFor(kind, 1));
   return items_ + size_++ * kind.bytes;
 }
 
@@ -111,7 +126,7 @@ void* VectorStorage::insert(const ItemKind& kind, const void* at, size_t count, 
     makeItems(kind, items_ + offset, count, source);
     size_ += count;
   } else {
-    VectorStorage larger(kind, capacityFor(count));
+    VectorStorage larger(kind, capacityFor(kind, count));
     makeItems(kind, larger.items_ + offset, count, source);
     moveInto(larger, index, count);
   }

@@ -64,7 +64,7 @@ class VectorStorage {
  private:
   VectorStorage(const ItemKind& kind, size_t capacity);
   Header* header() const { return reinterpret_cast<Header*>(items_) - 1; }
-  size_t capacityFor(size_t added) const;
+  size_t capacityFor(const ItemKind& kind, size_t added) const;
   void moveInto(VectorStorage& larger, size_t gapAt, size_t gap) noexcept;
   static void makeItems(const ItemKind& kind, char* place, size_t count, const Source& source);
   static void relocate(const ItemKind& kind, char* place, char* items, size_t count) noexcept;

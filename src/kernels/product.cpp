@@ -129,14 +129,18 @@ bool hasFiniteWeights(const ProductOf<int32_t>& product, const float* packed) {
   return packed[product.weightRange] > -kInfinity && packed[product.weightRange + 1] < kInfinity;
 }
 
-REFLEXARC_INLINE Matrices startsOf(const ProductOf<int32_t>& product, Operands operands, int matrix, int column) {
+REFLEXARC_INLINE Matrices startsOf(const ProductOf<int32_t>& product, Operands operands, int matrix,
+                                   int column) {
   const auto start = [&](const Strided& factor, int skipped) {
     if (factor.operand < 0) return static_cast<float*>(nullptr);
     return floatsAt(operands, factor.operand) + factor.offsetAt(product.matrices, matrix, 0) + skipped;
   };
-  return {start(product.left.matrices, 0),        start(product.packed, column * product.taps * product.run),
-          start(product.bias, column),            start(product.residual.matrices, column),
-          start(product.output.matrices, column), false};
+  return {start(product.left.matrices, 0),
+          start(product.packed, column * product.taps * product.run),
+          start(product.bias, column),
+          start(product.residual.matrices, column),
+          start(product.output.matrices, column),
+          false};
 }
 
 /// A layer of one agent takes so little time that dividing it into blocks would show.
@@ -157,7 +161,8 @@ void multiplyOnlyRow(const ProductOf<int32_t>& product, Operands operands) {
     activate(product.activation, product.parameter, starts.output, 1, row.columns, row.columns);
 }
 
-__attribute__((noinline)) void multiplyBlocks(const ProductOf<int32_t>& product, Operands operands, Items items) {
+__attribute__((noinline)) void multiplyBlocks(const ProductOf<int32_t>& product, Operands operands,
+                                              Items items) {
   for (RowBlocks blocks(product, operands, items); blocks.next();) {
     blocks.starts.canSkipZeros =
         product.rowCount > 1 && hasFiniteWeights(product, floatsAt(operands, product.packed.operand));

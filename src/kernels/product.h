@@ -51,8 +51,8 @@ inline constexpr int kNarrowColumns = 4;
 /// With fewer, finding the zeros of a row costs more than skipping them saves.
 inline constexpr int kFewestSparseColumns = 64;
 
-/// The items are the rows of all matrices, or `itemsPerRow` for each. No size may be zero. Every tile adds in the same order, so a row's
-/// bits do not depend on the rows beside it.
+/// The items are the rows of all matrices, or `itemsPerRow` for each. No size may be zero. Every tile adds in
+/// the same order, so a row's bits do not depend on the rows beside it.
 void multiply(const ProductOf<int32_t>& product, Operands operands, Items items);
 
 /// A depthwise convolution: each column takes only its own column of every tap, and the weights are

@@ -139,11 +139,13 @@ REFLEXARC_COMPACT void multiplyBytes(const ByteProductOf<int32_t>& parameters, O
   for (RowBlocks blocks(product, operands, items); blocks.next();) {
     const Product& block = blocks.block;
     const uint8_t* left = bytesAt(operands, kLeftLevels) + blocks.offsetIn(product.left.matrices);
-    const float* scales = floatsAt(operands, kScales) + blocks.offsetIn(parameters.scales) + blocks.firstColumn * parameters.scaleStep;
+    const float* scales = floatsAt(operands, kScales) + blocks.offsetIn(parameters.scales) +
+                          blocks.firstColumn * parameters.scaleStep;
     const Floats sharedScale = splat(*scales);
-    widened.weights = bytesAt(operands, kPackedLevels) + blocks.offsetIn(product.packed) + 2 * widened.pairs * blocks.firstColumn;
-    widened.weightZeros =
-        static_cast<const int32_t*>(operands[kWeightZeros]) + blocks.offsetIn(parameters.weightZeros) + blocks.firstColumn;
+    widened.weights = bytesAt(operands, kPackedLevels) + blocks.offsetIn(product.packed) +
+                      2 * widened.pairs * blocks.firstColumn;
+    widened.weightZeros = static_cast<const int32_t*>(operands[kWeightZeros]) +
+                          blocks.offsetIn(parameters.weightZeros) + blocks.firstColumn;
     widened.scaleStep = parameters.scaleStep;
     widened.scales = parameters.givesSums        ? nullptr
                      : parameters.scaleStep != 0 ? scales

@@ -53,8 +53,8 @@ REFLEXARC_INLINE bool splitsStep([[maybe_unused]] simd::Floats (&sums)[4 * kPane
 /// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
 /// gathering the loads of all unrolled steps at the top, which would spill them.
 template <int Rows, int Panels>
-REFLEXARC_INLINE void accumulateTile(simd::Floats (&sums)[Rows][kPanelVectors * Panels], const float* (&left)[Rows],
-                                 const float* (&weights)[Panels], int count) {
+REFLEXARC_INLINE void accumulateTile(simd::Floats (&sums)[Rows][kPanelVectors * Panels],
+                                     const float* (&left)[Rows], const float* (&weights)[Panels], int count) {
   using namespace simd;
   constexpr int kUnroll = 2;
   do {

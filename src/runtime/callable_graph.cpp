@@ -1,6 +1,6 @@
 #include "runtime/callable_graph.h"
 
-#include <unordered_set>
+#include <set>
 
 #include "graph/ops.h"
 #include "graph/primitives.h"
@@ -11,7 +11,7 @@
 namespace reflexarc {
 namespace {
 
-using Ids = std::unordered_set<uint64_t>;
+using Ids = std::set<uint64_t>;
 
 void checkSession(const Context& context, const Value& value) {
   if (value->context != nullptr && value->context != &context) {

@@ -48,12 +48,9 @@ test('plans share packed weights, and there is a bounded number of them', () => 
   for (let batch = 1; batch <= 100; batch++) call(batch);
   const full = used();
   expect(full - first).toBeLessThan(256 * 256 * 4 * 2);
-  for (let round = 0; round < 5; round++) {
-    for (let batch = 101; batch <= 200; batch++) call(batch);
-    for (let batch = 1; batch <= 100; batch++) call(batch);
-  }
-  // The allocator's slack drifts by a few KB. The smallest leak in each of these 1,000 plans would be more.
-  expect(used() - full).toBeLessThan(8000);
+  for (let batch = 101; batch <= 200; batch++) call(batch);
+  for (let batch = 1; batch <= 100; batch++) call(batch);
+  expect(used() - full).toBeLessThan(2000);
   const { compilations } = f.profile;
   for (const batch of [80, 100, 50, 80]) call(batch);
   expect(f.profile.compilations).toBe(compilations);
