@@ -7,6 +7,7 @@ const threads = require('node:worker_threads');
 const { createSession, nn, ops } = require('reflexarc');
 
 const { noise } = require('./compiled/support.js');
+const { onnxFile } = require('./support/onnx-writer.js');
 
 const DIST = path.join(__dirname, '../../dist');
 const describeCores = os.availableParallelism() > 1 ? describe : describe.skip;
@@ -88,6 +89,43 @@ describeCores('two threads', () => {
       got.forEach((f, i) => expectSameBits(f(rows), wanted[i](rows)));
     expect(offers).toHaveBeenCalled();
     offers.mockRestore();
+  });
+
+  test.each([64, 97, 260])('share the %i columns of a few rows, of floats and of bytes', async (columns) => {
+    const depth = 7001;
+    const levels = (dtype, ...shape) => {
+      const count = shape.reduce((a, b) => a * b, 1);
+      return {
+        dtype,
+        shape,
+        data: Array.from(noise(count, count), (x) => Math.floor(100 * Math.abs(x)) % 100),
+      };
+    };
+    const reals = (...shape) => ({ shape, data: Array.from(noise(shape.reduce((a, b) => a * b))) });
+    const weights = {
+      ...{ w: reals(depth, columns), bias: reals(columns), scales: reals(columns) },
+      ...{ v: levels('int8', depth, columns), zeros: levels('int8', columns) },
+    };
+    const nodes = [
+      ...['p = MatMul(x, w)', 'b = Add(p, bias)', 't = Tanh(b)', 'q, s, z = DynamicQuantizeLinear(x)'],
+      ...[
+        'i = MatMulInteger(q, v, z, zeros)',
+        ['f = Cast(i)', { to: 1 }],
+        'm = Mul(f, scales)',
+        'y = Add(m, t)',
+      ],
+    ];
+    const file = onnxFile({ inputs: { x: ['float32', 'rows', depth] }, weights, nodes });
+    const [wanted, got] = await Promise.all(
+      [alone, shared].map(async (session) => session.makeCallable(await session.load(file))),
+    );
+    for (const rows of [1, 2, 3, 8, 9, 21]) {
+      const x = noise(rows * depth, rows).map((value) => value / 50);
+      const offers = jest.spyOn(Atomics, 'notify');
+      expectSameBits(got({ x }).y, wanted({ x }).y);
+      expect(offers.mock.calls.length).toBeGreaterThanOrEqual(2);
+      offers.mockRestore();
+    }
   });
 
   test('leave a small step to one', () => {
