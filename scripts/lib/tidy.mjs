@@ -8,6 +8,7 @@ import { Failure, jobs, outputOf, root, which } from './shell.mjs';
 import { buildTools, cacheFolder, condaPrefix, emscripten } from './toolchain.mjs';
 
 const INCLUDE_FOLDERS = ['src', 'tests/core'];
+const FOLDER = 'build/tidy';
 
 function gtestHeaders() {
   const system = ['/usr', '/usr/local', '/opt/homebrew'].find((prefix) =>
@@ -17,16 +18,11 @@ function gtestHeaders() {
 }
 
 /** What the build gives the entry points of add-ons: one importer stands for all, and a byte for the runner. */
-function entryPointFlags() {
-  const folder = 'build/tidy';
-  fs.mkdirSync(path.join(root, folder), { recursive: true });
-  fs.writeFileSync(path.join(root, folder, 'runner.wasm'), '\0');
-  return [
-    '-DREFLEXARC_ADD_ON_HEADER="models/torch/importer.h"',
-    ...['-DREFLEXARC_IMPORTER=torch::makeImporter', '-DREFLEXARC_EXPANDER=nullptr'],
-    ...[`--embed-dir=${folder}`, '-Wno-c23-extensions'],
-  ];
-}
+const ENTRY_POINT_FLAGS = [
+  '-DREFLEXARC_ADD_ON_HEADER="models/torch/importer.h"',
+  ...['-DREFLEXARC_IMPORTER=torch::makeImporter', '-DREFLEXARC_EXPANDER=nullptr'],
+  ...[`--embed-dir=${FOLDER}`, '-Wno-c23-extensions'],
+];
 
 function compilerFlags() {
   const { bin, env } = emscripten();
@@ -39,7 +35,7 @@ function compilerFlags() {
     ...INCLUDE_FOLDERS.map((folder) => `-I${folder}`),
     ...[`-idirafter${gtestHeaders()}`, '-DEMSCRIPTEN_HAS_UNBOUND_TYPE_NAMES=0'],
     ...['-Wall', '-Wextra', '-Wno-missing-field-initializers'],
-    ...entryPointFlags(),
+    ...ENTRY_POINT_FLAGS,
   ];
 }
 
@@ -53,8 +49,7 @@ function precompiled(tidy, flags) {
   const list = /set\(STANDARD_HEADERS([^)]*)/.exec(
     fs.readFileSync(path.join(root, 'cmake/precompile.cmake'), 'utf8'),
   );
-  const header = path.join(root, 'build/tidy/standard.h');
-  fs.mkdirSync(path.dirname(header), { recursive: true });
+  const header = path.join(root, FOLDER, 'standard.h');
   fs.writeFileSync(header, (list?.[1] ?? '').replace(/\s*(\w+)/g, '#include <$1>\n'));
   const clang = path.join(path.dirname(fs.realpathSync(tidy)), 'clang');
   const options = [
@@ -94,6 +89,8 @@ function textWithHeaders(file) {
  */
 export async function clangTidy(files) {
   const tidy = which('clang-tidy-22') ?? path.join(condaPrefix('lint', 'clang-tidy-22'), 'bin/clang-tidy');
+  fs.mkdirSync(path.join(root, FOLDER), { recursive: true });
+  fs.writeFileSync(path.join(root, FOLDER, 'runner.wasm'), '\0');
   const flags = compilerFlags();
   const settings = [
     outputOf(tidy, ['--version']),
