@@ -20,7 +20,7 @@ class PairQueue {
 
  private:
   static uint64_t keyOf(size_t live, size_t stored) { return static_cast<uint64_t>(live) << 32 | stored; }
-  std::unordered_map<uint64_t, size_t> seen_;
+  std::map<uint64_t, size_t> seen_;
 };
 
 }  // namespace

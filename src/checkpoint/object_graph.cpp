@@ -42,13 +42,13 @@ void ObjectGraph::unwrap() {
 
 void ObjectGraph::placeSlots() {
   const size_t count = nodes_.size();
-  std::unordered_map<uint64_t, size_t> nodeOf;
+  std::map<uint64_t, size_t> nodeOf;
   for (size_t node = 0; node < count; ++node) {
     if (nodes_[node].variable) nodeOf[nodes_[node].variable->id()] = node;
   }
   for (size_t owner = 0; owner < count; ++owner) {
     const Vector<Slot> slots = std::move(nodes_[owner].slots);
-    std::unordered_map<uint64_t, size_t> indexOf;
+    std::map<uint64_t, size_t> indexOf;
     for (const Slot& slot : slots) {
       const size_t index = indexOf.emplace(slot.original->id(), indexOf.size()).first->second;
       size_t node = nodes_.size();

@@ -89,7 +89,7 @@ class Restoration {
   /// The entries by key where the object graph decides, and else by their paths without wrappers.
   std::map<std::string, size_t> sorted_;
   /// The ids of the variables that have their value.
-  std::unordered_map<uint64_t, size_t> filled_;
+  std::map<uint64_t, size_t> filled_;
   Vector<Change> changes_;
   Vector<std::string> restored_;
   Vector<std::string> missing_;

@@ -1,6 +1,6 @@
 #include "graph/connectivity.h"
 
-#include <unordered_set>
+#include <set>
 
 #include "graph/primitives.h"
 #include "graph/variable.h"
@@ -30,8 +30,8 @@ Values differentiableSources(const Value& value) {
 
 Dims connectedTargets(const Value& y, const Values& targets, bool stopAtTargets) {
   const ValueMap stops = stopAtTargets ? ValueMap(targets, targets) : ValueMap();
-  std::unordered_set<uint64_t> reached;
-  std::unordered_set<uint64_t> variables;
+  std::set<uint64_t> reached;
+  std::set<uint64_t> variables;
   for (Values pending{y}; !pending.empty();) {
     const Value value = std::move(pending.back());
     pending.pop_back();

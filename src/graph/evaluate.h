@@ -6,7 +6,7 @@
 namespace reflexarc {
 
 /// By the key of their value.
-using KnownTensors = std::unordered_map<uint64_t, Tensor>;
+using KnownTensors = std::map<uint64_t, Tensor>;
 using Tensors = Vector<Tensor>;
 
 /// It reads variables as they are now. Throws `unsupported` if it needs a placeholder that is not known.

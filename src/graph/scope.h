@@ -25,7 +25,7 @@ struct Guard {
 /// One lowering, for one call.
 struct Lowering {
   /// By key: the call's inputs, and what has been computed from them for a demand.
-  std::unordered_map<uint64_t, Tensor> known;
+  std::map<uint64_t, Tensor> known;
   Vector<Guard> guards;
 };
 

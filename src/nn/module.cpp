@@ -45,7 +45,7 @@ void Module::replaceVariable(std::string_view name, const VariablePtr& replaceme
 
 ObjectGraph objectGraphOf(Module& root) {
   Vector<Field> objects{{"", nullptr, root.shared_from_this()}};
-  std::unordered_map<uint64_t, size_t> indexOf{{reinterpret_cast<uintptr_t>(&root), 0}};
+  std::map<uint64_t, size_t> indexOf{{reinterpret_cast<uintptr_t>(&root), 0}};
   const auto visit = [&](const Field& field) {
     const void* address = field.variable ? static_cast<void*>(field.variable.get()) : field.module.get();
     const auto [entry, isNew] = indexOf.emplace(reinterpret_cast<uintptr_t>(address), objects.size());

@@ -77,7 +77,7 @@ Value Optimizer::rmsPropDirection(const VariablePtr& variable, const Value& grad
 
 Updates Optimizer::apply(const Gradients& gradients) {
   // All are checked before any slot is made.
-  std::unordered_map<uint64_t, size_t> seen;
+  std::map<uint64_t, size_t> seen;
   for (const auto& [variable, gradient] : gradients) {
     if (seen[variable->id()]++ > 0) fail(ErrorCode::Structure, "{} is named twice", variable->description());
     if (gradient && variable->trainable()) variable->checkAssignable(gradient.type());
@@ -101,7 +101,7 @@ Updates Optimizer::apply(const Gradients& gradients) {
 Updates Optimizer::updates(const Value& loss, const Vector<VariablePtr>& variables) {
   Gradients found;
   Values targets;
-  std::unordered_map<uint64_t, size_t> seen;
+  std::map<uint64_t, size_t> seen;
   for (const VariablePtr& variable : variables) {
     if (!variable->trainable() || !seen.emplace(variable->id(), 0).second) continue;
     found.emplace_back(variable, Value());

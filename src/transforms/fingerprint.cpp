@@ -68,7 +68,7 @@ bool sameStaticValue(const Value& a, const Value& b) {
 }
 
 uint64_t staticHash(const Value& value) {
-  std::unordered_map<uint64_t, uint64_t> hashOfNode;
+  std::map<uint64_t, uint64_t> hashOfNode;
   for (const Node* node : sortedNodes({value})) {
     uint64_t hash = operationHash(*node);
     for (const Value& input : node->inputs)

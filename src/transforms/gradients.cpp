@@ -1,6 +1,6 @@
 #include "transforms/gradients.h"
 
-#include <unordered_set>
+#include <set>
 
 #include <algorithm>
 #include <map>
@@ -91,7 +91,7 @@ Values gradients(const Value& y, const Values& targets) {
 
 Vector<VariablePtr> trainableVariablesOf(const Value& y) {
   std::map<uint64_t, const VariablePtr*> byCreation;
-  std::unordered_set<uint64_t> reached;
+  std::set<uint64_t> reached;
   for (Values pending{y}; !pending.empty();) {
     const Value value = std::move(pending.back());
     pending.pop_back();

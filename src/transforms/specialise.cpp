@@ -191,7 +191,7 @@ class Specialiser {
   /// After all writes so far.
   Versions current_;
   /// For each recorded node, the latest writes that it depends on.
-  std::unordered_map<uint64_t, SharedVersions> seen_;
+  std::map<uint64_t, SharedVersions> seen_;
   uint64_t writeCount_ = 0;
   int64_t keyCount_ = 0;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
 
 #include "checkpoint/stored.h"
 #include "core/error.h"
@@ -55,7 +54,7 @@ class Collector : public ReadBudget {
   Vector<std::string> unsupported_;
   Vector<Copy> copies_;
   /// From the address of a storage to the first entry that shares it.
-  std::unordered_map<uint64_t, size_t> firstViews_;
+  std::map<uint64_t, size_t> firstViews_;
   uint64_t viewedBytes_ = 0;
   uint64_t copiedBytes_ = 0;
 };

@@ -58,7 +58,7 @@ class PickledTensors {
   Vector<Pending> pending_;
   Vector<std::unique_ptr<InlineStorage>> inlined_;
   /// By the address of the call that loads it.
-  std::unordered_map<uint64_t, size_t> inlineNumbers_;
+  std::map<uint64_t, size_t> inlineNumbers_;
   uint64_t stepsLeft_ = 0;
 };
 

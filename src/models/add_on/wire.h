@@ -68,7 +68,7 @@ class Wire {
   std::string message_;
   size_t position_ = 0;
   /// A model names each tensor in several places, and it is sent at the first.
-  std::unordered_map<uint64_t, size_t> numberOfTensor_;
+  std::map<uint64_t, size_t> numberOfTensor_;
   Vector<ModelTensorPtr> tensors_;
 };
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <concepts>
+#include <map>
 #include <memory>
 #include <string>
-#include <unordered_map>
 
 #include "core/json_value.h"
 #include "core/tensor.h"
@@ -19,7 +19,7 @@ inline constexpr int64_t kImporterOpset = 24;
 inline constexpr const char* kUnsupportedNode = "Unsupported";
 
 using Names = Vector<std::string>;
-using NameMap = std::unordered_map<std::string, size_t>;
+using NameMap = std::map<std::string, size_t>;
 
 struct ModelTensor {
   enum class Role : uint8_t {
