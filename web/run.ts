@@ -65,9 +65,10 @@ function seedOf(options: LoadOptions | undefined, keys: string[]): bigint {
   throw new ReflexarcError('structure', `seed: expected an integer, got ${String(seed)}`);
 }
 
-function modelOf(file: CompiledFile): never {
+function modelOf(file: CompiledFile, hasDeadline: boolean): never {
   const { name, inputSpec, outputSpec, metadata } = file.description;
   const caller = new Caller(file);
+  if (hasDeadline) caller.rehearse();
   const idle = () => (caller.checkIdle(), file);
   const members = {
     name,
@@ -122,7 +123,8 @@ export async function load<
   );
   // A page's main thread may not instantiate a large module synchronously. `startFile` reports a failure.
   const instance = await WebAssembly.instantiate(module).catch(() => undefined);
-  return modelOf(startFile(module, name, seed, instance));
+  // An AudioWorklet cannot fetch. Elsewhere a rehearsal would only put off the first result.
+  return modelOf(startFile(module, name, seed, instance), !isLocation(source));
 }
 
 /** Takes bytes or a compiled module, and needs nothing that an AudioWorklet lacks. */
@@ -148,5 +150,5 @@ export function loadSync<
   } catch (cause) {
     throw refusal(source as BufferSource, NAME, cause, { isCut });
   }
-  return modelOf(startFile(module, NAME, seed));
+  return modelOf(startFile(module, NAME, seed), true);
 }

@@ -4,8 +4,10 @@ import { type Tree, treeOf } from '../call/tree.js';
 import type { TypedArray } from '../tensor.js';
 import type { CompiledFile } from './file.js';
 import { gatherAll } from './nests.js';
-import { checkedTensor, fail, filled, shapeText } from './tensors.js';
+import { checkedTensor, countOf, fail, filled, shapeText } from './tensors.js';
 
+/** No layout of a file has this number. */
+const NO_CALL = 2 ** 31;
 const INTO = { name: 'into' };
 const pathOf = (leaf: number) => `into: result ${leaf}`;
 
@@ -42,6 +44,26 @@ export class Caller {
     checkTargets(this.#targets, layout, pathOf);
     exports.commit();
     fillTargets(this.#targets, layout, this.#file.heap);
+  }
+
+  /** Copies a made-up call in and out, computing nothing, so that the engine has compiled that code. */
+  rehearse(): void {
+    const { description, heap } = this.#file;
+    const sample = description.inputs.map(({ dtype, shape: declared }) => {
+      const shape = declared.map((size) => size ?? 1);
+      return { dtype, shape, count: countOf(shape), start: 0 };
+    });
+    try {
+      const whole = readResults(this.#arguments, sample, heap);
+      const args = description.positional ? (whole as unknown[]) : [whole];
+      this.write(args);
+      const layout = this.#layoutAfter(NO_CALL);
+      this.write(args, readResults(this.#results, layout, this.#file.heap));
+      checkTargets(this.#targets, layout, pathOf);
+      fillTargets(this.#targets, layout, this.#file.heap);
+    } catch {
+      // Those sizes were not compiled, or a result is a plain number. Most of the code has run by then.
+    }
   }
 
   /** A getter in an argument runs in the middle of a call, and must not disturb it. */
