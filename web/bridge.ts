@@ -41,7 +41,7 @@ interface Bound {
   _runCall(callable: number, signature: number, rows: number): number;
   _computeCall(callable: number, signature: number, rows: number): number;
   rehearse(callable: number, signature: number, rows: number): number;
-  resultTable(callable: number): number;
+  _resultTable(callable: number): number;
   _commitCall(callable: number): void;
   addWorker(pool: object, desk: number): void;
 }

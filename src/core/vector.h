@@ -67,6 +67,9 @@ class Vector : private VectorStorage {
 
   Vector& operator=(Vector&&) noexcept = default;
   Vector& operator=(const Vector& other) {
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      if (overwrite(other)) return *this;
+    }
     if (this != &other) *this = Vector(other);
     return *this;
   }

@@ -146,6 +146,13 @@ void VectorStorage::copyFrom(const ItemKind& kind, Make make, const void* first,
   swap(copy);
 }
 
+bool VectorStorage::overwrite(const VectorStorage& other) noexcept {
+  if (other.size_ > capacity()) return false;
+  size_ = other.size_;
+  if (size_ > 0) copyBytes(items_, other.items_, size_ * header()->kind->bytes);
+  return true;
+}
+
 void VectorStorage::truncate(size_t count) noexcept {
   if (count == size_) return;
   const ItemKind& kind = *header()->kind;

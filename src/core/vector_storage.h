@@ -49,6 +49,8 @@ class VectorStorage {
   /// For an empty vector.
   void copyFrom(const ItemKind& kind, Make make, const void* first, size_t count);
 
+  /// Takes the other's items, which are plain bytes, if there is room for them.
+  bool overwrite(const VectorStorage& other) noexcept;
   void truncate(size_t count) noexcept;
   /// Gives the item that follows them.
   void* erase(const void* first, const void* last) noexcept;

@@ -109,8 +109,10 @@ bool followsRows(const Shape& shape) {
   return false;
 }
 
+int64_t sizeAt(int64_t size, int64_t rows) { return followsRows(size) ? Affine::of(size).at(rows) : size; }
+
 Shape shapeAt(Shape shape, int64_t rows) {
-  for (int64_t& size : shape) size = followsRows(size) ? Affine::of(size).at(rows) : size;
+  for (int64_t& size : shape) size = sizeAt(size, rows);
   return shape;
 }
 

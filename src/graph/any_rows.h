@@ -27,6 +27,7 @@ struct Affine {
 
 inline bool followsRows(int64_t size) { return size > kAnyRows / 2; }
 bool followsRows(const Shape& shape);
+int64_t sizeAt(int64_t size, int64_t rows);
 Shape shapeAt(Shape shape, int64_t rows);
 
 /// Thrown when a graph needs a plan for each batch size. It is no Error, so that no lowering takes it for a

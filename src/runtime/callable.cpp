@@ -106,8 +106,8 @@ void Callable::listResults() {
     resultTable_.push_back(static_cast<intptr_t>(dtype));
     resultTable_.push_back(reinterpret_cast<intptr_t>(plan.executable().result(i)));
     resultTable_.push_back(static_cast<intptr_t>(shape.size()));
-    for (const int64_t size : shapeAt(shape, plans_.lastRows()))
-      resultTable_.push_back(static_cast<intptr_t>(size));
+    for (const int64_t size : shape)
+      resultTable_.push_back(static_cast<intptr_t>(sizeAt(size, plans_.lastRows())));
   }
   listedLayout_ = plans_.layout();
 }

@@ -1,7 +1,14 @@
 import type { Bridge, Handle } from '../bridge.js';
 import { ReflexarcError } from '../errors.js';
 import { nest } from '../nest.js';
-import { checkTargets, fillTargets, type Layout, layoutAt, readResults, unwrapTargets } from './outputs.js';
+import {
+  checkTargets,
+  fillTargets,
+  type Layout,
+  readResults,
+  unwrapTargets,
+  updateLayout,
+} from './outputs.js';
 import { type Accepted, Signature } from './signature.js';
 import { gather, type Tree, treeOf, withPlainObjects } from './tree.js';
 
@@ -26,11 +33,11 @@ export class Invoker {
   readonly #description: Description;
   readonly #arguments: Tree;
   readonly #results: Tree;
+  readonly #layout: Layout;
   readonly #leaves: unknown[] = [];
   readonly #targets: unknown[] = [];
   readonly #signatures: (Signature | undefined)[] = [];
   #layoutId = 0;
-  #layout: Layout = [];
   #last: Signature | undefined;
   #base = 0;
   #isBusy = false;
@@ -43,6 +50,9 @@ export class Invoker {
     const first = description.positional ? this.#arguments.children[0] : this.#arguments;
     if (first) first.bareKey = description.bareKey;
     this.#results = treeOf(description.outputLeaves);
+    this.#layout = description.isNullResult.map((isNull) =>
+      isNull ? null : { dtype: '', shape: [], count: 1, start: 0 },
+    );
   }
 
   call(args: unknown[]): unknown {
@@ -143,8 +153,8 @@ export class Invoker {
     }
     bridge.refresh();
     if (layoutId !== this.#layoutId) {
-      const table = bridge.bound.resultTable(this.#handle.id) / Int32Array.BYTES_PER_ELEMENT;
-      this.#layout = layoutAt(bridge.heap.int32 as Int32Array, table, this.#description.isNullResult);
+      const table = bridge.bound._resultTable(this.#handle.id) / Int32Array.BYTES_PER_ELEMENT;
+      updateLayout(this.#layout, bridge.heap.int32 as Int32Array, table);
       this.#layoutId = layoutId;
     }
     return this.#layout;

@@ -20,21 +20,32 @@ export const viewOf = (heap: Heap, dtype: string) =>
   (dtype === 'float32' ? heap.float32 : heap[dtype]) as TypedArray;
 
 /** In the order of the core's numbers for them. */
-const DTYPES = Object.entries(ARRAY_OF_DTYPE);
+const DTYPES = Object.keys(ARRAY_OF_DTYPE);
+const ITEM_BYTES = Object.values(ARRAY_OF_DTYPE).map((Data) => Data.BYTES_PER_ELEMENT);
 
-/** Reads a table with the dtype, address, rank and sizes of each result that is not null. */
-export function layoutAt(words: Int32Array, at: number, isNull: readonly boolean[]): Layout {
-  return isNull.map((isLeftOut) => {
-    if (isLeftOut) return null;
-    const next = () => words[at++] as number;
-    const [dtype, Data] = DTYPES[next()] as (typeof DTYPES)[number];
-    const start = next() / Data.BYTES_PER_ELEMENT;
-    const shape: number[] = [];
-    let count = 1;
-    for (let rank = next(); rank > 0; rank--) count *= shape[shape.length] = next();
-    // Every result of this layout shares its shape.
-    return { dtype, shape: Object.freeze(shape), count, start };
-  });
+/**
+ * Reads a table with the dtype, address, rank and sizes of each result that is not null. A new batch size comes
+ * here before the engine has optimised it, where iterators and new objects would cost as much as a small model.
+ */
+export function updateLayout(layout: Layout, words: Int32Array, at: number): void {
+  for (let leaf = 0; leaf < layout.length; leaf++) {
+    const output = layout[leaf];
+    if (!output) continue;
+    const code = words[at++] as number;
+    output.dtype = DTYPES[code] as string;
+    output.start = (words[at++] as number) / (ITEM_BYTES[code] as number);
+    const rank = words[at++] as number;
+    let isSame = output.shape.length === rank;
+    for (let axis = 0; axis < rank; axis++) isSame &&= output.shape[axis] === words[at + axis];
+    if (!isSame) {
+      const shape: number[] = [];
+      output.count = 1;
+      for (let axis = 0; axis < rank; axis++) output.count *= shape[axis] = words[at + axis] as number;
+      // Every result of this layout shares its shape.
+      output.shape = Object.freeze(shape);
+    }
+    at += rank;
+  }
 }
 
 /** Engines keep a typed array this short on their own heap, where a loop beats `slice`. */

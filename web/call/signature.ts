@@ -22,9 +22,8 @@ export interface Accepted {
   inputs: (Place | null)[];
 }
 
-type PlacedInput = Input & Place;
-
-const countOf = (shape: readonly number[]) => shape.reduce((a, b) => a * b, 1);
+/** `perRow` counts the elements of one row, or all if it has no rows. */
+type PlacedInput = Input & Place & { perRow: number };
 
 /** A guess, which writing the input then checks. */
 function rowsIn(input: PlacedInput, value: unknown): unknown {
@@ -34,7 +33,7 @@ function rowsIn(input: PlacedInput, value: unknown): unknown {
   let rows = value as ArrayLike<unknown> | null | undefined;
   if (typeof rows?.[0] !== 'object') {
     if (input.flatIs === 'one row') return 1;
-    return ((rows?.length ?? 0) * (input.shape[input.rowAxis] as number)) / input.count;
+    return (rows?.length ?? 0) / input.perRow;
   }
   for (let axis = 0; axis < input.rowAxis; axis++) rows = rows?.[0] as typeof rows;
   return rows?.length;
@@ -58,6 +57,10 @@ export class Signature {
           ...place,
           // The table's own key: comparing it is a pointer check, which comparing a string from wasm is not.
           dtype: Object.keys(ARRAY_OF_DTYPE).find((key) => key === place.dtype) ?? '',
+          perRow: place.shape.reduce(
+            (count, size, axis) => (axis === place.rowAxis ? count : count * size),
+            1,
+          ),
           count: 0,
           start: 0,
           takesFlat: false,
@@ -77,21 +80,21 @@ export class Signature {
 
   /** Copies the leaves in, if they have this signature. */
   write(leaves: unknown[], heap: Heap): boolean {
-    if (this.#writeAll(leaves, heap)) return true;
-    const leader = this.#inputs[this.#leader];
+    const leader = this.#leader < 0 ? null : this.#inputs[this.#leader];
     const rows = leader && rowsIn(leader, leaves[this.#leader]);
-    if (typeof rows !== 'number' || !Number.isInteger(rows)) return false;
-    if (rows === this.rows || rows < 1 || rows > this.#capacity) return false;
-    this.#setRows(rows);
+    // Also for the same rows, so that a new batch size runs code that the engine has optimised.
+    if (typeof rows === 'number' && rows === (rows | 0) && rows >= 1 && rows <= this.#capacity)
+      this.#setRows(rows);
     return this.#writeAll(leaves, heap);
   }
 
   #setRows(rows: number): void {
     this.rows = rows;
-    for (const input of this.#inputs) {
+    for (let i = 0; i < this.#inputs.length; i++) {
+      const input = this.#inputs[i];
       if (!input) continue;
       if (input.rowAxis >= 0) input.shape[input.rowAxis] = rows;
-      input.count = countOf(input.shape);
+      input.count = input.perRow * (input.rowAxis >= 0 ? rows : 1);
       input.takesFlat = input.flatIs === 'whole' || (input.flatIs === 'one row' && rows === 1);
     }
   }
