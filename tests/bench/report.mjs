@@ -99,7 +99,7 @@ function comparisonTable(comparisons) {
   );
 }
 
-export function markdown({ machine, ceiling, results, comparisons }) {
+export function markdown({ machine, ceiling, download, results, comparisons }) {
   const scalable = results.filter(({ larger }) => larger.length > 0);
   const losses = results.flatMap(({ name, times, larger }) =>
     [{ factor: 1, times }, ...larger]
@@ -118,6 +118,7 @@ export function markdown({ machine, ceiling, results, comparisons }) {
       batchTable(scalable, ceiling),
     ],
     '### Start and memory',
+    `The download is ${(download / 1000).toFixed(0)} KB gzipped, JavaScript and wasm together.`,
     startTable(results),
     '### Compiled models',
     'Code is `reflexarc/run` and the file without its weights and plans, gzipped.',

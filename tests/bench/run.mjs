@@ -112,6 +112,8 @@ function fileModel(name, index) {
   };
 }
 
+const gzipped = (name) => gzipSync(fs.readFileSync(path.join(root, 'dist', name))).length;
+
 async function measure(browser, server, models, extras) {
   /** Calls a function of page.mjs in a new page, with empty caches. */
   async function inPage(name, ...args) {
@@ -146,9 +148,7 @@ async function measure(browser, server, models, extras) {
       return response.end();
     };
     await inPage('compile', model, specs);
-    return (
-      gzipSync(withoutData(file)).length + gzipSync(fs.readFileSync(path.join(root, 'dist/run.js'))).length
-    );
+    return gzipSync(withoutData(file)).length + gzipped('run.js');
   }
 
   const ceilings = [await inPage('measureCeiling')];
@@ -176,7 +176,8 @@ async function measure(browser, server, models, extras) {
   const machine =
     `${threads === 1 ? 'one thread' : `${threads} threads`} of ${os.cpus()[0].model.trim()}, in Chromium ` +
     `${browser.version()}, beside onnxruntime-web ${onnxVersion} and LiteRT.js ${litertVersion}`;
-  return { machine, ceiling: Math.max(...ceilings), results, comparisons };
+  const download = gzipped('index.js') + gzipped('reflexarc-relaxed.wasm');
+  return { machine, ceiling: Math.max(...ceilings), download, results, comparisons };
 }
 
 function writeDocs(report, figures) {
