@@ -42,7 +42,6 @@ export function describedCallable(invoker: {
   call(args: unknown[]): unknown;
 }): (...args: unknown[]) => unknown {
   // A browser's console prints a function's source, in which minifying keeps only a method's name.
-   
   const callable = {
     Callable(...args: unknown[]) {
       return invoker.call(args);

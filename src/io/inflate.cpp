@@ -82,7 +82,7 @@ inline uint32_t Inflater::Code::decode(Bits& bits) const {
 [[gnu::cold]] void Inflater::startBlock(uint32_t header) {
   isLastBlock_ = (header & 1) != 0;
   if (header >> 1 == 3) failDamaged("it has an unknown kind of block");
-  step_ = header >> 1 == 0 ? Step::StoredSize : Step::Counts;
+  phase_ = header >> 1 == 0 ? Phase::StoredSize : Phase::Counts;
   if (header >> 1 != 1) return;
   std::memset(lengths_, 8, 288);
   std::memset(lengths_ + 144, 9, 112);
@@ -90,7 +90,7 @@ inline uint32_t Inflater::Code::decode(Bits& bits) const {
   std::memset(lengths_ + 288, 5, 32);
   literals_.build(lengths_, 288);
   distances_.build(lengths_ + 288, 32);
-  step_ = Step::Symbols;
+  phase_ = Phase::Symbols;
 }
 
 [[gnu::cold]] void Inflater::addLengths(uint32_t symbol, uint32_t repeats) {
@@ -102,36 +102,36 @@ inline uint32_t Inflater::Code::decode(Bits& bits) const {
   if (lengthsRead_ < total) return;
   literals_.build(lengths_, literalCount_);
   distances_.build(lengths_ + literalCount_, distanceCount_);
-  step_ = Step::Symbols;
+  phase_ = Phase::Symbols;
 }
 
 [[gnu::cold, gnu::noinline]] bool Inflater::readHeader() {
   static constexpr uint8_t kOrder[19] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15};
   Bits bits = bits_;
-  if (step_ == Step::Block) {
+  if (phase_ == Phase::Block) {
     if (bits.count < 3) return false;
     startBlock(bits.take(3));
-  } else if (step_ == Step::StoredSize) {
+  } else if (phase_ == Phase::StoredSize) {
     if (bits.count < 32) return false;
     bits.take(bits.count % 8);
     storedLeft_ = bits.take(16);
     if ((storedLeft_ ^ bits.take(16)) != 0xffff) failDamaged("a block has two sizes");
-    step_ = Step::Stored;
-  } else if (step_ == Step::Counts) {
+    phase_ = Phase::Stored;
+  } else if (phase_ == Phase::Counts) {
     if (bits.count < 14) return false;
     literalCount_ = bits.take(5) + 257;
     distanceCount_ = bits.take(5) + 1;
     codeLengthCount_ = bits.take(4) + 4;
     lengthsRead_ = 0;
     std::memset(lengths_, 0, std::size(kOrder));
-    step_ = Step::CodeLengths;
-  } else if (step_ == Step::CodeLengths) {
+    phase_ = Phase::CodeLengths;
+  } else if (phase_ == Phase::CodeLengths) {
     if (bits.count < 3) return false;
     lengths_[kOrder[lengthsRead_++]] = static_cast<uint8_t>(bits.take(3));
     if (lengthsRead_ == codeLengthCount_) {
       distances_.build(lengths_, std::size(kOrder));
       lengthsRead_ = 0;
-      step_ = Step::Lengths;
+      phase_ = Phase::Lengths;
     }
   } else {
     const uint32_t symbol = distances_.decode(bits);
@@ -233,9 +233,9 @@ std::span<const uint8_t> Inflater::inflate(std::span<const uint8_t>& input) {
   const size_t start = written_;
   bool hasInput = true;
   while (hasInput && written_ < kFull && !hasEnded()) {
-    if (step_ == Step::Symbols) {
+    if (phase_ == Phase::Symbols) {
       hasInput = readSymbols(input);
-    } else if (step_ == Step::Stored) {
+    } else if (phase_ == Phase::Stored) {
       hasInput = copyStored(input);
     } else {
       bits_.refill(input);

@@ -11,10 +11,10 @@ class Inflater {
   /// Takes bytes off `input` and gives the next output, valid until the next call. That is empty once the
   /// input is used up or the stream has ended. Throws `format`.
   std::span<const uint8_t> inflate(std::span<const uint8_t>& input);
-  bool hasEnded() const { return step_ == Step::Ended; }
+  bool hasEnded() const { return phase_ == Phase::Ended; }
 
  private:
-  enum class Step : uint8_t { Block, StoredSize, Stored, Counts, CodeLengths, Lengths, Symbols, Ended };
+  enum class Phase : uint8_t { Block, StoredSize, Stored, Counts, CodeLengths, Lengths, Symbols, Ended };
 
   /// Input that is taken but not decoded. A step works on a copy, and keeps it only if it had enough.
   struct Bits {
@@ -50,9 +50,9 @@ class Inflater {
   bool readSymbols(std::span<const uint8_t>& input);
   void startBlock(uint32_t header);
   void addLengths(uint32_t symbol, uint32_t repeats);
-  void endBlock() { step_ = isLastBlock_ ? Step::Ended : Step::Block; }
+  void endBlock() { phase_ = isLastBlock_ ? Phase::Ended : Phase::Block; }
 
-  Step step_ = Step::Block;
+  Phase phase_ = Phase::Block;
   bool isLastBlock_ = false;
   Bits bits_;
   size_t storedLeft_ = 0;

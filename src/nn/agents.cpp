@@ -63,7 +63,7 @@ class Head final : public Layer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     return {apply(input.leaf())};
   }
 
@@ -136,11 +136,11 @@ class Encoder final : public Network {
     return parts.size() == 1 ? parts[0] : ops::concat(parts, 1);
   }
 
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     const Nest<Value> prepared = preprocessor_ ? preprocessor_->forward(input).output : input;
     if (prepared.leaves.size() != specs_.size())
       fail(ErrorCode::Structure, "the preprocessor changed its output");
-    const Step step = hidden_->forward(joined(prepared.leaves));
+    const OutputAndState step = hidden_->forward(joined(prepared.leaves));
     return rnn_ ? rnn_->forward(step.output, state) : step;
   }
 
@@ -174,8 +174,8 @@ class EncodedNetwork : public Network {
   virtual Nest<Value> outputFor(const Value& features) const = 0;
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) final {
-    const Step step = encoder_->forward(input, state);
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) final {
+    const OutputAndState step = encoder_->forward(input, state);
     return {outputFor(step.output.leaf()), step.state};
   }
 

@@ -17,7 +17,7 @@ class EinsumDense final : public Layer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     const Value bias = read("bias");
     return {ops::linear(input.leaf(), ops::transpose(ops::reshape(read("kernel"), {in_, -1})),
                         bias ? ops::flatten(bias) : bias)};
@@ -144,7 +144,7 @@ class MultiheadAttention final : public Layer {
             })};
   }
 
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     const Attended given(input);
     Values heads;
     for (const Value& x : given.tokens)

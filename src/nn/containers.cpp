@@ -40,8 +40,8 @@ class Container : public Network {
     Value* carried = state.leaves.data();
     for (const NetworkPtr& member : members_) {
       const Structure& part = member->stateSpec().structure;
-      Step step = member->forward(chained && !outputs.empty() ? outputs.back() : input,
-                                  {part, Values(carried, carried + part.leafCount())});
+      OutputAndState step = member->forward(chained && !outputs.empty() ? outputs.back() : input,
+                                            {part, Values(carried, carried + part.leafCount())});
       for (const Value& leaf : step.state.leaves) *carried++ = leaf;
       outputs.push_back(std::move(step.output));
     }
@@ -76,7 +76,7 @@ class Sequential final : public Container {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     Nest<Value> next = state;
     const Vector<Nest<Value>> outputs = run(input, next, true);
     return {outputs.empty() ? input : outputs.back(), next};
@@ -91,7 +91,7 @@ class Branch final : public Container {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     Nest<Value> next = state;
     const Vector<Nest<Value>> outputs = run(input, next, false);
     return {graft(structure_, outputs), next};
@@ -110,7 +110,7 @@ class Wrapped final : public Network {
   ModulePtr wrapped() const override { return layer_; }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     return layer_->forward(input, state);
   }
 

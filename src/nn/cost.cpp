@@ -58,7 +58,7 @@ std::optional<int64_t> multiplyAddsOf(Network& network) {
   };
   try {
     const Nest<Value> input = network.inputSpec().transform(ones);
-    const Step step = network.forward(input, network.stateSpec().transform(ones));
+    const OutputAndState step = network.forward(input, network.stateSpec().transform(ones));
     body.outputs = joinValues(step.output.leaves, step.state.leaves);
     const ScopeChange change(Stage::Lowering);
     return countIn(

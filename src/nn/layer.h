@@ -22,7 +22,7 @@ class Layer : public Network {
   const char* named(const char* torch, const char* keras) const { return isKeras_ ? keras : torch; }
   /// An integer tensor, such as an image, in the layer's dtype.
   Value asFloat(const Value& x) const;
-  Step activated(const Value& x) const;
+  OutputAndState activated(const Value& x) const;
 
   bool isKeras_;
   Dtype dtype_;

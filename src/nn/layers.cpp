@@ -44,7 +44,9 @@ Value Layer::read(std::string_view name) const {
 
 Value Layer::asFloat(const Value& x) const { return isFloat(x.dtype()) ? x : ops::cast(x, dtype_); }
 
-Step Layer::activated(const Value& x) const { return activation_ ? activation_->forward(x) : Step{x}; }
+OutputAndState Layer::activated(const Value& x) const {
+  return activation_ ? activation_->forward(x) : OutputAndState{x};
+}
 
 namespace {
 
@@ -54,7 +56,7 @@ class ActivationLayer final : public Layer {
       : Layer(context, "Activation", layer), function_(function) {}
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     return {input.transform(function_)};
   }
 
@@ -66,7 +68,7 @@ class Flatten final : public Layer {
   Flatten(Context& context, const LayerOptions& layer) : Layer(context, "Flatten", layer) {}
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     const Value& x = input.leaf();
     return {x.rank() == 1 ? ops::unsqueeze(x, 1) : ops::flatten(x, 1)};
   }
@@ -78,7 +80,7 @@ class Dropout final : public Layer {
       : Layer(context, "Dropout", layer), rate_(rate), isTraining_(std::move(isTraining)) {}
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     return {
         dropout(ops::randomKey(), asFloat(input.leaf()), rate_, isTraining_ ? isTraining_->read() : Value())};
   }
@@ -98,7 +100,7 @@ class Linear final : public Layer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     const Value weight = isKeras_ ? ops::transpose(read("kernel")) : read("weight");
     return activated(ops::linear(asFloat(input.leaf()), weight, read("bias")));
   }
@@ -170,7 +172,7 @@ class Conv final : public WindowLayer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     const auto rank = static_cast<int64_t>(rank_);
     Values inputs{input.leaf(),
                   isKeras_ ? ops::permute(read("kernel"), joinDims({rank + 1, rank}, dimRange(0, rank)))
@@ -194,7 +196,7 @@ class Pool final : public WindowLayer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     return {slid({input.leaf()},
                  [isMax = isMax_, counts = countsPadding_](const Values& in, const Window& window) {
                    return isMax ? ops::maxPool(in[0], window) : ops::avgPool(in[0], window, counts);
@@ -218,7 +220,7 @@ class LayerNorm final : public Layer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     return {ops::layerNorm(asFloat(input.leaf()), shape_.size(), read(named("weight", "gamma")),
                            read(named("bias", "beta")), epsilon_)};
   }
@@ -248,7 +250,7 @@ class BatchNorm final : public Layer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     const Value x = asFloat(input.leaf());
     if (x.rank() < 2 || !compatible({x.dim(channelsFirst_ ? 1 : -1)}, {features_})) {
       fail(ErrorCode::Shape, "expected a batch with {} channels, got {}", features_, x.shape());
@@ -275,7 +277,7 @@ class Embedding final : public Layer {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& /*state*/) override {
     return {ops::take(read(named("weight", "embeddings")), input.leaf(), 0, ops::Negatives::Refuse)};
   }
 };

@@ -67,7 +67,7 @@ const Nest<Spec>& Network::outputSpec() {
   if (isInferring_)
     fail(ErrorCode::Structure, "outputSpec is inferred by running forward, so forward cannot ask for it");
   const ScopedValue inferring(isInferring_, true);
-  const Step step =
+  const OutputAndState step =
       forward(placeholdersFor(context(), inputSpec(), batch), placeholdersFor(context(), stateSpec(), batch));
   const bool hasRanks = std::ranges::all_of(inputSpec().leaves, &Spec::hasRank);
   return outputSpec_.emplace(step.output.transform([&](const Value& value) {
@@ -91,7 +91,7 @@ void Network::checkInput(const Nest<Value>& input) const {
   }
 }
 
-Step Network::forward(const Nest<Value>& input, const Nest<Value>& state) {
+OutputAndState Network::forward(const Nest<Value>& input, const Nest<Value>& state) {
   try {
     checkInput(input);
     checkShapes(state, stateSpec(), signature_.batchRank, "state");
@@ -102,7 +102,7 @@ Step Network::forward(const Nest<Value>& input, const Nest<Value>& state) {
             checkedAgainst(state.leaves[i], stateSpec().leaves[i].shape.size(), input.leaves[0]);
       }
     }
-    Step step = compute(input, checked);
+    OutputAndState step = compute(input, checked);
     for (const Value& leaf : step.output.leaves) {
       if (!leaf) fail(ErrorCode::Structure, "the output has a null where a tensor should be");
     }

@@ -15,7 +15,7 @@ using NetworkPtr = std::shared_ptr<Network>;
 struct Recipe;
 
 /// What one step of a network gives. A distribution in `output` is a tagged map (see distributions.h).
-struct Step {
+struct OutputAndState {
   Nest<Value> output;
   Nest<Value> state{};
 };
@@ -78,7 +78,7 @@ class Network : public Module {
   bool isDistributionOutput();
 
   /// Records one step. Checks the input and both states against the specs.
-  Step forward(const Nest<Value>& input, const Nest<Value>& state = {});
+  OutputAndState forward(const Nest<Value>& input, const Nest<Value>& state = {});
 
   /// What an input that is not listed is when a call leaves it out. Recording only.
   virtual Value defaultInput(size_t /*leaf*/) { return {}; }
@@ -95,7 +95,7 @@ class Network : public Module {
 
  protected:
   /// Records one step on arguments that fit the signature.
-  virtual Step compute(const Nest<Value>& input, const Nest<Value>& state) = 0;
+  virtual OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) = 0;
   /// Makes `forward` and callables take just this, if it is given.
   void declareInput(const std::optional<Nest<Spec>>& input);
 

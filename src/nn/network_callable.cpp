@@ -75,7 +75,7 @@ CallableDefinition defineCallable(Network& network, const NetworkCallOptions& op
   }
 
   const SamplingScope scope(sampling);
-  const Step step = network.forward(given, state);
+  const OutputAndState step = network.forward(given, state);
   Nest<Value> output = options.pick ? picked(step.output, *options.pick) : step.output;
   if (options.action != NetworkCallOptions::Action::AsItIs) output = actionsOf(output, sampling);
 

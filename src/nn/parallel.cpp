@@ -12,26 +12,27 @@ Values leavesOf(const Nest<Value>& nest, const Nest<Value>& state) {
   return joinValues(nest.leaves, state.leaves);
 }
 
-Step withLeaves(const Nest<Value>& nest, const Nest<Value>& state, const Values& leaves) {
+OutputAndState withLeaves(const Nest<Value>& nest, const Nest<Value>& state, const Values& leaves) {
   const size_t count = nest.leaves.size();
   return {{nest.structure, subValues(leaves, 0, count)}, {state.structure, subValues(leaves, count)}};
 }
 
 /// `forward` with `leaves` in the place of those of `input` and `state`.
-Step forwardOn(Network& network, const Nest<Value>& input, const Nest<Value>& state, const Values& leaves) {
-  const Step arguments = withLeaves(input, state, leaves);
+OutputAndState forwardOn(Network& network, const Nest<Value>& input, const Nest<Value>& state,
+                         const Values& leaves) {
+  const OutputAndState arguments = withLeaves(input, state, leaves);
   return network.forward(arguments.output, arguments.state);
 }
 
 /// Runs `network` on each row of `rows`. Where a leaf of `rows` is empty, all rows get that of `input`.
 /// The last of `rows` may be an extra one that only gives their count.
-Step forwardOnRows(Network& network, const Nest<Value>& input, const Nest<Value>& state, const Values& rows,
-                   const Vector<StackedVariable>& stacked) {
+OutputAndState forwardOnRows(Network& network, const Nest<Value>& input, const Nest<Value>& state,
+                             const Values& rows, const Vector<StackedVariable>& stacked) {
   Values given;
   for (const Value& leaf : rows) {
     if (leaf) given.push_back(leaf);
   }
-  Step example;
+  OutputAndState example;
   const auto perExample = [&](const Values& row) {
     Values leaves = leavesOf(input, state);
     for (size_t i = 0, next = 0; i < leaves.size(); ++i) {
@@ -67,7 +68,7 @@ class Batched final : public Adapter {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     return forwardOnRows(*inner_, input, state, leavesOf(input, state), {});
   }
 };
@@ -100,7 +101,7 @@ class BatchSquash final : public Adapter {
     return deferred({"BatchSquash", build, {{0}}}, {x, first}, {{x.dtype(), shapeFor({x, first})}})[0];
   }
 
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     Values leaves = leavesOf(input, state);
     Value first;
     for (Value& leaf : leaves) {
@@ -108,7 +109,7 @@ class BatchSquash final : public Adapter {
       if (leaf) leaf = merged(leaf, first);
     }
     if (!first) fail(ErrorCode::Structure, "there is no input to take the batch axes from");
-    const Step step = forwardOn(*inner_, input, state, leaves);
+    const OutputAndState step = forwardOn(*inner_, input, state, leaves);
     leaves = leavesOf(step.output, step.state);
     for (Value& leaf : leaves) leaf = restored(leaf, first);
     return withLeaves(step.output, step.state, leaves);
@@ -186,8 +187,8 @@ class Ensemble final : public Network {
     return stacked;
   }
 
-  Step inTurn(const Nest<Value>& input, const Nest<Value>& state, const Values& rows) const {
-    Step step;
+  OutputAndState inTurn(const Nest<Value>& input, const Nest<Value>& state, const Values& rows) const {
+    OutputAndState step;
     Vector<Values> results;
     for (int64_t member = 0; member < count_; ++member) {
       Values leaves = leavesOf(input, state);
@@ -206,14 +207,15 @@ class Ensemble final : public Network {
     return withLeaves(step.output, step.state, stacked);
   }
 
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     inputSpec().structure.expect(input.structure, "input");
     Values rows;
     for (const Value& leaf : input.leaves) rows.push_back(rowsOf(leaf, rows.size()));
     for (const Value& leaf : state.leaves) rows.push_back(ops::moveAxis(leaf, memberAxis(), 0));
     rows.push_back(ops::arange(count_));
-    const Step step = isNaive_ ? inTurn(input, state, rows)
-                               : forwardOnRows(*members_[0], input, state, rows, stackedVariables());
+    const OutputAndState step = isNaive_
+                                    ? inTurn(input, state, rows)
+                                    : forwardOnRows(*members_[0], input, state, rows, stackedVariables());
     Values leaves = leavesOf(step.output, step.state);
     for (Value& leaf : leaves) {
       leaf = ops::moveAxis(leaf, 0, std::min(memberAxis(), static_cast<int64_t>(leaf.rank()) - 1));

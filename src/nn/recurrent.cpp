@@ -133,7 +133,7 @@ class Recurrent final : public Layer {
     return options_.returnsSequences ? ops::transpose(x, 0, 1) : x;
   }
 
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     const Value x = asFloat(input.leaf());
     Values next;
     const Value y = options_.takesSequences ? sequence(x, state.leaves, next) : step(x, state.leaves, next);

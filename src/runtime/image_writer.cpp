@@ -118,7 +118,7 @@ Vector<int32_t> ImageWriter::finish(const Locations& results) {
 
   Vector<int32_t> words(kWordsOf<exec::Image>);
   words.reserve(firstParameter + parameters_.size());
-  for (const Step& step : steps_) {
+  for (const PendingStep& step : steps_) {
     const bool isKernel = step.action < static_cast<int32_t>(kernels::Routine::None);
     const int64_t fields[] = {step.action,
                               step.parameters + (isKernel ? static_cast<int64_t>(firstParameter) : 0),

@@ -55,7 +55,7 @@ class ImageWriter {
     bool isRedirected = false;
     Location target{};
   };
-  struct Step {
+  struct PendingStep {
     int32_t action;
     int32_t parameters;
     size_t firstOperand;
@@ -70,7 +70,7 @@ class ImageWriter {
 
   bool forAnyRows_;
   Vector<Buffer> buffers_;
-  Vector<Step> steps_;
+  Vector<PendingStep> steps_;
   Locations operands_;
   Vector<int32_t> parameters_;
   /// Counted from the start of `parameters_`.

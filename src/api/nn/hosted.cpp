@@ -44,7 +44,7 @@ class Hosted final : public Network {
   }
 
  private:
-  Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     const Dynamic result = host_.call({"forward", toDynamic(input), toDynamic(state)});
     if (!result.is(Dynamic::Kind::List) || result.asList().size() != 2 || result.at(0).isNull()) {
       fail(ErrorCode::Structure, "forward must return [output, nextState], where no state is [], but gave {}",
@@ -76,7 +76,7 @@ Dynamic forwardOperands(Network& network, const Dynamic& given, const Dynamic& s
     const Structure& declared = network.inputSpec().structure;
     values = valuesLike(packNest(declared, matchNest(declared, input, "input")), network.inputSpec());
   }
-  const Step step = network.forward(values, valuesLike(state, network.stateSpec()));
+  const OutputAndState step = network.forward(values, valuesLike(state, network.stateSpec()));
   return Dynamic::list({toDynamic(step.output), toDynamic(step.state)});
 }
 

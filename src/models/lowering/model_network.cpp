@@ -127,7 +127,7 @@ class ModelNetwork final : public nn::Network {
   }
 
  protected:
-  nn::Step compute(const Nest<Value>& input, const Nest<Value>& state) override {
+  nn::OutputAndState compute(const Nest<Value>& input, const Nest<Value>& state) override {
     Definition& own = *definition_;
     Variant& variant = nn::wantsSamples() ? samplingVariant() : own.plain;
     Values given(own.model.graph->inputs.size());

@@ -12,16 +12,16 @@ namespace {
 using namespace tensorflow;  // NOLINT(google-build-using-namespace)
 
 /// All that these do happens to their tensors on the way in and out.
-Items convert(Step& step) { return {step.item(0)}; }
+Items convert(BuiltinCall& step) { return {step.item(0)}; }
 
 /// TensorFlow takes the axis as a last input.
-Items withAxis(Step& step) {
+Items withAxis(BuiltinCall& step) {
   Items inputs = step.items();
   inputs.emplace_back(step.translation.term(step.translation.builder().integer(step.node.integer("axis"))));
   return step.apply(inputs);
 }
 
-Items reshapeTo(Step& step) {
+Items reshapeTo(BuiltinCall& step) {
   if (step.has(1) && step.info(1).shape.size() == 1) return step.apply(step.items());
   Dims shape = step.node["shape"].integers;
   // How old converters wrote the shape of a scalar.
@@ -29,18 +29,18 @@ Items reshapeTo(Step& step) {
   return step.apply({step.item(0), step.translation.term(step.translation.builder().integers(shape))});
 }
 
-Items softmax(Step& step) {
+Items softmax(BuiltinCall& step) {
   const double beta = step.node.real("beta", 1);
   return step.apply({beta == 1 ? step[0] : step[0] * beta});
 }
 
-Items normalise(Step& step) {
+Items normalise(BuiltinCall& step) {
   constexpr double kSmallestNorm = 1e-6;
   return {step[0] / op("Max", {reduce("ReduceL2", step[0], Dims{-1}, true), kSmallestNorm})};
 }
 
 /// Unlike TensorFlow, TFLite lets an axis repeat.
-Items reduction(Step& step) {
+Items reduction(BuiltinCall& step) {
   const Tensor* given = step[1].constant();
   if (given == nullptr) return step.apply(step.items());
   const int64_t rank = std::ssize(step.info(0).shape);
@@ -53,23 +53,23 @@ Items reduction(Step& step) {
   return step.apply({step.item(0), step.translation.term(step.translation.builder().integers(axes))});
 }
 
-Items stridedSlice(Step& step) {
+Items stridedSlice(BuiltinCall& step) {
   return step.apply({step.item(0), step[1], step.node.flag("offset") ? step[1] + step[2] : step[2], step[3]});
 }
 
-Items mirrorPad(Step& step) {
+Items mirrorPad(BuiltinCall& step) {
   step.node.attributes["mode"].strings = {step.node.flag("is_symmetric") ? "SYMMETRIC" : "REFLECT"};
   return step.apply(step.items());
 }
 
-Items suppress(Step& step) {
+Items suppress(BuiltinCall& step) {
   step.node.attributes["pad_to_max_output_size"].integers = {1};
   return step.apply(step.items());
 }
 
 /// Each element of the result picks from the update or keeps its value, so a start that moves needs no new
 /// plan.
-Items updateSlice(Step& step) {
+Items updateSlice(BuiltinCall& step) {
   const Term x = step[0];
   Term update = step[1];
   Term isInside = step.translation.term(step.translation.builder().scalar(1, Dtype::Bool));
@@ -89,13 +89,13 @@ Items updateSlice(Step& step) {
   return {where(isInside, update, x)};
 }
 
-Function subgraphOf(const Step& step, const char* option) {
+Function subgraphOf(const BuiltinCall& step, const char* option) {
   return [&step, option](const Items& arguments) {
     return Interpreter::call(step.interpreter.library, step.node.integer(option), arguments);
   };
 }
 
-Items branch(Step& step) {
+Items branch(BuiltinCall& step) {
   Items arguments = step.items();
   const Item condition = step[0];
   arguments.erase(arguments.begin());
@@ -104,11 +104,11 @@ Items branch(Step& step) {
       [&] { return subgraphOf(step, "else")(arguments); });
 }
 
-Items loop(Step& step) {
+Items loop(BuiltinCall& step) {
   return loopWhile(step.translation, step.items(), subgraphOf(step, "condition"), subgraphOf(step, "body"));
 }
 
-Items initialise(Step& step) {
+Items initialise(BuiltinCall& step) {
   if (!step.interpreter.library.initialisers.insert(step.node.integer("body")).second) return {};
   const bool wasInitialising = std::exchange(step.translation.isInitialising, true);
   subgraphOf(step, "body")({});
@@ -116,15 +116,15 @@ Items initialise(Step& step) {
   return {};
 }
 
-Items compose(Step& step) { return subgraphOf(step, "body")(step.items()); }
-Items lookUp(Step& step) { return step.apply({step[1], step[0]}); }
-Items gelu(Step& step) {
+Items compose(BuiltinCall& step) { return subgraphOf(step, "body")(step.items()); }
+Items lookUp(BuiltinCall& step) { return step.apply({step[1], step[0]}); }
+Items gelu(BuiltinCall& step) {
   return {op("Gelu", {step[0]}, {{"approximate", step.node.flag("approximate") ? "tanh" : "none"}})};
 }
-Items hardSwish(Step& step) { return {op("HardSwish", {step[0]})}; }
+Items hardSwish(BuiltinCall& step) { return {op("HardSwish", {step[0]})}; }
 
 template <int kLow, int kHigh>
-Items clipTo(Step& step) {
+Items clipTo(BuiltinCall& step) {
   return {clip(step[0], double{kLow}, double{kHigh})};
 }
 

@@ -5,9 +5,9 @@
 namespace reflexarc::tflite {
 
 /// One operation on its way to becoming one of TensorFlow's.
-class Step {
+class BuiltinCall {
  public:
-  Step(Interpreter& interpreter, const Operation& operation, bool keepsIntegers);
+  BuiltinCall(Interpreter& interpreter, const Operation& operation, bool keepsIntegers);
 
   bool has(size_t input) const {
     return input < operation.inputs.size() && operation.inputs[input] != kNoTensor;
@@ -58,7 +58,7 @@ struct Builtin {
   /// `activation` is applied to the result.
   const char* options = "";
   /// Null to apply `op` to its inputs as they are.
-  Items (*translate)(Step&) = nullptr;
+  Items (*translate)(BuiltinCall&) = nullptr;
   Integers integers = Integers::Converted;
 };
 

@@ -9,7 +9,7 @@ namespace {
 using namespace tensorflow;  // NOLINT(google-build-using-namespace)
 
 /// Gathers options such as `stride_h` and `stride_w` into one of TensorFlow's lists.
-void joinOptions(Step& step, const char* prefix, const char* attribute) {
+void joinOptions(BuiltinCall& step, const char* prefix, const char* attribute) {
   Dims& list = step.node.attributes[attribute].integers = {1};
   for (const char* axis : {"d", "h", "w"}) {
     if (*axis != 'd' || step.node.op.find("3D") != std::string::npos)
@@ -18,15 +18,17 @@ void joinOptions(Step& step, const char* prefix, const char* attribute) {
   list.push_back(1);
 }
 
-Term withBias(const Step& step, size_t input, const Term& x) { return step.has(input) ? x + step[input] : x; }
+Term withBias(const BuiltinCall& step, size_t input, const Term& x) {
+  return step.has(input) ? x + step[input] : x;
+}
 
 /// Input 1. Where input 0 is quantised too they stay integers, and the product of the two is one of integers.
-Term weightsOf(const Step& step) {
+Term weightsOf(const BuiltinCall& step) {
   if (!hasEightBits(step.info(0)) || !hasEightBits(step.info(1))) return step[1];
   return step.stored.dequantize(step.info(1), step.integersOf(1));
 }
 
-Items transposed(Step& step, const Term& shape, const Term& x, size_t bias) {
+Items transposed(BuiltinCall& step, const Term& shape, const Term& x, size_t bias) {
   const Term filter = step.node.op.starts_with("Conv3D") ? step[1] : step[1].permute({1, 2, 0, 3});
   const Item y = step.apply({shape, filter, x})[0];
   return {y.is(Item::Kind::Tensor) ? withBias(step, bias, y.value) : y};
@@ -34,7 +36,7 @@ Items transposed(Step& step, const Term& shape, const Term& x, size_t bias) {
 
 }  // namespace
 
-Items fullyConnected(Step& step) {
+Items fullyConnected(BuiltinCall& step) {
   if (step.node.flag("weights_format")) fail(ErrorCode::Unsupported, "with shuffled weights");
   const Term weights = weightsOf(step);
   const Term rows =
@@ -42,7 +44,7 @@ Items fullyConnected(Step& step) {
   return {withBias(step, 2, op("MatMul", {rows, weights.permute({1, 0})}))};
 }
 
-Items convolution(Step& step) {
+Items convolution(BuiltinCall& step) {
   joinOptions(step, "stride", "strides");
   joinOptions(step, "dilation", "dilations");
   // A depthwise filter, [1, taps..., out], is that of a convolution with one channel in each group.
@@ -52,14 +54,14 @@ Items convolution(Step& step) {
   return {withBias(step, 2, convolve(step.node, step[0], weightsOf(step).permute(order)))};
 }
 
-Items transposedConvolution(Step& step) {
+Items transposedConvolution(BuiltinCall& step) {
   joinOptions(step, "stride", "strides");
   joinOptions(step, "dilation", "dilations");
   return transposed(step, step[0], step[2], 3);
 }
 
 /// Its options are a C struct: the padding, 1 for SAME, and then the strides across and down.
-Items mediaPipeTransposed(Step& step) {
+Items mediaPipeTransposed(BuiltinCall& step) {
   Bytes options = step.operation.customOptions;
   const bool isSame = takeLittleEndian(options, 4) == 1;
   const auto across = static_cast<int64_t>(takeLittleEndian(options, 4));
@@ -70,14 +72,14 @@ Items mediaPipeTransposed(Step& step) {
   return transposed(step, concat({x.size(0), sizes, step[1].size(0)}), x, 2);
 }
 
-Items pool(Step& step) {
+Items pool(BuiltinCall& step) {
   joinOptions(step, "stride", "strides");
   joinOptions(step, "filter", "ksize");
   return step.apply({step[0]});
 }
 
 /// A mean of integers often lies halfway between two, and TFLite then rounds away from zero.
-Items averagePool(Step& step) {
+Items averagePool(BuiltinCall& step) {
   if (!step.info(0).quantization) return pool(step);
   joinOptions(step, "stride", "strides");
   joinOptions(step, "filter", "ksize");

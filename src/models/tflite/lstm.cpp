@@ -25,7 +25,7 @@ enum Input : uint8_t {
 
 class Cell {
  public:
-  explicit Cell(const Step& step)
+  explicit Cell(const BuiltinCall& step)
       : step_(step),
         firstGate_(step.has(kInputWeights) ? kInputGate : kForgetGate),
         isNormalised_(step.has(kNormWeights + size_t{kForgetGate})),
@@ -84,13 +84,13 @@ class Cell {
     return info.quantization ? step_.stored.dequantize(info, step_.stored.quantize(info, x)) : x;
   }
 
-  const Step& step_;
+  const BuiltinCall& step_;
   size_t firstGate_;
   bool isNormalised_;
   Term stateWeights_;
 };
 
-void keep(const Step& step, size_t state, const Term& value) {
+void keep(const BuiltinCall& step, size_t state, const Term& value) {
   const TensorInfo& info = step.info(state);
   if (info.isVariable)
     step.translation.write(step.stored.state(info),
@@ -99,7 +99,7 @@ void keep(const Step& step, size_t state, const Term& value) {
 
 }  // namespace
 
-Items lstm(Step& step) {
+Items lstm(BuiltinCall& step) {
   if (step.node.flag("is_basic") || step.node.flag("is_diagonal"))
     fail(ErrorCode::Unsupported, "with a basic or diagonal kernel");
   const Cell cell(step);

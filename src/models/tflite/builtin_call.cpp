@@ -33,7 +33,7 @@ void readOption(const FlatTable& options, size_t field, char kind, tensorflow::A
     value.reals.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
 }
 
-void readOptions(std::string_view list, Step& step) {
+void readOptions(std::string_view list, BuiltinCall& step) {
   for (size_t field = 0; !list.empty(); list = textAfter(list, " "), ++field) {
     const std::string_view entry = textBefore(list, " ");
     if (entry == "_") continue;
@@ -58,7 +58,7 @@ bool isUniform(const Subgraph& subgraph, const Operation& operation) {
 
 /// Its options are the name of the operator and its NodeDef.
 std::optional<Items> translateFlex(Interpreter& interpreter, const Operation& operation) {
-  Step step(interpreter, operation, true);
+  BuiltinCall step(interpreter, operation, true);
   step.translation.spend(operation.customOptions.size() / 64);
   const Vector<std::string_view> parts = flexStrings(operation.customOptions);
   if (parts.size() != 2) fail(ErrorCode::Format, "its options are not a name and a node");
@@ -69,7 +69,7 @@ std::optional<Items> translateFlex(Interpreter& interpreter, const Operation& op
 
 }  // namespace
 
-Step::Step(Interpreter& interpreter, const Operation& operation, bool keepsIntegers)
+BuiltinCall::BuiltinCall(Interpreter& interpreter, const Operation& operation, bool keepsIntegers)
     : interpreter(interpreter),
       translation(interpreter.library.translation),
       stored(interpreter.library.stored),
@@ -81,29 +81,29 @@ Step::Step(Interpreter& interpreter, const Operation& operation, bool keepsInteg
                                                                             : info(0).dataType};
 }
 
-const TensorInfo& Step::info(size_t input) const {
+const TensorInfo& BuiltinCall::info(size_t input) const {
   if (!has(input)) fail(ErrorCode::Format, "input {} is missing", input);
   return interpreter.subgraph.tensors[operation.inputs[input]];
 }
 
-const TensorInfo& Step::outputInfo() const {
+const TensorInfo& BuiltinCall::outputInfo() const {
   if (operation.outputs.empty()) fail(ErrorCode::Format, "it has no output");
   return interpreter.subgraph.tensors[operation.outputs[0]];
 }
 
-Item Step::item(size_t input) const {
+Item BuiltinCall::item(size_t input) const {
   if (!has(input)) return {};
   return keepsIntegers ? interpreter.valueOf(operation.inputs[input])
                        : interpreter.realOf(operation.inputs[input]);
 }
 
-Items Step::items() const {
+Items BuiltinCall::items() const {
   Items all;
   for (size_t input = 0; input < operation.inputs.size(); ++input) all.push_back(item(input));
   return all;
 }
 
-Term Step::operator[](size_t input) const {
+Term BuiltinCall::operator[](size_t input) const {
   const std::string& name = info(input).name;
   const Item given = item(input);
   if (!given.value || given.imaginary)
@@ -111,18 +111,18 @@ Term Step::operator[](size_t input) const {
   return given.value;
 }
 
-Term Step::integersOf(size_t input) const {
-  Step plain = *this;
+Term BuiltinCall::integersOf(size_t input) const {
+  BuiltinCall plain = *this;
   plain.keepsIntegers = true;
   return plain[input];
 }
 
-Items Step::apply(const Items& inputs, const char* otherOperator) {
+Items BuiltinCall::apply(const Items& inputs, const char* otherOperator) {
   if (otherOperator != nullptr) node.op = otherOperator;
   return translation.apply(node, inputs);
 }
 
-Term Step::activate(int64_t activation, const Term& x) const {
+Term BuiltinCall::activate(int64_t activation, const Term& x) const {
   using Kind = models::ActivationSpec::Kind;
   static constexpr Kind kKinds[] = {Kind::Identity, Kind::Relu, Kind::HardTanh, Kind::Relu6, Kind::Tanh};
   if (activation >= std::ssize(kKinds)) fail(ErrorCode::Unsupported, "with activation {}", activation);
@@ -145,9 +145,9 @@ std::optional<Items> translate(Interpreter& interpreter, const Operation& operat
   const Builtin* builtin = builtinOf(operation);
   if (builtin == nullptr || builtin->op == nullptr) return std::nullopt;
   const Subgraph& subgraph = interpreter.subgraph;
-  Step step(interpreter, operation,
-            builtin->integers == Integers::Kept ||
-                (builtin->integers == Integers::Moved && isUniform(subgraph, operation)));
+  BuiltinCall step(interpreter, operation,
+                   builtin->integers == Integers::Kept ||
+                       (builtin->integers == Integers::Moved && isUniform(subgraph, operation)));
   step.node.op = builtin->op;
   readOptions(builtin->options, step);
 
