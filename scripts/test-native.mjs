@@ -4,7 +4,7 @@ import { main } from './lib/shell.mjs';
 
 await main(() => {
   const args = process.argv.slice(2);
-  runNativeTests(
+  return runNativeTests(
     args.filter((arg) => !arg.startsWith('--')),
     args.filter((arg) => arg.startsWith('--')),
   );

@@ -2,14 +2,14 @@ import fs from 'node:fs';
 import path from 'node:path';
 
 import { buildTargets } from './cmake.mjs';
-import { Failure, root, run } from './shell.mjs';
+import { Failure, onAllCores, outcomeOf, root } from './shell.mjs';
 
 /**
  * Builds and runs the GoogleTest files whose path under tests/core contains one of `words`, or all of them.
  * @param {string[]} [words]
  * @param {string[]} [options] for GoogleTest
  */
-export function runNativeTests(words = [], options = []) {
+export async function runNativeTests(words = [], options = []) {
   const names = fs
     .readdirSync(path.join(root, 'tests/core'), { recursive: true, encoding: 'utf8' })
     .filter(
@@ -23,14 +23,16 @@ export function runNativeTests(words = [], options = []) {
     ASAN_OPTIONS: 'allocator_may_return_null=1',
     ...process.env,
   };
-  const failed = names.filter((name) => {
-    console.log(`\n${name}`);
-    try {
-      run(path.join(folder, name), ['--gtest_brief=1', ...options], { env });
-      return false;
-    } catch {
-      return true;
-    }
+  /** @type {string[]} */
+  const failed = [];
+  await onAllCores(names, async (name) => {
+    const { hasPassed, stdout, stderr } = await outcomeOf(
+      path.join(folder, name),
+      ['--gtest_brief=1', ...options],
+      env,
+    );
+    console.log(`\n${name}\n${stdout}${stderr}`.trimEnd());
+    if (!hasPassed) failed.push(name);
   });
   if (failed.length) throw new Failure(`Native tests failed: ${failed.join(', ')}`);
 }

@@ -1,4 +1,4 @@
-import { spawnSync } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -30,6 +30,35 @@ export function run(command, args, options = {}) {
 export function outputOf(command, args, options = {}) {
   const { status, stdout } = spawnSync(command, args, { cwd: root, ...options, encoding: 'utf8' });
   return status === 0 ? stdout : undefined;
+}
+
+/**
+ * Runs a command from the project's root without blocking, and keeps what it prints.
+ * @param {string} command
+ * @param {string[]} args
+ * @param {NodeJS.ProcessEnv} [env]
+ * @returns {Promise<{ hasPassed: boolean, stdout: string, stderr: string }>}
+ */
+export function outcomeOf(command, args, env) {
+  return new Promise((resolve) => {
+    execFile(command, args, { cwd: root, env, maxBuffer: Infinity }, (error, stdout, stderr) =>
+      resolve({ hasPassed: !error, stdout, stderr: stderr || (error?.message ?? '') }),
+    );
+  });
+}
+
+/**
+ * Does the work for each item, `jobs` at a time.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => Promise<void>} work
+ */
+export async function onAllCores(items, work) {
+  const waiting = items.values();
+  const core = async () => {
+    for (const item of waiting) await work(item);
+  };
+  await Promise.all(Array.from({ length: jobs }, core));
 }
 
 /**

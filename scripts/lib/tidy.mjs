@@ -1,10 +1,8 @@
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { promisify } from 'node:util';
 
-import { Failure, jobs, outputOf, root, which } from './shell.mjs';
+import { Failure, onAllCores, outcomeOf, outputOf, root, which } from './shell.mjs';
 import { buildTools, cacheFolder, condaPrefix, emscripten } from './toolchain.mjs';
 
 const INCLUDE_FOLDERS = ['src', 'tests/core'];
@@ -111,18 +109,11 @@ export async function clangTidy(files) {
   if (waiting.length) flags.push(...precompiled(tidy, flags));
 
   const reports = new Set();
-  const work = async () => {
-    for (let next; (next = waiting.pop());) {
-      try {
-        await promisify(execFile)(tidy, ['--quiet', next.file, '--', ...flags], { cwd: root });
-        fs.writeFileSync(next.pass, '');
-      } catch (error) {
-        const { stdout, message } = /** @type {Error & { stdout?: string }} */ (error);
-        // A fault in a header comes back once for each file that includes it.
-        for (const report of (stdout || message).split(/^(?=\S+: error:)/m)) reports.add(report);
-      }
-    }
-  };
-  await Promise.all(Array.from({ length: jobs }, work));
+  await onAllCores(waiting, async ({ file, pass }) => {
+    const { hasPassed, stdout, stderr } = await outcomeOf(tidy, ['--quiet', file, '--', ...flags]);
+    if (hasPassed) return fs.writeFileSync(pass, '');
+    // A fault in a header comes back once for each file that includes it.
+    for (const report of (stdout || stderr).split(/^(?=\S+: error:)/m)) reports.add(report);
+  });
   if (reports.size) throw new Failure([...reports].join(''));
 }

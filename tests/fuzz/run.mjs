@@ -1,11 +1,11 @@
 // Usage: node tests/fuzz/run.mjs [--seconds N] [TARGET...]
 // Without --seconds, a brief run from a fixed seed. With it, what each run finds is kept for the next.
-import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 
 import { buildTargets } from '../../scripts/lib/cmake.mjs';
+import { onAllCores, outcomeOf } from '../../scripts/lib/shell.mjs';
 import { executableOf, seedsOf, TARGETS } from './seeds.mjs';
 
 /** All seeds run in any case. The time bounds the importers, where one input can take a tenth of a second. */
@@ -18,7 +18,7 @@ const { values, positionals } = parseArgs({
 const targets = positionals.length > 0 ? positionals : TARGETS;
 const folder = buildTargets('fuzz', [...new Set(targets.map(executableOf))]);
 
-for (const target of targets) {
+await onAllCores(targets, async (target) => {
   const corpus = path.join(folder, values.seconds ? 'corpus' : 'brief', target);
   if (!values.seconds) fs.rmSync(corpus, { recursive: true, force: true });
   fs.mkdirSync(corpus, { recursive: true });
@@ -27,7 +27,7 @@ for (const target of targets) {
   seeds.forEach((seed, index) => fs.writeFileSync(path.join(corpus, `seed-${index}`), seed));
 
   const length = values.seconds ? [`-max_total_time=${values.seconds}`] : BRIEF;
-  const { status, stderr } = spawnSync(
+  const { hasPassed, stderr } = await outcomeOf(
     path.join(folder, executableOf(target)),
     [
       corpus,
@@ -37,9 +37,9 @@ for (const target of targets) {
       '-print_final_stats=1',
       `-artifact_prefix=${folder}/${target}-`,
     ],
-    { env: { ...process.env, REFLEXARC_FUZZ_TARGET: target }, encoding: 'utf8', maxBuffer: Infinity },
+    { ...process.env, REFLEXARC_FUZZ_TARGET: target },
   );
   const runs = /executed_units: (\d+)/.exec(stderr)?.[1];
-  console.log(status === 0 ? `${target}: ${runs} inputs, no fault` : `${target} FAILED\n${stderr}`);
-  if (status !== 0) process.exitCode = 1;
-}
+  console.log(hasPassed ? `${target}: ${runs} inputs, no fault` : `${target} FAILED\n${stderr}`);
+  if (!hasPassed) process.exitCode = 1;
+});

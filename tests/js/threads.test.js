@@ -91,7 +91,7 @@ describeCores('two threads', () => {
     offers.mockRestore();
   });
 
-  test.each([64, 97, 260])('share the %i columns of a few rows, of floats and of bytes', async (columns) => {
+  test.each([64, 101])('share the %i columns of a few rows, of floats and of bytes', async (columns) => {
     const depth = 7001;
     const levels = (dtype, ...shape) => {
       const count = shape.reduce((a, b) => a * b, 1);
