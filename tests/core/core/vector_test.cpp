@@ -19,7 +19,7 @@ struct Counted {
 
   Counted(int number = 0) : text(std::to_string(number)) { ++alive; }
   Counted(const Counted& other) : text(other.text) {
-    if (copiesLeft >= 0 && copiesLeft-- == 0) throw std::bad_alloc();
+    if (copiesLeft-- == 0) throw std::bad_alloc();
     ++alive;
   }
   Counted(Counted&& other) noexcept : text(std::move(other.text)) { ++alive; }
