@@ -22,8 +22,13 @@ export interface Accepted {
   inputs: (Place | null)[];
 }
 
-/** `perRow` counts the elements of one row, or all if it has no rows. */
-type PlacedInput = Input & Place & { perRow: number };
+interface PlacedInput extends Input, Place {
+  /** The elements of one row, or all if it has no rows. */
+  perRow: number;
+  // `flatIs`, worked out once: a string from wasm is slow to compare.
+  flatIsWhole: boolean;
+  flatIsOneRow: boolean;
+}
 
 /** A guess, which writing the input then checks. */
 function rowsIn(input: PlacedInput, value: unknown): unknown {
@@ -32,7 +37,7 @@ function rowsIn(input: PlacedInput, value: unknown): unknown {
     return (value as { shape?: ArrayLike<unknown> | null }).shape?.[input.rowAxis];
   let rows = value as ArrayLike<unknown> | null | undefined;
   if (typeof rows?.[0] !== 'object') {
-    if (input.flatIs === 'one row') return 1;
+    if (input.flatIsOneRow) return 1;
     return (rows?.length ?? 0) / input.perRow;
   }
   for (let axis = 0; axis < input.rowAxis; axis++) rows = rows?.[0] as typeof rows;
@@ -61,6 +66,8 @@ export class Signature {
             (count, size, axis) => (axis === place.rowAxis ? count : count * size),
             1,
           ),
+          flatIsWhole: place.flatIs === 'whole',
+          flatIsOneRow: place.flatIs === 'one row',
           count: 0,
           start: 0,
           takesFlat: false,
@@ -95,7 +102,7 @@ export class Signature {
       if (!input) continue;
       if (input.rowAxis >= 0) input.shape[input.rowAxis] = rows;
       input.count = input.perRow * (input.rowAxis >= 0 ? rows : 1);
-      input.takesFlat = input.flatIs === 'whole' || (input.flatIs === 'one row' && rows === 1);
+      input.takesFlat = input.flatIsWhole || (input.flatIsOneRow && rows === 1);
     }
   }
 
