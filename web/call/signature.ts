@@ -22,7 +22,7 @@ export interface Accepted {
   inputs: (Place | null)[];
 }
 
-interface PlacedInput extends Input, Place {
+interface PlacedInput extends Input, Omit<Place, 'flatIs'> {
   /** The elements of one row, or all if it has no rows. */
   perRow: number;
   // `flatIs`, worked out once: a string from wasm is slow to compare.
@@ -59,7 +59,10 @@ export class Signature {
     this.#inputs = inputs.map(
       (place, i) =>
         place && {
-          ...place,
+          // Not a spread, whose copies may differ in their hidden class.
+          shape: place.shape,
+          offset: place.offset,
+          rowAxis: place.rowAxis,
           // The table's own key: comparing it is a pointer check, which comparing a string from wasm is not.
           dtype: Object.keys(ARRAY_OF_DTYPE).find((key) => key === place.dtype) ?? '',
           perRow: place.shape.reduce(
