@@ -4,7 +4,7 @@
 
 set(STANDARD_HEADERS
     algorithm array bit cmath cstdint cstring functional limits map memory numeric optional set span string
-    string_view unordered_map unordered_set utility variant cassert concepts iterator)
+    string_view unordered_map utility variant cassert concepts iterator)
 
 # add_objects(<name> SOURCES ... FLAGS ... [PRECOMPILE <header>...]) makes an object library.
 function(add_objects name)

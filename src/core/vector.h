@@ -18,6 +18,10 @@ namespace reflexarc {
 template <class T>
 inline constexpr bool kIsListedByReference = false;
 
+/// Whether an item can move as its bytes, with no call to construct or destroy it.
+template <class T>
+inline constexpr bool kMovesAsBytes = false;
+
 /// As std::vector, whose code would be repeated for each type of item. `Vector<bool>` holds plain bools.
 template <class T>
 class Vector : private VectorStorage {
@@ -32,7 +36,7 @@ class Vector : private VectorStorage {
   Vector(Vector&&) noexcept = default;
   Vector(const Vector& other) { copyFrom(kind(), copyItem, other.data(), other.size()); }
   Vector(std::initializer_list<T> items) requires(!kByReference) {
-    copyFrom(kind(), copyItem, items.begin(), items.size());
+    copyFrom(kind(), copyItem, static_cast<const void*>(items.begin()), items.size());
   }
   /// A template, so that the `{}` of `{{}, b}` is never a count.
   template <std::integral Count>
@@ -190,7 +194,7 @@ class Vector : private VectorStorage {
     if constexpr (std::is_trivially_copyable_v<T>) {
       return kPlainItems<sizeof(T)>;
     } else {
-      static constexpr ItemKind kKind{sizeof(T), moveItem, destroyItems};
+      static constexpr ItemKind kKind{sizeof(T), kMovesAsBytes<T> ? nullptr : moveItem, destroyItems};
       return kKind;
     }
   }
@@ -203,6 +207,9 @@ class Vector : private VectorStorage {
     for (const T* item : items) push_back(*item);
   }
 };
+
+template <class T>
+inline constexpr bool kMovesAsBytes<Vector<T>> = true;
 
 template <class T, class Test>
 void eraseIf(Vector<T>& items, const Test& test) {

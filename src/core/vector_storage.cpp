@@ -6,6 +6,7 @@
 #include <new>
 
 #include "core/error.h"
+#include "core/spare_blocks.h"
 
 namespace reflexarc {
 namespace {
@@ -31,7 +32,7 @@ void copyBytes(char* to, const char* from, size_t bytes) {
 
 VectorStorage::VectorStorage(const ItemKind& kind, size_t capacity) {
   if (uint64_t{capacity} * kind.bytes > kMaxBytes || capacity > kMaxBytes) throw std::bad_alloc();
-  void* block = ::operator new(sizeof(Header) + capacity * kind.bytes);
+  void* block = SpareBlocks::take(sizeof(Header) + capacity * kind.bytes);
   items_ = reinterpret_cast<char*>(new (block) Header{&kind, capacity} + 1);
 }
 
@@ -47,7 +48,7 @@ VectorStorage& VectorStorage::operator=(VectorStorage&& other) noexcept {
 }
 
 VectorStorage::~VectorStorage() {
-  if (items_) ::operator delete(header());
+  if (items_) SpareBlocks::giveBack(header(), sizeof(Header) + header()->capacity * header()->kind->bytes);
 }
 
 void VectorStorage::swap(VectorStorage& other) noexcept {
@@ -82,7 +83,7 @@ void VectorStorage::moveInto(VectorStorage& larger, size_t gapAt, size_t gap) no
 
 void VectorStorage::makeItems(const ItemKind& kind, char* place, size_t count, const Source& source) {
   const char* first = static_cast<const char*>(source.first);
-  if (!kind.move && count > 0) {
+  if (!kind.destroy && count > 0) {
     const size_t bytes = count * kind.bytes;
     if (source.stride != 0) return copyBytes(place, first, bytes);
     source.make(place, first);
@@ -141,7 +142,11 @@ void VectorStorage::resize(const ItemKind& kind, size_t count, Make make, const 
 void VectorStorage::copyFrom(const ItemKind& kind, Make make, const void* first, size_t count) {
   if (count == 0) return;
   VectorStorage copy(kind, count);
-  makeItems(kind, copy.items_, count, {make, first, kind.bytes});
+  if (kind.destroy) {
+    makeItems(kind, copy.items_, count, {make, first, kind.bytes});
+  } else {
+    copyBytes(copy.items_, static_cast<const char*>(first), count * kind.bytes);
+  }
   copy.size_ = count;
   swap(copy);
 }

@@ -14,8 +14,9 @@ class VectorStorage {
 
   struct ItemKind {
     size_t bytes;
-    /// Both are null for items that are plain bytes, and neither may throw.
+    /// Null for items that move as bytes. It may not throw.
     Make move;
+    /// Null for items that are plain bytes. It may not throw.
     void (*destroy)(void* items, size_t count);
   };
   template <size_t kBytes>

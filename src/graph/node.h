@@ -54,6 +54,8 @@ class Value {
 
 template <>
 inline constexpr bool kIsListedByReference<Value> = true;
+template <>
+inline constexpr bool kMovesAsBytes<Value> = true;
 using Values = Vector<Value>;
 using Types = Vector<TensorType>;
 using Builder = std::function<Values(const Values&)>;

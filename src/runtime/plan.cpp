@@ -1,5 +1,6 @@
 #include "runtime/plan.h"
 
+#include "core/spare_blocks.h"
 #include "graph/any_rows.h"
 #include "graph/primitives.h"
 #include "graph/walk.h"
@@ -30,6 +31,7 @@ Values withWrittenAsPlaceholders(const Values& roots, const Vector<VariablePtr>&
 Plan::Plan(Context& context, const CallableGraph& graph, Types types, const Vector<Tensor>& arguments,
            const CallableOptions& options)
     : argumentTypes_(std::move(types)), written_(graph.updated) {
+  const SpareBlocks spares;
   const ScopeChange change(Stage::Lowering);
   AnyRows anyRows;
   for (size_t i = 0; i < arguments.size(); ++i) {

@@ -33,14 +33,14 @@ void readOption(const FlatTable& options, size_t field, char kind, tensorflow::A
     value.reals.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
 }
 
-void readOptions(std::string_view list, BuiltinCall& step) {
+void readOptions(std::string_view list, BuiltinCall& call) {
   for (size_t field = 0; !list.empty(); list = textAfter(list, " "), ++field) {
     const std::string_view entry = textBefore(list, " ");
     if (entry == "_") continue;
-    tensorflow::AttrValue& value = step.node.attributes[std::string(textBefore(entry, ":"))];
-    readOption(step.operation.options, field, entry.back(), value);
-    if (entry.back() == 't') value.integers = {step.outputInfo().dataType};
-    step.translation.spend((value.integers.size() + value.reals.size()) / 16);
+    tensorflow::AttrValue& value = call.node.attributes[std::string(textBefore(entry, ":"))];
+    readOption(call.operation.options, field, entry.back(), value);
+    if (entry.back() == 't') value.integers = {call.outputInfo().dataType};
+    call.translation.spend((value.integers.size() + value.reals.size()) / 16);
   }
 }
 
@@ -58,13 +58,13 @@ bool isUniform(const Subgraph& subgraph, const Operation& operation) {
 
 /// Its options are the name of the operator and its NodeDef.
 std::optional<Items> translateFlex(Interpreter& interpreter, const Operation& operation) {
-  BuiltinCall step(interpreter, operation, true);
-  step.translation.spend(operation.customOptions.size() / 64);
+  BuiltinCall call(interpreter, operation, true);
+  call.translation.spend(operation.customOptions.size() / 64);
   const Vector<std::string_view> parts = flexStrings(operation.customOptions);
   if (parts.size() != 2) fail(ErrorCode::Format, "its options are not a name and a node");
-  step.node.op = parts[0];
-  step.node.attributes = tensorflow::parseNodeDef(asBytes(parts[1])).attributes;
-  return step.apply(step.items());
+  call.node.op = parts[0];
+  call.node.attributes = tensorflow::parseNodeDef(asBytes(parts[1])).attributes;
+  return call.apply(call.items());
 }
 
 }  // namespace
@@ -145,20 +145,20 @@ std::optional<Items> translate(Interpreter& interpreter, const Operation& operat
   const Builtin* builtin = builtinOf(operation);
   if (builtin == nullptr || builtin->op == nullptr) return std::nullopt;
   const Subgraph& subgraph = interpreter.subgraph;
-  BuiltinCall step(interpreter, operation,
+  BuiltinCall call(interpreter, operation,
                    builtin->integers == Integers::Kept ||
                        (builtin->integers == Integers::Moved && isUniform(subgraph, operation)));
-  step.node.op = builtin->op;
-  readOptions(builtin->options, step);
+  call.node.op = builtin->op;
+  readOptions(builtin->options, call);
 
-  Items results = builtin->translate != nullptr ? builtin->translate(step) : step.apply(step.items());
+  Items results = builtin->translate != nullptr ? builtin->translate(call) : call.apply(call.items());
   for (size_t at = 0; at < std::min(results.size(), operation.outputs.size()); ++at) {
     if (!results[at].is(Item::Kind::Tensor)) continue;
     const TensorInfo& output = subgraph.tensors[operation.outputs[at]];
-    if (step.node.flag("activation"))
-      results[at] = step.activate(step.node.integer("activation"), results[at].value);
-    if (output.quantization && !step.keepsIntegers)
-      results[at] = step.stored.quantize(output, results[at].value);
+    if (call.node.flag("activation"))
+      results[at] = call.activate(call.node.integer("activation"), results[at].value);
+    if (output.quantization && !call.keepsIntegers)
+      results[at] = call.stored.quantize(output, results[at].value);
   }
   return results;
 }

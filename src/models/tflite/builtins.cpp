@@ -12,75 +12,75 @@ namespace {
 using namespace tensorflow;  // NOLINT(google-build-using-namespace)
 
 /// All that these do happens to their tensors on the way in and out.
-Items convert(BuiltinCall& step) { return {step.item(0)}; }
+Items convert(BuiltinCall& call) { return {call.item(0)}; }
 
 /// TensorFlow takes the axis as a last input.
-Items withAxis(BuiltinCall& step) {
-  Items inputs = step.items();
-  inputs.emplace_back(step.translation.term(step.translation.builder().integer(step.node.integer("axis"))));
-  return step.apply(inputs);
+Items withAxis(BuiltinCall& call) {
+  Items inputs = call.items();
+  inputs.emplace_back(call.translation.term(call.translation.builder().integer(call.node.integer("axis"))));
+  return call.apply(inputs);
 }
 
-Items reshapeTo(BuiltinCall& step) {
-  if (step.has(1) && step.info(1).shape.size() == 1) return step.apply(step.items());
-  Dims shape = step.node["shape"].integers;
+Items reshapeTo(BuiltinCall& call) {
+  if (call.has(1) && call.info(1).shape.size() == 1) return call.apply(call.items());
+  Dims shape = call.node["shape"].integers;
   // How old converters wrote the shape of a scalar.
   if (shape == Dims{0}) shape.clear();
-  return step.apply({step.item(0), step.translation.term(step.translation.builder().integers(shape))});
+  return call.apply({call.item(0), call.translation.term(call.translation.builder().integers(shape))});
 }
 
-Items softmax(BuiltinCall& step) {
-  const double beta = step.node.real("beta", 1);
-  return step.apply({beta == 1 ? step[0] : step[0] * beta});
+Items softmax(BuiltinCall& call) {
+  const double beta = call.node.real("beta", 1);
+  return call.apply({beta == 1 ? call[0] : call[0] * beta});
 }
 
-Items normalise(BuiltinCall& step) {
+Items normalise(BuiltinCall& call) {
   constexpr double kSmallestNorm = 1e-6;
-  return {step[0] / op("Max", {reduce("ReduceL2", step[0], Dims{-1}, true), kSmallestNorm})};
+  return {call[0] / op("Max", {reduce("ReduceL2", call[0], Dims{-1}, true), kSmallestNorm})};
 }
 
 /// Unlike TensorFlow, TFLite lets an axis repeat.
-Items reduction(BuiltinCall& step) {
-  const Tensor* given = step[1].constant();
-  if (given == nullptr) return step.apply(step.items());
-  const int64_t rank = std::ssize(step.info(0).shape);
+Items reduction(BuiltinCall& call) {
+  const Tensor* given = call[1].constant();
+  if (given == nullptr) return call.apply(call.items());
+  const int64_t rank = std::ssize(call.info(0).shape);
   Dims axes;
   for (const int64_t axis : given->integers()) {
     if (!containsDim(axes, axis) && !containsDim(axes, axis < 0 ? axis + rank : axis - rank))
       axes.push_back(axis);
     checkRank(axes);
   }
-  return step.apply({step.item(0), step.translation.term(step.translation.builder().integers(axes))});
+  return call.apply({call.item(0), call.translation.term(call.translation.builder().integers(axes))});
 }
 
-Items stridedSlice(BuiltinCall& step) {
-  return step.apply({step.item(0), step[1], step.node.flag("offset") ? step[1] + step[2] : step[2], step[3]});
+Items stridedSlice(BuiltinCall& call) {
+  return call.apply({call.item(0), call[1], call.node.flag("offset") ? call[1] + call[2] : call[2], call[3]});
 }
 
-Items mirrorPad(BuiltinCall& step) {
-  step.node.attributes["mode"].strings = {step.node.flag("is_symmetric") ? "SYMMETRIC" : "REFLECT"};
-  return step.apply(step.items());
+Items mirrorPad(BuiltinCall& call) {
+  call.node.attributes["mode"].strings = {call.node.flag("is_symmetric") ? "SYMMETRIC" : "REFLECT"};
+  return call.apply(call.items());
 }
 
-Items suppress(BuiltinCall& step) {
-  step.node.attributes["pad_to_max_output_size"].integers = {1};
-  return step.apply(step.items());
+Items suppress(BuiltinCall& call) {
+  call.node.attributes["pad_to_max_output_size"].integers = {1};
+  return call.apply(call.items());
 }
 
 /// Each element of the result picks from the update or keeps its value, so a start that moves needs no new
 /// plan.
-Items updateSlice(BuiltinCall& step) {
-  const Term x = step[0];
-  Term update = step[1];
-  Term isInside = step.translation.term(step.translation.builder().scalar(1, Dtype::Bool));
-  const int64_t rank = std::ssize(step.info(0).shape);
+Items updateSlice(BuiltinCall& call) {
+  const Term x = call[0];
+  Term update = call[1];
+  Term isInside = call.translation.term(call.translation.builder().scalar(1, Dtype::Bool));
+  const int64_t rank = std::ssize(call.info(0).shape);
   for (int64_t axis = 0; axis < rank; ++axis) {
-    const Shape& sizes = step.info(1).signature;
-    if (axis < std::ssize(sizes) && sizes[axis] != kUnknown && sizes[axis] == step.info(0).signature[axis])
+    const Shape& sizes = call.info(1).signature;
+    if (axis < std::ssize(sizes) && sizes[axis] != kUnknown && sizes[axis] == call.info(0).signature[axis])
       continue;
     const Term last = update.size(axis) - 1.0;
     const Term places = countTo(x.size(axis)) -
-                        clip(step[2].asSizes().select(0, axis), 0.0, x.size(axis) - update.size(axis));
+                        clip(call[2].asSizes().select(0, axis), 0.0, x.size(axis) - update.size(axis));
     const Term nearest = clip(places, 0.0, last);
     update = gather(update, nearest, axis);
     isInside =
@@ -89,43 +89,43 @@ Items updateSlice(BuiltinCall& step) {
   return {where(isInside, update, x)};
 }
 
-Function subgraphOf(const BuiltinCall& step, const char* option) {
-  return [&step, option](const Items& arguments) {
-    return Interpreter::call(step.interpreter.library, step.node.integer(option), arguments);
+Function subgraphOf(const BuiltinCall& call, const char* option) {
+  return [&call, option](const Items& arguments) {
+    return Interpreter::call(call.interpreter.library, call.node.integer(option), arguments);
   };
 }
 
-Items branch(BuiltinCall& step) {
-  Items arguments = step.items();
-  const Item condition = step[0];
+Items branch(BuiltinCall& call) {
+  Items arguments = call.items();
+  const Item condition = call[0];
   arguments.erase(arguments.begin());
   return chooseBranch(
-      step.translation, condition, [&] { return subgraphOf(step, "then")(arguments); },
-      [&] { return subgraphOf(step, "else")(arguments); });
+      call.translation, condition, [&] { return subgraphOf(call, "then")(arguments); },
+      [&] { return subgraphOf(call, "else")(arguments); });
 }
 
-Items loop(BuiltinCall& step) {
-  return loopWhile(step.translation, step.items(), subgraphOf(step, "condition"), subgraphOf(step, "body"));
+Items loop(BuiltinCall& call) {
+  return loopWhile(call.translation, call.items(), subgraphOf(call, "condition"), subgraphOf(call, "body"));
 }
 
-Items initialise(BuiltinCall& step) {
-  if (!step.interpreter.library.initialisers.insert(step.node.integer("body")).second) return {};
-  const bool wasInitialising = std::exchange(step.translation.isInitialising, true);
-  subgraphOf(step, "body")({});
-  step.translation.isInitialising = wasInitialising;
+Items initialise(BuiltinCall& call) {
+  if (!call.interpreter.library.initialisers.insert(call.node.integer("body")).second) return {};
+  const bool wasInitialising = std::exchange(call.translation.isInitialising, true);
+  subgraphOf(call, "body")({});
+  call.translation.isInitialising = wasInitialising;
   return {};
 }
 
-Items compose(BuiltinCall& step) { return subgraphOf(step, "body")(step.items()); }
-Items lookUp(BuiltinCall& step) { return step.apply({step[1], step[0]}); }
-Items gelu(BuiltinCall& step) {
-  return {op("Gelu", {step[0]}, {{"approximate", step.node.flag("approximate") ? "tanh" : "none"}})};
+Items compose(BuiltinCall& call) { return subgraphOf(call, "body")(call.items()); }
+Items lookUp(BuiltinCall& call) { return call.apply({call[1], call[0]}); }
+Items gelu(BuiltinCall& call) {
+  return {op("Gelu", {call[0]}, {{"approximate", call.node.flag("approximate") ? "tanh" : "none"}})};
 }
-Items hardSwish(BuiltinCall& step) { return {op("HardSwish", {step[0]})}; }
+Items hardSwish(BuiltinCall& call) { return {op("HardSwish", {call[0]})}; }
 
 template <int kLow, int kHigh>
-Items clipTo(BuiltinCall& step) {
-  return {clip(step[0], double{kLow}, double{kHigh})};
+Items clipTo(BuiltinCall& call) {
+  return {clip(call[0], double{kLow}, double{kHigh})};
 }
 
 constexpr auto kMoved = Builtin::Integers::Moved;

@@ -15,7 +15,7 @@ class BuiltinCall {
   /// Each throws `format` if there is no such tensor.
   const TensorInfo& info(size_t input) const;
   const TensorInfo& outputInfo() const;
-  /// An input, as real numbers unless the step `keepsIntegers`.
+  /// An input, as real numbers unless the call `keepsIntegers`.
   Item item(size_t input) const;
   Items items() const;
   /// An input that is a tensor.

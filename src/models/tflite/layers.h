@@ -5,15 +5,15 @@
 // The built-in operators that have weights or windows.
 namespace reflexarc::tflite {
 
-Items fullyConnected(BuiltinCall& step);
+Items fullyConnected(BuiltinCall& call);
 /// CONV_2D, DEPTHWISE_CONV_2D and CONV_3D.
-Items convolution(BuiltinCall& step);
+Items convolution(BuiltinCall& call);
 /// TRANSPOSE_CONV and CONV_3D_TRANSPOSE.
-Items transposedConvolution(BuiltinCall& step);
-Items mediaPipeTransposed(BuiltinCall& step);
-Items pool(BuiltinCall& step);
-Items averagePool(BuiltinCall& step);
+Items transposedConvolution(BuiltinCall& call);
+Items mediaPipeTransposed(BuiltinCall& call);
+Items pool(BuiltinCall& call);
+Items averagePool(BuiltinCall& call);
 /// LSTM and UNIDIRECTIONAL_SEQUENCE_LSTM.
-Items lstm(BuiltinCall& step);
+Items lstm(BuiltinCall& call);
 
 }  // namespace reflexarc::tflite

@@ -25,10 +25,10 @@ enum Input : uint8_t {
 
 class Cell {
  public:
-  explicit Cell(const BuiltinCall& step)
-      : step_(step),
-        firstGate_(step.has(kInputWeights) ? kInputGate : kForgetGate),
-        isNormalised_(step.has(kNormWeights + size_t{kForgetGate})),
+  explicit Cell(const BuiltinCall& call)
+      : step_(call),
+        firstGate_(call.has(kInputWeights) ? kInputGate : kForgetGate),
+        isNormalised_(call.has(kNormWeights + size_t{kForgetGate})),
         stateWeights_(joined(kStateWeights).permute({1, 0})) {}
 
   /// All steps in one product.
@@ -90,38 +90,38 @@ class Cell {
   Term stateWeights_;
 };
 
-void keep(const BuiltinCall& step, size_t state, const Term& value) {
-  const TensorInfo& info = step.info(state);
+void keep(const BuiltinCall& call, size_t state, const Term& value) {
+  const TensorInfo& info = call.info(state);
   if (info.isVariable)
-    step.translation.write(step.stored.state(info),
-                           info.quantization ? step.stored.quantize(info, value) : value);
+    call.translation.write(call.stored.state(info),
+                           info.quantization ? call.stored.quantize(info, value) : value);
 }
 
 }  // namespace
 
-Items lstm(BuiltinCall& step) {
-  if (step.node.flag("is_basic") || step.node.flag("is_diagonal"))
+Items lstm(BuiltinCall& call) {
+  if (call.node.flag("is_basic") || call.node.flag("is_diagonal"))
     fail(ErrorCode::Unsupported, "with a basic or diagonal kernel");
-  const Cell cell(step);
-  const Term projected = cell.project(step[0]);
+  const Cell cell(call);
+  const Term projected = cell.project(call[0]);
   Terms last;
-  if (step.node["time_major"].integers.empty()) {
-    last = cell.advance(projected, step[kOutputState], step[kCellState]);
+  if (call.node["time_major"].integers.empty()) {
+    last = cell.advance(projected, call[kOutputState], call[kCellState]);
     last.push_back(last[0]);
   } else {
-    const models::ModelGraphPtr body = step.translation.subgraph(3, [&](const Terms& now) {
+    const models::ModelGraphPtr body = call.translation.subgraph(3, [&](const Terms& now) {
       const Terms next = cell.advance(now[2], now[0], now[1]);
       return Terms{next[0], next[1], next[0]};
     });
-    const Dims timeAxis = {step.node.flag("time_major") ? 0 : 1};
-    last = opWithOutputs(3, "Scan", {step[kOutputState], step[kCellState], projected},
+    const Dims timeAxis = {call.node.flag("time_major") ? 0 : 1};
+    last = opWithOutputs(3, "Scan", {call[kOutputState], call[kCellState], projected},
                          {{"body", body},
                           {"num_scan_inputs", 1},
                           {"scan_input_axes", timeAxis},
                           {"scan_output_axes", timeAxis}});
   }
-  keep(step, kOutputState, last[0]);
-  keep(step, kCellState, last[1]);
+  keep(call, kOutputState, last[0]);
+  keep(call, kCellState, last[1]);
   return {last[2]};
 }
 
