@@ -4,6 +4,7 @@
 #include "graph/recurrence.h"
 #include "graph/row_scan.h"
 #include "graph/stages.h"
+#include "kernels/recurrence.h"
 
 namespace reflexarc {
 namespace {
@@ -20,10 +21,23 @@ Value clipped(const RecurrentCell& cell, const Value& x) {
   return cell.clip ? ops::clamp(x, -*cell.clip, *cell.clip) : x;
 }
 
+Value bothBiases(const RecurrentCell& cell) {
+  if (!cell.inputBias || !cell.stateBias) return cell.inputBias ? cell.inputBias : cell.stateBias;
+  return cell.inputBias + cell.stateBias;
+}
+
 /// The part of the gates that does not depend on the state.
 Value projected(const RecurrentCell& cell, const Value& x) {
-  if (keepsStateBias(cell) || !cell.stateBias) return ops::linear(x, cell.inputWeight, cell.inputBias);
-  return ops::linear(x, cell.inputWeight, cell.inputBias ? cell.inputBias + cell.stateBias : cell.stateBias);
+  return ops::linear(x, cell.inputWeight, keepsStateBias(cell) ? cell.inputBias : bothBiases(cell));
+}
+
+/// A few inputs, such as an audio sample, cost less as part of the state's product than as a product of their
+/// own.
+bool shouldJoinInputs(const RecurrentCell& cell, const Value& x) {
+  const int64_t count = cell.inputWeight.dim(1);
+  if (cell.kind != CellKind::Lstm || count < 1 || count > kernels::kMostJoinedInputs) return false;
+  return x.dim(2) == count && x.dtype() == Dtype::Float32 && cell.inputWeight.dtype() == Dtype::Float32 &&
+         cell.stateWeight.dtype() == Dtype::Float32;
 }
 
 Values lstm(const RecurrentCell& cell, const Value& gates, const Value& c) {
@@ -56,26 +70,29 @@ Value gru(const RecurrentCell& cell, const Value& fromInput, const Value& h) {
   return candidate + gates[1] * (h - candidate);
 }
 
-Values advance(const RecurrentCell& cell, const Value& fromInput, const Values& state) {
-  if (cell.kind == CellKind::Gru) return {gru(cell, fromInput, state[0])};
-  const Value gates = ops::linear(state[0], cell.stateWeight) + fromInput;
+/// `given` is the projection of the input, or the input itself if the cell joins it.
+Values advance(const RecurrentCell& cell, const Value& given, const Values& state) {
+  if (cell.kind == CellKind::Gru) return {gru(cell, given, state[0])};
+  const Value gates = cell.joinsInputs
+                          ? ops::linear(ops::concat({state[0], given}, -1), cell.stateWeight, cell.stateBias)
+                          : ops::linear(state[0], cell.stateWeight) + given;
   return cell.kind == CellKind::Lstm ? lstm(cell, gates, state[1])
                                      : Values{cell.candidate(clipped(cell, gates))};
 }
 
-/// Lowering only. `fromInputs` is all time steps' projections.
-Values walkSteps(const RecurrentCell& cell, const Value& fromInputs, Values state,
-                 const RecurrentWalk& walk) {
-  const Shape stateShape{fromInputs.dim(1), cell.stateWeight.dim(1)};
-  if (state.empty()) state.assign(stateCount(cell.kind), ops::full(stateShape, 0, fromInputs.dtype()));
+/// Lowering only. `given` is what `advance` takes, for all time steps.
+Values walkSteps(const RecurrentCell& cell, const Value& given, Values state, const RecurrentWalk& walk) {
+  const Shape stateShape{given.dim(1), cell.stateWeight.dim(1) - (cell.joinsInputs ? given.dim(2) : 0)};
+  if (state.empty()) state.assign(stateCount(cell.kind), ops::full(stateShape, 0, given.dtype()));
   const size_t count = state.size();
   if (isPlain(cell) && (cell.kind == CellKind::Lstm || keepsStateBias(cell)) && !walk.lasting) {
-    const Values all = ops::recurrence(fromInputs, cell.stateWeight, cell.stateBias, state, walk.backward);
+    const Values all =
+        ops::recurrence(given, cell.stateWeight, cell.stateBias, state, cell.joinsInputs, walk.backward);
     if (!all.empty()) return subValues(all, 0, count + (walk.wantsOutputs ? 1 : 0));
   }
   // The last output is carried too.
   const bool repeats = walk.lasting && walk.wantsOutputs && walk.repeatsOutput;
-  if (repeats) state.push_back(ops::full(stateShape, 0, fromInputs.dtype()));
+  if (repeats) state.push_back(ops::full(stateShape, 0, given.dtype()));
   const auto step = [&](const Values& before, const Values& now) {
     Values next = advance(cell, now[0], before);
     if (repeats) next.insert(next.end(), 2, ops::where(now[1], next[0], before.back()));
@@ -84,9 +101,8 @@ Values walkSteps(const RecurrentCell& cell, const Value& fromInputs, Values stat
     for (size_t at = 0; walk.lasting && at < count; ++at) next[at] = ops::where(now[1], next[at], before[at]);
     return next;
   };
-  const auto scan = fromInputs.dim(0) > kMaxUnrolledRows ? scanRowsInLoop : scanRowsUnrolled;
-  Values all =
-      scan(state, walk.lasting ? Values{fromInputs, walk.lasting} : Values{fromInputs}, walk.backward, step);
+  const auto scan = given.dim(0) > kMaxUnrolledRows ? scanRowsInLoop : scanRowsUnrolled;
+  Values all = scan(state, walk.lasting ? Values{given, walk.lasting} : Values{given}, walk.backward, step);
   if (repeats) all.erase(all.begin() + static_cast<ptrdiff_t>(count));
   return all;
 }
@@ -130,6 +146,12 @@ Values recurrentSequence(const RecurrentCell& cell, const Value& x, const Values
   RecurrentWalk bareWalk = walk;
   bareCell.inputWeight = bareCell.inputBias = {};
   Values inputs = joinValues({fromInputs}, initial);
+  if (shouldJoinInputs(cell, x)) {
+    bareCell.joinsInputs = true;
+    inputs[0] = x;
+    bareCell.stateWeight = ops::concat({cell.stateWeight, cell.inputWeight}, 1);
+    bareCell.stateBias = bothBiases(cell);
+  }
   Dims present;
   const Vector<Value*> operands = operandsOf(bareCell, bareWalk);
   for (size_t at = 0; at < operands.size(); ++at) {

@@ -38,6 +38,8 @@ struct RecurrentCell {
   bool resetsAfter = true;
   /// Whether an LSTM's forget gate is one minus its input gate.
   bool couplesGates = false;
+  /// Set by the builder alone: the state's weight and bias also hold the input's, which goes in after h.
+  bool joinsInputs = false;
 };
 
 /// The rows of a weight or bias with their gates in another order: the result's gate i is `order[i]`.

@@ -34,6 +34,10 @@ REFLEXARC_INLINE Floats clamp(Floats x) {
 /// The float whose exponent field is the low bits of `biased`.
 REFLEXARC_INLINE Floats powerOfTwo(Bits biased) { return fromBits(biased << 23); }
 
+/// At 1.5 * 2^23 floats are one apart, so adding this leaves a whole exponent, with its bias, in the low
+/// bits.
+inline constexpr float kExponentRounder = 12582912.0F + 127;
+inline constexpr float kLog2E = 1.44269504F;
 // ln 2 in two parts; the first times a small integer is exact.
 inline constexpr float kLn2High = 0.693359375F;
 inline constexpr float kLn2Low = -2.12194440e-4F;
@@ -44,9 +48,8 @@ struct Exponential {
   Floats fraction;
 
   REFLEXARC_INLINE explicit Exponential(Floats x) {
-    // At 1.5 * 2^23, floats are one apart.
-    const Floats rounder = constant<12582912.0F + 127>();
-    const Floats rounded = multiplyAdd(x, constant<1.44269504F>(), rounder);
+    const Floats rounder = constant<kExponentRounder>();
+    const Floats rounded = multiplyAdd(x, constant<kLog2E>(), rounder);
     const Floats n = rounded - rounder;
     const Floats r = multiplyAdd(n, constant<-kLn2Low>(), multiplyAdd(n, constant<-kLn2High>(), x));
     biased = bitsOf(rounded);
@@ -91,7 +94,7 @@ REFLEXARC_INLINE Floats sigmoid(Floats x) {
 
 // The two fractions below are above 1 at the ends of their ranges, so they saturate at exactly 1.
 REFLEXARC_INLINE Floats tanh(Floats x) {
-  const Floats square = atMost(x * x, constant<144.0F>());
+  const Floats square = magnitudeAtMost(x * x, constant<144.0F>());
   const Floats above = polynomial<1293316.24F, 173012.829F, 4515.27944F, 26.5561087F, 0.0171260016F>(square);
   const Floats below = monicPolynomial<1293316.24F, 604118.072F, 33446.0953F, 423.993498F>(square);
   return clamp<-1.0F, 1.0F>(x * above / below);
@@ -160,6 +163,9 @@ REFLEXARC_INLINE Floats boundedSin(Floats x) {
 }
 
 /// Zero for what is about to become subnormal: most processors take far longer over such numbers.
-REFLEXARC_INLINE Floats flushTiny(Floats x) { return keep(~(absolute(x) < constant<0x1p-100F>()), x); }
+REFLEXARC_INLINE Floats flushTiny(Floats x) {
+  const Ints exponent = __builtin_bit_cast(Ints, bitsOf(x) & bitsOf(constant<kInfinity>()));
+  return keep(exponent > __builtin_bit_cast(Ints, constant<0x1p-101F>()), x);
+}
 
 }  // namespace reflexarc::simd

@@ -10,12 +10,40 @@ namespace {
 using namespace simd;
 
 // In floats: half of a small first-level cache, and half of a small second-level one.
-constexpr int kWeightBlock = 4096;
+constexpr int kWeightBlock = 16384;
 constexpr int kRowBlock = 32768;
 constexpr int kFewestBlockRows = 64;
 /// Threads that divided so few rows would each wait for all the weights.
 constexpr int kMostRowsDividedByColumn = 8;
-constexpr int kWidestTile = 4 * kPanelWidth;
+
+/// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
+/// gathering the loads of all unrolled steps at the top, which would spill them.
+template <int Rows, int Panels>
+REFLEXARC_INLINE void accumulateTile(Floats (&sums)[Rows][kPanelVectors * Panels], const float* (&left)[Rows],
+                                     const float* (&weights)[Panels], int count) {
+  constexpr int kUnroll = 2;
+  do {
+#pragma GCC unroll 4
+    for (int step = 0; step < kUnroll; ++step) {
+#pragma GCC unroll 4
+      for (int row = 0; row < Rows; ++row) {
+        const Floats x = splat(left[row][step]);
+#pragma GCC unroll 8
+        for (int v = 0; v < kPanelVectors * Panels; ++v) {
+          if constexpr (Panels == 4) {
+            if (v == 4 && splitsStep(sums[row], count)) return;
+          }
+          const Floats weight =
+              load(weights[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * kLanes);
+          sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
+        }
+      }
+      if (step + 1 < kUnroll && count == step + 1) return;
+    }
+    for (auto& pointer : left) advance(pointer, kUnroll);
+    for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
+  } while ((count -= kUnroll) != 0);
+}
 
 /// The tiles of `Rows` rows from `firstRow`, over columns `begin` up to `end`. A tile takes a panel from each
 /// of `Panels` parts, so the weights arrive in long streams that prefetch well.
@@ -106,7 +134,7 @@ void multiplyFewRows(const Product& product, const Matrices& operands, int first
   const int columns = (product.columns + kPanelWidth - 1) & -kPanelWidth;
   const int pairs = product.columns & -(2 * kPanelWidth);
   if (first + 1 == product.patches.rows) {
-    const int quads = product.columns & -kWidestTile;
+    const int quads = product.columns & -kWideTileColumns;
     if (quads > begin) multiplyTiles<1, 4>(product, operands, first, begin, quads);
     if (pairs > quads) multiplyTiles<1, 2>(product, operands, first, quads, pairs);
     if (columns > pairs) multiplyTiles<1, 1>(product, operands, first, pairs, columns);
@@ -146,19 +174,18 @@ REFLEXARC_INLINE Matrices startsOf(const ProductOf<int32_t>& product, Operands o
 /// A layer of one agent takes so little time that dividing it into blocks would show.
 void multiplyOnlyRow(const ProductOf<int32_t>& product, Operands operands) {
   static constexpr int32_t kOffset = 0;
-  const Product row{product.columns,
-                    {1, product.taps, product.run, &kOffset, listAfter<int32_t>(product)},
-                    &kOffset,
-                    &kOffset,
-                    product.activation == Operation::Relu};
   const Matrices starts = startsOf(product, operands, 0, 0);
-  if (row.columns <= kNarrowColumns) {
-    multiplyNarrow(row, starts, 0, 1);
+  const int32_t* taps = listAfter<int32_t>(product);
+  const int columns = product.columns;
+  const bool relu = product.activation == Operation::Relu;
+  if (product.taps == 1 && columns % kWideTileColumns == 0 && !(starts.bias && starts.residual)) {
+    multiplyRow(starts.left + *taps, starts.packed, product.run, columns,
+                starts.bias ? starts.bias : starts.residual, relu, starts.output);
   } else {
-    multiplyFewRows(row, starts, 0, 0);
+    multiplyRows({columns, {1, product.taps, product.run, &kOffset, taps}, &kOffset, &kOffset, relu}, starts);
   }
-  if (!row.relu && product.activation != Operation::Copy)
-    activate(product.activation, product.parameter, starts.output, 1, row.columns, row.columns);
+  if (!relu && product.activation != Operation::Copy)
+    activate(product.activation, product.parameter, starts.output, 1, columns, columns);
 }
 
 __attribute__((noinline)) void multiplyBlocks(const ProductOf<int32_t>& product, Operands operands,
@@ -219,7 +246,8 @@ RowBlocks::RowBlocks(const ProductOf<int32_t>& product, Operands operands, Items
   if (perRow > 1 && product.rowCount <= kMostRowsDividedByColumn) {
     const int total = product.rowCount * perRow;
     const auto columnAt = [&](int item) {
-      return item == total ? product.columns : product.columns / kWidestTile * item / total * kWidestTile;
+      return item == total ? product.columns
+                           : product.columns / kWideTileColumns * item / total * kWideTileColumns;
     };
     firstColumn = columnAt(items.begin);
     block.columns = columnAt(items.end) - firstColumn;

@@ -1,6 +1,7 @@
 #include "kernels/routines.h"
 
 #include "kernels/attention.h"
+#include "kernels/cells.h"
 #include "kernels/copy.h"
 #include "kernels/elementwise.h"
 #include "kernels/fourier.h"

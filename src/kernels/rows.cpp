@@ -10,17 +10,6 @@ namespace {
 
 using namespace simd;
 
-/// Calls `body(at, left)` for each vector of a row, where `left` counts the floats from `at` to the end.
-template <class Body>
-REFLEXARC_INLINE void eachVector(int length, Body body) {
-  int at = 0;
-#pragma GCC unroll 1
-  do {
-    body(at, length - at);
-    at += kLanes;
-  } while (at < length);
-}
-
 /// Fills a row with `valueAt(at)`.
 template <class ValueAt>
 REFLEXARC_INLINE void mapRow(float* row, int length, ValueAt valueAt) {
@@ -69,12 +58,6 @@ template <class Pass>
 REFLEXARC_INLINE void eachRow(int rows, ptrdiff_t length, const float* x, float* output, Pass pass) {
 #pragma GCC unroll 1
   for (int row = 0; row < rows; ++row) pass(row, x + row * length, output + row * length);
-}
-
-/// The sigmoid, to an absolute error of 2e-7. Through tanh, a cell's constants all fit in registers.
-REFLEXARC_INLINE Floats gate(Floats x) {
-  const Floats half = constant<0.5F>();
-  return multiplyAdd(tanh(x * half), half, half);
 }
 
 }  // namespace
@@ -144,44 +127,6 @@ void normalize(const NormalizeOf<int32_t>& parameters, Operands operands, Items 
     });
     x += count * length;
     output += count * length;
-  }
-}
-
-void lstmCell(const CellOf<int32_t>& cell, Operands operands, Items items) {
-  const int length = cell.length;
-  const ptrdiff_t size = length;
-  for (int row = items.begin; row < items.end; ++row) {
-    const float* gates = floatsAt(operands, 0) + 4 * row * size;
-    const float* c = floatsAt(operands, 1) + row * size;
-    float* nextH = floatsAt(operands, 2) + row * size;
-    float* nextC = floatsAt(operands, 3) + row * size;
-    // Two short loops overlap their iterations better than one long one.
-    eachVector(length, [&](int at, int left) {
-      const Floats written = gate(load(gates + at)) * tanh(load(gates + 2 * size + at));
-      storeUpTo(nextC + at, flushTiny(multiplyAdd(gate(load(gates + size + at)), load(c + at), written)),
-                left);
-    });
-    eachVector(length, [&](int at, int left) {
-      storeUpTo(nextH + at, flushTiny(gate(load(gates + 3 * size + at)) * tanh(load(nextC + at))), left);
-    });
-  }
-}
-
-void gruCell(const CellOf<int32_t>& cell, Operands operands, Items items) {
-  const int length = cell.length;
-  const ptrdiff_t size = length;
-  for (int row = items.begin; row < items.end; ++row) {
-    const float* fromInput = floatsAt(operands, 0) + 3 * row * size;
-    const float* fromState = floatsAt(operands, 1) + 3 * row * size;
-    const float* h = floatsAt(operands, 2) + row * size;
-    float* nextH = floatsAt(operands, 3) + row * size;
-    eachVector(length, [&](int at, int left) {
-      const Floats reset = gate(load(fromInput + at) + load(fromState + at));
-      const Floats update = gate(load(fromInput + size + at) + load(fromState + size + at));
-      const Floats fresh =
-          tanh(multiplyAdd(reset, load(fromState + 2 * size + at), load(fromInput + 2 * size + at)));
-      storeUpTo(nextH + at, flushTiny(multiplyAdd(update, load(h + at) - fresh, fresh)), left);
-    });
   }
 }
 

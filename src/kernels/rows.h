@@ -25,16 +25,4 @@ struct NormalizeOf {
 /// (x - mean) / sqrt(variance + epsilon).
 void normalize(const NormalizeOf<int32_t>& parameters, Operands operands, Items items);
 
-/// The cells flush tiny state to zero, so that state which decays never becomes subnormal.
-template <class Word>
-struct CellOf {
-  Word length;
-};
-
-/// (gates, c) to (h, c). The gates are [items, 4, length], in the order i f g o.
-void lstmCell(const CellOf<int32_t>& cell, Operands operands, Items items);
-
-/// (fromInput, fromState, h) to h. Both projections are [items, 3, length], in the order r z n.
-void gruCell(const CellOf<int32_t>& cell, Operands operands, Items items);
-
 }  // namespace reflexarc::kernels

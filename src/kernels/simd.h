@@ -31,6 +31,12 @@ using Shorts = int16_t __attribute__((vector_size(16)));
 inline constexpr int kLanes = 4;
 inline constexpr float kInfinity = __builtin_inff();
 
+#ifdef __wasm_relaxed_simd__
+inline constexpr bool kFusesMultiplyAdd = true;
+#else
+inline constexpr bool kFusesMultiplyAdd = false;
+#endif
+
 /// A float as a template argument.
 struct Literal {
   constexpr Literal(float value) : bits(__builtin_bit_cast(uint32_t, value)) {}
@@ -180,6 +186,16 @@ REFLEXARC_INLINE Bits dotPairs(Shorts a, Shorts b) {
 }
 
 #endif
+
+/// For numbers without a sign; a NaN gives the bound. More of a processor's units compare integers than
+/// floats.
+REFLEXARC_INLINE Floats magnitudeAtMost(Floats x, Floats bound) {
+#ifdef __wasm_simd128__
+  return cooked(wasm_u32x4_min(raw(x), raw(bound)));
+#else
+  return select(bitsOf(x) < bitsOf(bound), x, bound);
+#endif
+}
 
 /// These pass on a NaN in either operand, in fewer instructions than wasm's own.
 REFLEXARC_INLINE Floats maximum(Floats a, Floats b) { return nanWhere(isNan(b), atLeast(a, b)); }

@@ -28,6 +28,8 @@ struct Matrices {
 };
 
 inline constexpr int kPanelVectors = kPanelWidth / simd::kLanes;
+/// The columns of a tile of one row.
+inline constexpr int kWideTileColumns = 4 * kPanelWidth;
 inline constexpr int kMostBlockRows = 512;
 
 /// Hides a pointer's history, so that the compiler folds constant offsets into its loads.
@@ -37,47 +39,34 @@ REFLEXARC_INLINE void advance(Element*& pointer, int elements) {
   __asm__("" : "+r"(pointer));
 }
 
+/// Has the compiler work the first `count` sums out here, and not after a later test.
+REFLEXARC_INLINE void settle([[maybe_unused]] simd::Floats* sums, [[maybe_unused]] int count) {
+#ifdef __wasm__
+  for (int v = 0; v < count; ++v) __asm__ volatile("" : "+r"(sums[v]));
+#endif
+}
+
 /// Never true, but neither the compiler nor the engine can know. Older engines do all the loads of a block of
 /// code before its first addition, and nine loads do not fit beside eight sums: a test ends the block.
-REFLEXARC_INLINE bool splitsStep([[maybe_unused]] simd::Floats (&sums)[4 * kPanelVectors], int count) {
-#if defined(__wasm__) && !defined(__wasm_relaxed_simd__)
+REFLEXARC_INLINE bool splitsStep(simd::Floats (&sums)[4 * kPanelVectors], int count) {
   // Keeps the first half ahead of the test. With fused multiply-adds that costs more than it saves.
-  for (int v = 0; v < 2 * kPanelVectors; ++v) __asm__ volatile("" : "+r"(sums[v]));
-#endif
+  if (!simd::kFusesMultiplyAdd) settle(sums, 2 * kPanelVectors);
 #ifdef __wasm__
   __asm__ volatile("" : "+r"(count));
 #endif
   return count == 0;
 }
 
-/// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
-/// gathering the loads of all unrolled steps at the top, which would spill them.
-template <int Rows, int Panels>
-REFLEXARC_INLINE void accumulateTile(simd::Floats (&sums)[Rows][kPanelVectors * Panels],
-                                     const float* (&left)[Rows], const float* (&weights)[Panels], int count) {
-  using namespace simd;
-  constexpr int kUnroll = 2;
-  do {
+/// Calls `body(address, v)` for each vector in a row of a tile, whose panels are `gap` columns apart. The
+/// engine adds a constant offset for nothing, but each other one costs an instruction.
+template <int Vectors, class Element, class Body>
+REFLEXARC_INLINE void eachVectorOf(Element* row, int column, int gap, Body body) {
 #pragma GCC unroll 4
-    for (int step = 0; step < kUnroll; ++step) {
-#pragma GCC unroll 4
-      for (int row = 0; row < Rows; ++row) {
-        const Floats x = splat(left[row][step]);
-#pragma GCC unroll 8
-        for (int v = 0; v < kPanelVectors * Panels; ++v) {
-          if constexpr (Panels == 4) {
-            if (v == 4 && splitsStep(sums[row], count)) return;
-          }
-          const Floats weight =
-              load(weights[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * kLanes);
-          sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
-        }
-      }
-      if (step + 1 < kUnroll && count == step + 1) return;
-    }
-    for (auto& pointer : left) advance(pointer, kUnroll);
-    for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
-  } while ((count -= kUnroll) != 0);
+  for (int v = 0; v < Vectors; v += kPanelVectors) {
+    advance(row, v == 0 ? column : gap);
+    body(row, v);
+    body(row + simd::kLanes, v + 1);
+  }
 }
 
 /// Stores the first `count` columns of each row of a panel.
@@ -113,15 +102,7 @@ struct TileRows {
   template <int Vectors>
   REFLEXARC_INLINE void finish(int column, int gap, simd::Floats (&sums)[Rows][Vectors]) const {
     using namespace simd;
-    // The engine adds a constant offset for nothing, but each other one costs an instruction.
-    const auto eachVector = [&](auto* row, auto body) {
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; v += kPanelVectors) {
-        advance(row, v == 0 ? column : gap);
-        body(row, v);
-        body(row + kLanes, v + 1);
-      }
-    };
+    const auto eachVector = [&](auto* row, auto body) { eachVectorOf<Vectors>(row, column, gap, body); };
     if (bias) {
       eachVector(bias, [&](const float* at, int v) {
         for (auto& sum : sums) sum[v] += load(at);
@@ -150,6 +131,11 @@ struct TileRows {
 
 /// All the rows of a block.
 void multiplyRows(const Product& product, const Matrices& operands);
+
+/// One row of adjacent floats, by a multiple of kWideTileColumns columns. The addend may be null. The bits
+/// are those of `multiplyRows`.
+void multiplyRow(const float* left, const float* packed, int depth, int columns, const float* addend,
+                 bool relu, float* output);
 
 /// In place, on rows that are `stride` floats apart.
 void activate(Operation activation, float parameter, float* start, int rows, int columns, int stride);

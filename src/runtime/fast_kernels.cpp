@@ -2,6 +2,7 @@
 
 #include "graph/fourier.h"
 #include "graph/quantized.h"
+#include "kernels/cells.h"
 #include "kernels/fourier.h"
 #include "kernels/quantized.h"
 #include "kernels/reduce.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/recurrence.h"
 #include "kernels/attention.h"
 #include "kernels/quantized.h"
 #include "kernels/recurrence.h"
@@ -168,11 +169,13 @@ Kernel winogradKernel(const Node& node) {
 }
 
 Kernel recurrenceKernel(const Node& node) {
-  const Shape& gates = node.inputs[0].shape();
+  const Shape& given = node.inputs[0].shape();
+  const int64_t gates = prim::isLstmRecurrence(node) ? 4 : 3;
   const int64_t size = node.type().shape[2];
-  Kernel kernel{Routine::Recurrence, gates[1], gates[0] * gates[2] * size,
-                gates[2] * kFloatBytes * kernels::kRecurrenceRows};
-  return kernel.add(kernels::RecurrenceOf<int64_t>{gates[2] / size, size, gates[0], gates[1]});
+  Kernel kernel{Routine::Recurrence, given[1], given[0] * gates * size * size,
+                ((gates + 1) * size + kernels::kMostJoinedInputs) * kFloatBytes * kernels::kRecurrenceRows};
+  return kernel.add(
+      kernels::RecurrenceOf<int64_t>{gates, size, prim::joinedInputsOf(node), given[0], given[1]});
 }
 
 }  // namespace

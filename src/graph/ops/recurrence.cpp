@@ -8,23 +8,26 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
 
-bool isLstm(const Node& node) { return node.inputs[0].dim(2) == 4 * node.inputs[2].dim(1); }
-
 Types inferRecurrence(const Node& node) {
-  const int64_t rows = node.inputs[0].dim(0) + (isLstm(node) ? 1 : 0);
+  const int64_t rows = node.inputs[0].dim(0) + (prim::isLstmRecurrence(node) ? 1 : 0);
   return {{Dtype::Float32, insertDim(node.inputs[2].shape(), 0, rows)}};
 }
 
 Values decomposeRecurrence(const Node& node) {
   const Values& in = node.inputs;
+  const bool isLstm = prim::isLstmRecurrence(node);
+  const auto lstmGates = [&](const Value& h, const Value& given) {
+    return prim::joinedInputsOf(node) > 0 ? linear(concat({h, given}, 1), in[1], in[4])
+                                          : linear(h, in[1]) + given;
+  };
   const auto step = [&](const Values& state, const Values& now) {
-    const Values next = isLstm(node) ? lstmCell(linear(state[0], in[1]) + now[0], state[1])
-                                     : Values{gruCell(now[0], linear(state[0], in[1], in[3]), state[0])};
+    const Values next = isLstm ? lstmCell(lstmGates(state[0], now[0]), state[1])
+                               : Values{gruCell(now[0], linear(state[0], in[1], in[3]), state[0])};
     return joinValues(next, {next[0]});
   };
   const auto scan = in[0].dim(0) > kMaxUnrolledRows ? scanRowsInLoop : scanRowsUnrolled;
-  const Values results = scan(subValues(in, 2, isLstm(node) ? 4 : 3), {in[0]}, false, step);
-  return {isLstm(node) ? concat({results[2], unsqueeze(results[1], 0)}, 0) : results[1]};
+  const Values results = scan(subValues(in, 2, isLstm ? 4 : 3), {in[0]}, false, step);
+  return {isLstm ? concat({results[2], unsqueeze(results[1], 0)}, 0) : results[1]};
 }
 
 }  // namespace
@@ -32,16 +35,22 @@ Values decomposeRecurrence(const Node& node) {
 const Primitive prim::kRecurrence{
     .name = "recurrence", .infer = inferRecurrence, .decompose = decomposeRecurrence};
 
-Values ops::recurrence(const Value& fromInputs, const Value& weight, const Value& bias, const Values& state,
-                       bool backward) {
-  const int64_t steps = fromInputs.dim(0);
-  if (steps < 2 || fromInputs.dim(2) == 0) return {};
+bool prim::isLstmRecurrence(const Node& node) { return node.inputs[3].rank() == 2; }
+
+int64_t prim::joinedInputsOf(const Node& node) { return node.inputs.size() > 4 ? node.inputs[0].dim(2) : 0; }
+
+Values ops::recurrence(const Value& given, const Value& weight, const Value& bias, const Values& state,
+                       bool joinsInputs, bool backward) {
+  const int64_t steps = given.dim(0);
+  const int64_t size = weight.dim(1) - (joinsInputs ? given.dim(2) : 0);
+  if (steps < 2 || size == 0) return {};
   for (const Value& part : state) {
-    if (part.shape() != Shape{fromInputs.dim(1), weight.dim(1)}) return {};
+    if (part.shape() != Shape{given.dim(1), size}) return {};
   }
   const auto inOrder = [&](const Value& rows) { return backward ? flip(rows, 0) : rows; };
-  Values inputs = joinValues({inOrder(fromInputs), weight}, state);
-  if (state.size() == 1) inputs.push_back(broadcastTo(bias ? bias : scalar(0), {fromInputs.dim(2)}));
+  Values inputs = joinValues({inOrder(given), weight}, state);
+  if (state.size() == 1 || joinsInputs)
+    inputs.push_back(broadcastTo(bias ? bias : scalar(0), {weight.dim(0)}));
   for (const Value& input : inputs) {
     if (input.dtype() != Dtype::Float32) return {};
   }

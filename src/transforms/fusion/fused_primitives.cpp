@@ -139,7 +139,9 @@ Values decomposeAttention(const Node& node) {
 
 Values decomposePackedRecurrence(const Node& node) {
   Values inputs = node.inputs;
-  inputs[1] = ops::transpose(unpacked(View::of(inputs[1]), node.type().shape[2], inputs[0].dim(2)));
+  const int64_t size = node.type().shape[2];
+  const int64_t columns = (prim::isLstmRecurrence(node) ? 4 : 3) * size;
+  inputs[1] = ops::transpose(unpacked(View::of(inputs[1]), size + prim::joinedInputsOf(node), columns));
   return {applyOne(prim::kRecurrence, inputs)};
 }
 
