@@ -9,41 +9,13 @@ namespace {
 
 using namespace simd;
 
-// In floats: half of a small first-level cache, and half of a small second-level one.
+// In floats: a quarter and a half of a small second-level cache. The weights stream from there in order,
+// which is as quick as from the first level, and spares calls.
 constexpr int kWeightBlock = 16384;
 constexpr int kRowBlock = 32768;
 constexpr int kFewestBlockRows = 64;
 /// Threads that divided so few rows would each wait for all the weights.
 constexpr int kMostRowsDividedByColumn = 8;
-
-/// Adds `count` steps along the depth to a tile. The test after each step also keeps compilers from
-/// gathering the loads of all unrolled steps at the top, which would spill them.
-template <int Rows, int Panels>
-REFLEXARC_INLINE void accumulateTile(Floats (&sums)[Rows][kPanelVectors * Panels], const float* (&left)[Rows],
-                                     const float* (&weights)[Panels], int count) {
-  constexpr int kUnroll = 2;
-  do {
-#pragma GCC unroll 4
-    for (int step = 0; step < kUnroll; ++step) {
-#pragma GCC unroll 4
-      for (int row = 0; row < Rows; ++row) {
-        const Floats x = splat(left[row][step]);
-#pragma GCC unroll 8
-        for (int v = 0; v < kPanelVectors * Panels; ++v) {
-          if constexpr (Panels == 4) {
-            if (v == 4 && splitsStep(sums[row], count)) return;
-          }
-          const Floats weight =
-              load(weights[v / kPanelVectors] + step * kPanelWidth + v % kPanelVectors * kLanes);
-          sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
-        }
-      }
-      if (step + 1 < kUnroll && count == step + 1) return;
-    }
-    for (auto& pointer : left) advance(pointer, kUnroll);
-    for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
-  } while ((count -= kUnroll) != 0);
-}
 
 /// The tiles of `Rows` rows from `firstRow`, over columns `begin` up to `end`. A tile takes a panel from each
 /// of `Panels` parts, so the weights arrive in long streams that prefetch well.
@@ -69,44 +41,73 @@ __attribute__((noinline)) void multiplyTiles(const Product& product, const Matri
   }
 }
 
-/// Four dot products at once, with the lanes along the depth: four rows of a column, or the columns of a row.
-REFLEXARC_INLINE Floats dotProducts(const Patches& patches, const float* const (&rows)[kLanes],
-                                    const float* (&weights)[kLanes]) {
-  Floats sums[kLanes] = {};
+/// Four dot products for each of `Sets`, with the lanes along the depth: four rows of a column, or the
+/// columns of a row.
+template <int Sets>
+REFLEXARC_INLINE void dotProducts(const Patches& patches, const float* const (&rows)[Sets][kLanes],
+                                  const float* (&weights)[kLanes], Floats (&totals)[Sets]) {
+  Floats sums[Sets][kLanes] = {};
   const int tail = patches.run % kLanes;
   const Ints mask = firstLanes(tail);
   for (int tap = 0; tap < patches.taps; ++tap) {
-    const float* left[kLanes];
-    for (int i = 0; i < kLanes; ++i) left[i] = rows[i] + patches.tapOffsets[tap];
+    const auto eachPair = [&, start = patches.tapOffsets[tap]](int k, auto add) {
+      for (int i = 0; i < kLanes; ++i) {
+        for (int set = 0; set < Sets; ++set)
+          add(load(rows[set][i] + start + k), load(weights[i] + k), sums[set][i]);
+      }
+    };
     int k = 0;
 #pragma GCC unroll 1
-    for (; k < patches.run - tail; k += kLanes) {
-      for (int i = 0; i < kLanes; ++i)
-        sums[i] = multiplyAdd(load(left[i] + k), load(weights[i] + k), sums[i]);
-    }
-    if (tail > 0) {
-      for (int i = 0; i < kLanes; ++i) sums[i] += keep(mask, load(left[i] + k) * load(weights[i] + k));
-    }
+    for (; k < patches.run - tail; k += kLanes)
+      eachPair(k, [](Floats x, Floats weight, Floats& sum) { sum = multiplyAdd(x, weight, sum); });
+    if (tail > 0) eachPair(k, [&](Floats x, Floats weight, Floats& sum) { sum += keep(mask, x * weight); });
     for (auto& pointer : weights) pointer += patches.run;
   }
-  transpose(sums[0], sums[1], sums[2], sums[3]);
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  for (int set = 0; set < Sets; ++set) {
+    auto& [a, b, c, d] = sums[set];
+    transpose(a, b, c, d);
+    totals[set] = (a + b) + (c + d);
+  }
 }
 
-/// Any number of rows by one column, or one row by up to four, whichever wastes fewer lanes.
-__attribute__((noinline)) void multiplyNarrow(const Product& product, const Matrices& operands, int begin,
-                                              int end) {
+/// `Rows` rows from `first`, with their columns in the lanes.
+template <int Rows>
+REFLEXARC_INLINE void multiplyNarrowRows(const Product& product, const Matrices& operands, int first) {
   const Patches& patches = product.patches;
+  const float* rows[Rows][kLanes];
+  for (int row = 0; row < Rows; ++row) {
+    for (auto& pointer : rows[row]) pointer = operands.left + patches.rowOffsets[first + row];
+  }
+  const float* weights[kLanes];
+  for (int i = 0; i < kLanes; ++i)
+    weights[i] = operands.packed + std::min(i, product.columns - 1) * patches.depth();
+  Floats totals[Rows];
+  dotProducts(patches, rows, weights, totals);
+  for (int row = 0; row < Rows; ++row) {
+    Floats sums = totals[row];
+    if (operands.bias) sums += load(operands.bias);
+    if (operands.residual) sums += load(operands.residual + product.residualOffsets[first + row]);
+    if (product.relu) sums = atLeast(sums, Floats{});
+    storeUpTo(operands.output + product.outputOffsets[first + row], sums, product.columns);
+  }
+}
+
+/// Four rows by one column, or two rows by up to four, whichever wastes fewer lanes.
+__attribute__((noinline)) void multiplyNarrow(const Product& product, const Matrices& operands) {
+  const Patches& patches = product.patches;
+  const int end = patches.rows;
   const ptrdiff_t depth = patches.depth();
   const int columns = product.columns;
-  int row = begin;
+  int row = 0;
   for (; columns < kLanes && row + kLanes <= end; row += kLanes) {
-    const float* rows[kLanes];
-    for (int i = 0; i < kLanes; ++i) rows[i] = operands.left + patches.rowOffsets[row + i];
+    const float* rows[1][kLanes];
+    for (int i = 0; i < kLanes; ++i) rows[0][i] = operands.left + patches.rowOffsets[row + i];
     for (int column = 0; column < columns; ++column) {
       const float* shared = operands.packed + column * depth;
       const float* weights[kLanes] = {shared, shared, shared, shared};
-      Floats sums = dotProducts(patches, rows, weights);
+      Floats totals[1];
+      dotProducts(patches, rows, weights, totals);
+      Floats sums = totals[0];
       if (operands.bias) sums += splat(operands.bias[column]);
       if (operands.residual) {
         const float* residual = operands.residual + column;
@@ -117,16 +118,8 @@ __attribute__((noinline)) void multiplyNarrow(const Product& product, const Matr
       for (int i = 0; i < kLanes; ++i) operands.output[product.outputOffsets[row + i] + column] = sums[i];
     }
   }
-  for (; row < end; ++row) {
-    const float* shared = operands.left + patches.rowOffsets[row];
-    const float* weights[kLanes];
-    for (int i = 0; i < kLanes; ++i) weights[i] = operands.packed + std::min(i, columns - 1) * depth;
-    Floats sums = dotProducts(patches, {shared, shared, shared, shared}, weights);
-    if (operands.bias) sums += load(operands.bias);
-    if (operands.residual) sums += load(operands.residual + product.residualOffsets[row]);
-    if (product.relu) sums = atLeast(sums, Floats{});
-    storeUpTo(operands.output + product.outputOffsets[row], sums, columns);
-  }
+  for (; row + 2 <= end; row += 2) multiplyNarrowRows<2>(product, operands, row);
+  if (row < end) multiplyNarrowRows<1>(product, operands, row);
 }
 
 /// One or two rows take wider tiles, to keep eight sums in flight. `begin` is a multiple of the widest.
@@ -210,7 +203,7 @@ __attribute__((noinline)) void storePanelPart(float* const* outputs, const Float
 
 void multiplyRows(const Product& product, const Matrices& operands) {
   const int rows = product.patches.rows;
-  if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands, 0, rows);
+  if (product.columns <= kNarrowColumns) return multiplyNarrow(product, operands);
   const int done = operands.canSkipZeros ? multiplySparseRows(product, operands, 0, rows) : 0;
   const int spare = rows % kTileRows;
   const int tiled = spare <= 2 ? rows - spare : rows;

@@ -57,6 +57,49 @@ REFLEXARC_INLINE bool splitsStep(simd::Floats (&sums)[4 * kPanelVectors], int co
   return count == 0;
 }
 
+/// Adds the steps along the depth from `Step` up to `Steps`, and tells whether that made `count` of them. The
+/// test after each also keeps compilers from gathering the loads of all at the top, which would spill them.
+template <int Step, int Steps, int Rows, int Panels>
+REFLEXARC_INLINE bool addSteps(simd::Floats (&sums)[Rows][kPanelVectors * Panels], const float* (&left)[Rows],
+                               const float* (&weights)[Panels], int count, simd::Floats ahead) {
+  using namespace simd;
+  // One row loads a weight for each multiply-add, so loads set its pace, and it takes its own four at a time.
+  constexpr bool kReadsAhead = Rows == 1 && Steps == kLanes;
+#pragma GCC unroll 4
+  for (int row = 0; row < Rows; ++row) {
+    const Floats x = splat(kReadsAhead ? ahead[Step] : left[row][Step]);
+#pragma GCC unroll 8
+    for (int v = 0; v < kPanelVectors * Panels; ++v) {
+      if constexpr (Panels == 4 && !kFusesMultiplyAdd) {
+        if (v == 4 && splitsStep(sums[row], count)) return true;
+      }
+      const Floats weight =
+          load(weights[v / kPanelVectors] + Step * kPanelWidth + v % kPanelVectors * kLanes);
+      sums[row][v] = multiplyAdd(x, weight, sums[row][v]);
+    }
+  }
+  if constexpr (kFusesMultiplyAdd) {
+    for (auto& row : sums) settle(row, kPanelVectors * Panels);
+  }
+  if constexpr (Step + 1 < Steps) {
+    return count == Step + 1 || addSteps<Step + 1, Steps, Rows, Panels>(sums, left, weights, count, ahead);
+  }
+  return false;
+}
+
+/// Adds `count` steps along the depth to a tile.
+template <int Rows, int Panels>
+REFLEXARC_INLINE void accumulateTile(simd::Floats (&sums)[Rows][kPanelVectors * Panels],
+                                     const float* (&left)[Rows], const float* (&weights)[Panels], int count) {
+  // Longer pays only for a full tile, and only where no register holds a product on its way.
+  constexpr int kUnroll = simd::kFusesMultiplyAdd && Rows * Panels == 4 ? 4 : 2;
+  do {
+    if (addSteps<0, kUnroll, Rows, Panels>(sums, left, weights, count, simd::load(left[0]))) return;
+    for (auto& pointer : left) advance(pointer, kUnroll);
+    for (auto& pointer : weights) advance(pointer, kUnroll * kPanelWidth);
+  } while ((count -= kUnroll) != 0);
+}
+
 /// Calls `body(address, v)` for each vector in a row of a tile, whose panels are `gap` columns apart. The
 /// engine adds a constant offset for nothing, but each other one costs an instruction.
 template <int Vectors, class Element, class Body>
