@@ -1,6 +1,6 @@
 // Rewrites that change nothing that a function does, but make functions more alike, and so smaller under gzip.
 import { withSharedCleanup } from './shared-cleanup.mjs';
-import { constantOf, encoded, instruction, listed, OP, readInstruction, Reader } from './wasm-binary.mjs';
+import { constantOf, encoded, instruction, listed, OP, readBody } from './wasm-binary.mjs';
 
 const I32 = 0x7f;
 /** The index of the global. */
@@ -93,12 +93,8 @@ function renumbering(types, frame, parameterCount) {
 
 /** @param {{ parameterCount: number, body: Buffer }} original */
 export function regularBody({ parameterCount, body }) {
-  const reader = new Reader(body);
-  /** @type {number[]} */
-  const types = reader.list(() => Array(reader.number()).fill(reader.number())).flat();
-  /** @type {Instruction[]} */
-  let code = [];
-  while (!reader.isDone) code.push(withWordAlignment(readInstruction(reader)));
+  const { types, code: given } = readBody(body);
+  let code = given.map(withWordAlignment);
   if (types.length === 0) return Buffer.concat([listed([]), ...code.map(({ bytes }) => bytes)]);
 
   const frame = opensFrame(code) ? code[3].operands[0] - parameterCount : -1;

@@ -2,12 +2,17 @@
 // - what frees strings, lists and Values, where only a small allocation can fail. A tensor's is no small one.
 // - what frees strings and lists of numbers, in functions that build graphs.
 // Those temporaries then stay allocated until the session closes. Clean-up that does anything else always stays.
-import { functionsOf, OP, readInstruction, Reader, withBodies } from './wasm-binary.mjs';
+import { Failure } from './shell.mjs';
+import { functionsOf, OP, readBody, withBodies } from './wasm-binary.mjs';
 
 /** @typedef {import('./wasm-binary.mjs').Instruction} Instruction */
 
-const THROWS_ONLY_FOR_MEMORY =
-  /^operator new|__throw_length_error|__throw_bad_array_new_length|::~|::destroyItems|VectorStorage::(reserve|extend)|Vector<(long long|reflexarc::Value|std::\w+::basic_string<[^(]*)>::(Vector|push_back|fill)\(/;
+const THROWS_ONLY_FOR_MEMORY = [
+  /^operator new|__throw_length_error|__throw_bad_array_new_length/,
+  /::~|::destroyItems/,
+  /VectorStorage::(reserve|extend)/,
+  /Vector<(long long|reflexarc::Value|std::\w+::basic_string<[^(]*)>::(Vector|push_back|fill)\(/,
+];
 const DESTRUCTOR = /::~|::destroyItems/;
 const CONTAINER = /^std::\w+::basic_string</;
 const FREES_BUFFER = /^operator delete/;
@@ -15,16 +20,6 @@ const FREES_BUFFER_OR_VALUE = /^operator delete|^reflexarc::Value::~Value/;
 const FREES_ANYTHING = /^operator delete|::~(shared_ptr|__policy_func)\b|::__release_shared/;
 const BUILDS_GRAPHS =
   /^(?!.*(Callable|bindings::)).*reflexarc::((ops|fusion|nn|models|sb3)::|Backward|Batched|Node const&|OpCall)/;
-
-/** @param {Buffer} body */
-function decoded(body) {
-  const reader = new Reader(body);
-  reader.list(() => [reader.number(), reader.number()]);
-  const locals = body.subarray(0, reader.at);
-  const code = [];
-  while (!reader.isDone) code.push(readInstruction(reader));
-  return { locals, code };
-}
 
 /**
  * @param {Instruction[]} code
@@ -66,8 +61,11 @@ function without(code, isDropped) {
  * @param {boolean} isDisposable whether an instance is dropped after one use, so that it need free nothing
  */
 export function withoutRareCleanup(module, names, isDisposable) {
+  // A rename in C++ would otherwise only make the download larger.
+  const unused = [...THROWS_ONLY_FOR_MEMORY, BUILDS_GRAPHS].find((pattern) => !names.some((name) => pattern.test(name)));
+  if (unused && !isDisposable) throw new Failure(`No function's name matches ${unused} any more.`);
   const { imported, functions } = functionsOf(module);
-  const all = functions.map(({ body }) => decoded(body));
+  const all = functions.map(({ body }) => readBody(body));
   /** The least set of functions that holds each one that passes the test, given the set. */
   const closure = (
     /** @type {(code: Instruction[], name: string, found: Set<number>) => boolean} */ belongs,
@@ -92,7 +90,9 @@ export function withoutRareCleanup(module, names, isDisposable) {
   const stores = (/** @type {Instruction} */ { opcode }) =>
     opcode === OP.bulk || opcode === OP.simd || (opcode >= OP.firstStore && opcode <= OP.lastStore);
 
-  const failing = closure((code, name, found) => !THROWS_ONLY_FOR_MEMORY.test(name) && canFail(code, found));
+  const failing = closure(
+    (code, name, found) => !THROWS_ONLY_FOR_MEMORY.some((pattern) => pattern.test(name)) && canFail(code, found),
+  );
   // A destructor of the project's own that writes to memory may be putting something back.
   const [freeingBuffers, freeingValues] = [
     FREES_BUFFER,

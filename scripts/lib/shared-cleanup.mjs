@@ -53,11 +53,11 @@ const flat = (items) =>
  * @param {number} start
  */
 function callAt(items, start) {
-  const is = (/** @type {number} */ at, /** @type {number[]} */ ...opcodes) =>
+  const hasAt = (/** @type {number} */ at, /** @type {number[]} */ ...opcodes) =>
     opcodes.includes(items[at]?.opcode);
-  const call = start + (is(start + 1, OP.constant) && is(start + 2, OP.add, OP.subtract) ? 3 : 1);
-  if (!is(start, OP.localGet) || !is(call, OP.call)) return { length: 0, kind: '' };
-  const drops = is(call + 1, OP.drop);
+  const call = start + (hasAt(start + 1, OP.constant) && hasAt(start + 2, OP.add, OP.subtract) ? 3 : 1);
+  if (!hasAt(start, OP.localGet) || !hasAt(call, OP.call)) return { length: 0, kind: '' };
+  const drops = hasAt(call + 1, OP.drop);
   return { length: call + (drops ? 2 : 1) - start, kind: `${items[call].operands[0]} ${drops}` };
 }
 

@@ -141,7 +141,7 @@ const PREFIXED = {
  * @param {Reader} reader
  * @returns {Instruction}
  */
-export function readInstruction(reader) {
+function readInstruction(reader) {
   const start = reader.at;
   const [opcode] = reader.take(1);
   const prefixed = PREFIXED[opcode];
@@ -152,6 +152,20 @@ export function readInstruction(reader) {
   const operands = Array.from({ length: count }, () => reader.number());
   reader.take(bytes ?? 0);
   return { opcode, operands, bytes: reader.bytes.subarray(start, reader.at) };
+}
+
+/**
+ * A function's locals, as they are declared and as the type of each, and its instructions.
+ * @param {Buffer} body
+ */
+export function readBody(body) {
+  const reader = new Reader(body);
+  /** @type {number[]} */
+  const types = reader.list(() => Array(reader.number()).fill(reader.number())).flat();
+  const locals = body.subarray(0, reader.at);
+  const code = [];
+  while (!reader.isDone) code.push(readInstruction(reader));
+  return { locals, types, code };
 }
 
 /** @type {(opcode: number, ...operands: number[]) => Instruction} */
