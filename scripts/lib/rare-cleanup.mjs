@@ -62,7 +62,9 @@ function without(code, isDropped) {
  */
 export function withoutRareCleanup(module, names, isDisposable) {
   // A rename in C++ would otherwise only make the download larger.
-  const unused = [...THROWS_ONLY_FOR_MEMORY, BUILDS_GRAPHS].find((pattern) => !names.some((name) => pattern.test(name)));
+  const unused = [...THROWS_ONLY_FOR_MEMORY, BUILDS_GRAPHS].find(
+    (pattern) => !names.some((name) => pattern.test(name)),
+  );
   if (unused && !isDisposable) throw new Failure(`No function's name matches ${unused} any more.`);
   const { imported, functions } = functionsOf(module);
   const all = functions.map(({ body }) => readBody(body));
@@ -91,7 +93,8 @@ export function withoutRareCleanup(module, names, isDisposable) {
     opcode === OP.bulk || opcode === OP.simd || (opcode >= OP.firstStore && opcode <= OP.lastStore);
 
   const failing = closure(
-    (code, name, found) => !THROWS_ONLY_FOR_MEMORY.some((pattern) => pattern.test(name)) && canFail(code, found),
+    (code, name, found) =>
+      !THROWS_ONLY_FOR_MEMORY.some((pattern) => pattern.test(name)) && canFail(code, found),
   );
   // A destructor of the project's own that writes to memory may be putting something back.
   const [freeingBuffers, freeingValues] = [

@@ -23,7 +23,8 @@ int64_t elementCount(const Shape& shape, size_t begin, size_t end) {
     unknown |= size < 0;
     if (size <= 0) continue;
     // Dividing is slow, and two small numbers need none.
-    if ((size | count) >> 29 != 0 && size > kMaxCount / count) fail(ErrorCode::Limit, "shape {} has too many elements", shape);
+    if ((size | count) >> 29 != 0 && size > kMaxCount / count)
+      fail(ErrorCode::Limit, "shape {} has too many elements", shape);
     count *= size;
   }
   if (empty) return 0;

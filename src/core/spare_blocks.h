@@ -17,7 +17,7 @@ class SpareBlocks {
 
   static void* take(size_t bytes) {
     const size_t grains = grainsIn(bytes);
-    if (grains >= kSizeCount || !spares[grains]) return ::operator new(grains * kGrain);
+    if (grains >= kSizeCount || !spares[grains]) return ::operator new(grains* kGrain);
     return std::exchange(spares[grains], spares[grains]->next);
   }
 
