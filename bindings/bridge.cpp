@@ -1,14 +1,15 @@
 #include "bridge.h"
 
+#include <emscripten/em_macros.h>
 #include <emscripten/val.h>
 
 #include <cstring>
-#include <map>
 #include <optional>
 
 #include "api/warnings.h"
 #include "core/error.h"
 #include "graph/node.h"
+#include "graph/variable.h"
 
 namespace reflexarc::bindings {
 namespace {
@@ -21,9 +22,14 @@ struct CallbackFailed {};
 /// Carries a C++ function to JavaScript, which can hand it back.
 constexpr ObjectClass kFunctionClass{"Function"};
 
+struct NamedFunction {
+  const char* name;
+  Exposed function;
+};
+
 struct State {
   val host;
-  std::map<std::string, Exposed> exposed;
+  Vector<NamedFunction> exposed;
   /// JavaScript builds arguments here, leaves first, so that no user code runs under a C++ frame unguarded.
   Dynamic::List stack;
   /// Handle 0 is never used. A free handle holds the number of the next free one, so releasing allocates
@@ -52,8 +58,6 @@ int newHandle(const Dynamic& object) {
   return handle;
 }
 
-void release(int handle) { state().handles[handle] = std::exchange(state().firstFree, handle); }
-
 /// The host answers `undefined` for a request that threw.
 val answered(val answer) {
   if (answer.isUndefined()) throw CallbackFailed();
@@ -67,6 +71,14 @@ val textToJs(const std::string& text) {
   for (size_t at = 0; at <= text.size(); at += std::strlen(&text[at]) + 1)
     parts.call<void>("push", val::u8string(&text[at]));
   return parts.call<val>("join", val::global("String").call<val>("fromCharCode", 0));
+}
+
+/// What a console shows of a value or a variable. They are too many to be asked for that one by one.
+std::string captionOf(const Dynamic& object) {
+  if (object.holds<Value>()) return object.as<Value>()->type().text();
+  if (!object.holds<Variable>()) return {};
+  const Variable& variable = *object.as<Variable>();
+  return format(variable.name().empty() ? "{}{}" : "\"{}\" {}", variable.name(), variable.type().text());
 }
 
 val toJs(const Dynamic& value) {
@@ -103,13 +115,10 @@ val toJs(const Dynamic& value) {
                                      toJs(Dynamic::fromDims(tensor.shape())),
                                      reinterpret_cast<uintptr_t>(tensor.data()), tensor.size()));
     }
-    case Kind::Object: {
-      // Values are too many to be asked for their types one by one.
-      const std::string type = value.holds<Value>() ? value.as<Value>()->type().text() : "";
+    case Kind::Object:
       return answered(host.call<val>("wrap", val(value.objectClass()->name), newHandle(value),
                                      reinterpret_cast<uintptr_t>(value.objectOf(*value.objectClass()).get()),
-                                     val(type.c_str())));
-    }
+                                     textToJs(captionOf(value))));
     case Kind::Function:
       break;
   }
@@ -124,7 +133,7 @@ Dynamic pop() {
   return top;
 }
 
-void truncateStack(size_t depth) {
+void dropStackTo(size_t depth) {
   constexpr size_t kKeptCapacity = 1024;
   Dynamic::List& stack = state().stack;
   stack.resize(depth);
@@ -134,61 +143,40 @@ void truncateStack(size_t depth) {
 Dynamic::List popMany(size_t count) {
   Dynamic::List& stack = state().stack;
   Dynamic::List items(stack.end() - static_cast<ptrdiff_t>(count), stack.end());
-  truncateStack(stack.size() - count);
+  dropStackTo(stack.size() - count);
   return items;
 }
 
-void pushMap(size_t count) {
+Dynamic popMap(size_t count) {
   const Dynamic::List items = popMany(2 * count);
   Dynamic::Map entries;
   for (size_t i = 0; i < count; ++i) entries.emplace_back(items[2 * i].asString(), items[2 * i + 1]);
-  push(Dynamic::map(std::move(entries)));
+  return Dynamic::map(std::move(entries));
 }
 
-/// Gives the address of its data. The name of its dtype is on top of the stack.
-uintptr_t pushTensor(double count) {
-  const Tensor tensor(parseDtype(pop().asString()), {static_cast<int64_t>(count)});
-  push(tensor);
-  return reinterpret_cast<uintptr_t>(tensor.data());
-}
-
-/// Gives the address at which JavaScript writes its UTF-8.
-uintptr_t pushString(size_t bytes) {
-  push(std::string(bytes, ' '));
-  return reinterpret_cast<uintptr_t>(state().stack.back().asString().data());
-}
-
-void pushNull(int /*unused*/) { push({}); }
-void pushBool(bool value) { push(value); }
-void pushNumber(double value) { push(value); }
-void pushBigInt(int64_t value) { push(Dynamic::bigInt(value)); }
-void pushList(size_t count) { push(popMany(count)); }
-void pushHandle(int handle) { push(objectOfHandle(handle)); }
-
-/// Gives 0 if `kPush` failed, and else its address or 1. An exception that reached JavaScript would never be
-/// freed.
-template <auto kPush, class Argument>
-uintptr_t guarded(Argument argument) {
+/// Gives 0 if `make` failed, and else 1. An exception that reached JavaScript would never be freed.
+template <class Make>
+int tryPush(Make make) {
   try {
-    if constexpr (std::is_void_v<decltype(kPush(argument))>) {
-      kPush(argument);
-      return 1;
-    } else {
-      return kPush(argument);
-    }
+    push(make());
+    return 1;
   } catch (...) {
     keepCurrentException();
     return 0;
   }
 }
 
-void pushFunction(const val& callback) {
-  push(Dynamic::function([callback](const Dynamic::List& arguments) {
+Dynamic functionOf(const val& callback) {
+  return Dynamic::function([callback](const Dynamic::List& arguments) {
     const size_t depth = state().stack.size();
     if (state().host.call<bool>("callBack", callback, toJs(arguments))) return pop();
-    truncateStack(depth);
+    dropStackTo(depth);
     throw CallbackFailed();
-  }));
+  });
+}
+
+int pushFunction(const val& callback) {
+  return tryPush([&] { return functionOf(callback); });
 }
 
 /// Its name is on top of the stack, and its arguments are below.
@@ -197,9 +185,10 @@ val invoke() {
     const Dynamic top = pop();
     const Dynamic arguments = pop();
     const std::string& name = top.asString();
-    const auto found = state().exposed.find(name);
-    if (found == state().exposed.end()) fail(ErrorCode::Unsupported, "this wasm build has no \"{}\"", name);
-    return toJs(found->second(arguments));
+    for (const NamedFunction& exposed : state().exposed) {
+      if (*exposed.name == name[0] && name == exposed.name) return toJs(exposed.function(arguments));
+    }
+    fail(ErrorCode::Unsupported, "this wasm build has no \"{}\"", name);
   } catch (...) {
     keepCurrentException();
     return state().host["failed"];
@@ -223,7 +212,7 @@ void connect(val host) {
 
 }  // namespace
 
-void expose(const char* name, Exposed function) { state().exposed[name] = function; }
+void expose(const char* name, Exposed function) { state().exposed.push_back({name, function}); }
 
 const Dynamic& objectOfHandle(int handle) { return state().handles[handle]; }
 
@@ -241,25 +230,39 @@ void keepCurrentException() {
   }
 }
 
+// What takes and gives only numbers is a plain export: each wrapper of embind's would delay the start.
+extern "C" {
+EMSCRIPTEN_KEEPALIVE size_t stackDepth() { return state().stack.size(); }
+EMSCRIPTEN_KEEPALIVE void truncateStack(size_t depth) { dropStackTo(depth); }
+EMSCRIPTEN_KEEPALIVE void release(int handle) {
+  state().handles[handle] = std::exchange(state().firstFree, handle);
+}
+EMSCRIPTEN_KEEPALIVE int pushNull() { return tryPush([] { return Dynamic(); }); }
+EMSCRIPTEN_KEEPALIVE int pushBool(bool value) { return tryPush([=] { return value; }); }
+EMSCRIPTEN_KEEPALIVE int pushNumber(double value) { return tryPush([=] { return value; }); }
+EMSCRIPTEN_KEEPALIVE int pushBigInt(int64_t value) { return tryPush([=] { return Dynamic::bigInt(value); }); }
+EMSCRIPTEN_KEEPALIVE int pushList(size_t count) { return tryPush([=] { return popMany(count); }); }
+EMSCRIPTEN_KEEPALIVE int pushMap(size_t count) { return tryPush([=] { return popMap(count); }); }
+EMSCRIPTEN_KEEPALIVE int pushHandle(int handle) { return tryPush([=] { return objectOfHandle(handle); }); }
+
+/// Gives the address at which JavaScript writes its UTF-8, or null.
+EMSCRIPTEN_KEEPALIVE const void* pushString(size_t bytes) {
+  return tryPush([=] { return std::string(bytes, ' '); }) ? state().stack.back().asString().data() : nullptr;
+}
+
+/// Gives the address of its data, or null. The name of its dtype is on top of the stack.
+EMSCRIPTEN_KEEPALIVE const void* pushTensor(double count) {
+  const auto make = [=] { return Tensor(parseDtype(pop().asString()), {static_cast<int64_t>(count)}); };
+  return tryPush(make) ? state().stack.back().asTensor().data() : nullptr;
+}
+}
+
 EMSCRIPTEN_BINDINGS(bridge) {
   using emscripten::function;
   function("connect", connect);
-  function(
-      "stackDepth", +[] { return state().stack.size(); });
-  function("truncateStack", truncateStack);
-  function("pushNull", guarded<pushNull, int>);
-  function("pushBool", guarded<pushBool, bool>);
-  function("pushNumber", guarded<pushNumber, double>);
-  function("pushBigInt", guarded<pushBigInt, int64_t>);
-  function("pushString", guarded<pushString, size_t>);
-  function("pushList", guarded<pushList, size_t>);
-  function("pushMap", guarded<pushMap, size_t>);
-  function("pushTensor", guarded<pushTensor, double>);
-  function("pushHandle", guarded<pushHandle, int>);
-  function("pushFunction", guarded<pushFunction, const val&>);
+  function("pushFunction", pushFunction);
   function("invoke", invoke);
   function("takeError", takeError);
-  function("release", release);
 }
 
 }  // namespace reflexarc::bindings

@@ -35,6 +35,9 @@ EMSCRIPTEN_KEEPALIVE int runCall(int handle, size_t signature, int rows) {
 EMSCRIPTEN_KEEPALIVE int computeCall(int handle, size_t signature, int rows) {
   return step<&Callable::compute>(handle, signature, rows);
 }
+EMSCRIPTEN_KEEPALIVE int rehearseCall(int handle, size_t signature, int rows) {
+  return step<&Callable::rehearse>(handle, signature, rows);
+}
 EMSCRIPTEN_KEEPALIVE const intptr_t* resultTable(int handle) {
   return callableOf(handle).resultTable().data();
 }
@@ -42,8 +45,6 @@ EMSCRIPTEN_KEEPALIVE void commitCall(int handle) { callableOf(handle).commit(); 
 }
 
 EMSCRIPTEN_BINDINGS(callable) {
-  emscripten::function("rehearse", step<&Callable::rehearse>);
-
   expose("callable", [](const Dynamic& args) -> Dynamic {
     return std::make_shared<Callable>(context(), callableDefinitionFrom(args.at(0)));
   });

@@ -14,33 +14,36 @@ export interface Convertible {
   [toCore](bridge: Bridge): unknown;
 }
 
-/** Makes the public object for a C++ object, by the name of its class; only a value has a `type`. Other classes stay handles. */
-export type Wrappers = Record<string, ((handle: Handle, type: string) => object) | undefined>;
+/**
+ * Makes the public object for a C++ object, by the name of its class; only a value or a variable has a `caption`.
+ * Other classes stay handles.
+ */
+export type Wrappers = Record<string, ((handle: Handle, caption: string) => object) | undefined>;
 
 type Callback = (...args: unknown[]) => unknown;
 
 /** The functions of bindings/bridge.cpp and bindings/callable.cpp. */
 interface Bound {
   connect(host: object): void;
-  stackDepth(): number;
-  truncateStack(depth: number): void;
+  _stackDepth(): number;
+  _truncateStack(depth: number): void;
   // Each gives 0 if it failed; a string and a tensor give the address of their data.
-  pushNull(unused: 0): number;
-  pushBool(value: boolean): number;
-  pushNumber(value: number): number;
-  pushBigInt(value: bigint): number;
-  pushString(bytes: number): number;
-  pushList(count: number): number;
-  pushMap(count: number): number;
-  pushTensor(count: number): number;
-  pushHandle(id: number): number;
+  _pushNull(): number;
+  _pushBool(value: boolean): number;
+  _pushNumber(value: number): number;
+  _pushBigInt(value: bigint): number;
+  _pushString(bytes: number): number;
+  _pushList(count: number): number;
+  _pushMap(count: number): number;
+  _pushTensor(count: number): number;
+  _pushHandle(id: number): number;
   pushFunction(callback: Callback): number;
   invoke(): unknown;
   takeError(): [ErrorCode, string] | undefined;
-  release(id: number): void;
+  _release(id: number): void;
   _runCall(callable: number, signature: number, rows: number): number;
   _computeCall(callable: number, signature: number, rows: number): number;
-  rehearse(callable: number, signature: number, rows: number): number;
+  _rehearseCall(callable: number, signature: number, rows: number): number;
   _resultTable(callable: number): number;
   _commitCall(callable: number): void;
   addWorker(pool: object, desk: number): void;
@@ -111,7 +114,7 @@ export class Bridge {
   readonly #known = new Map<number, WeakRef<object>>();
   readonly #collected = new FinalizationRegistry<readonly [id: number, address: number]>(([id, address]) => {
     if (!this.#known.get(address)?.deref()) this.#known.delete(address);
-    if (this.#instance) this.bound.release(id);
+    if (this.#instance) this.bound._release(id);
   });
 
   constructor(
@@ -136,8 +139,8 @@ export class Bridge {
         const data = new Data(this.#copyOf(address, count * Data.BYTES_PER_ELEMENT));
         return { dtype, shape, data };
       }),
-      wrap: this.#guarded((className: string, id: number, address: number, type: string) =>
-        this.#wrap(className, id, address, type),
+      wrap: this.#guarded((className: string, id: number, address: number, caption: string) =>
+        this.#wrap(className, id, address, caption),
       ),
       callBack: (callback: Callback, args: unknown[]) => {
         const outer = Bridge.calling;
@@ -175,12 +178,12 @@ export class Bridge {
    */
   call(name: CoreCall, ...args: unknown[]): unknown {
     const { bound } = this;
-    const depth = bound.stackDepth();
+    const depth = bound._stackDepth();
     try {
       this.#push(args, -1);
       this.#pushString(name);
     } catch (error) {
-      bound.truncateStack(depth);
+      bound._truncateStack(depth);
       throw error;
     }
     const result = bound.invoke();
@@ -227,7 +230,7 @@ export class Bridge {
     if (handle.id === 0 || !this.#instance) return;
     this.#collected.unregister(handle);
     this.#known.delete(handle.address);
-    this.bound.release(handle.id);
+    this.bound._release(handle.id);
     handle.id = 0;
   }
 
@@ -260,15 +263,15 @@ export class Bridge {
     return this.#instance;
   }
 
-  #wrap(className: string, id: number, address: number, type: string): object {
+  #wrap(className: string, id: number, address: number, caption: string): object {
     const known = this.#known.get(address)?.deref();
     if (known) {
-      this.bound.release(id);
+      this.bound._release(id);
       return known;
     }
     const handle = new Handle(this, id, className, address);
     this.#collected.register(handle, [id, address], handle);
-    const wrapper = this.#wrappers[className]?.(handle, type);
+    const wrapper = this.#wrappers[className]?.(handle, caption);
     // Values are never handed back twice, and there are too many to remember.
     if (className === 'Value') this.#newValues?.push(handle);
     else if (wrapper) this.remember(handle, wrapper);
@@ -277,14 +280,14 @@ export class Bridge {
 
   #push(value: unknown, depth: number): void {
     const { bound } = this;
-    if (typeof value === 'number') this.#pushed(bound.pushNumber(value));
-    else if (typeof value === 'boolean') this.#pushed(bound.pushBool(value));
+    if (typeof value === 'number') this.#pushed(bound._pushNumber(value));
+    else if (typeof value === 'boolean') this.#pushed(bound._pushBool(value));
     else if (typeof value === 'string') this.#pushString(value);
-    else if (value === undefined || value === null) this.#pushed(bound.pushNull(0));
+    else if (value === undefined || value === null) this.#pushed(bound._pushNull());
     else if (typeof value === 'bigint') {
       if (BigInt.asIntN(64, value) !== value)
         throw new ReflexarcError('dtype', `${String(value)} does not fit int64`);
-      this.#pushed(bound.pushBigInt(value));
+      this.#pushed(bound._pushBigInt(value));
     } else if (typeof value === 'symbol')
       throw new ReflexarcError('structure', 'a symbol cannot be an argument');
     else this.#pushObject(value, depth);
@@ -306,14 +309,14 @@ export class Bridge {
     else if (isTypedArray(value)) this.#pushTypedArray(value);
     else if (Array.isArray(value)) {
       for (const item of value) this.#push(item, depth + 1);
-      this.#pushed(bound.pushList(value.length));
+      this.#pushed(bound._pushList(value.length));
     } else if (isPlainObject(value)) {
       const entries = Object.entries(value);
       for (const [key, item] of entries) {
         this.#pushString(key);
         this.#push(item, depth + 1);
       }
-      this.#pushed(bound.pushMap(entries.length));
+      this.#pushed(bound._pushMap(entries.length));
     } else if (isShapedData(value))
       this.#push({ shape: value.shape, data: value.data, dtype: value.dtype }, depth);
     else if ('dims' in value) this.#push({ dims: value.dims, data: [] }, depth);
@@ -333,7 +336,7 @@ export class Bridge {
 
   #pushString(text: string): void {
     const bytes = utf8Of(text);
-    const address = this.#pushed(this.bound.pushString(bytes.length));
+    const address = this.#pushed(this.bound._pushString(bytes.length));
     this.refresh();
     for (let i = 0; i < bytes.length; i++) this.#bytes[address + i] = bytes.charCodeAt(i);
   }
@@ -342,12 +345,12 @@ export class Bridge {
     const what = handle.className.toLowerCase();
     if (handle.bridge !== this) throw new ReflexarcError('session', `the ${what} belongs to another session`);
     if (handle.id === 0) throw new ReflexarcError('closed', `the ${what} was disposed`);
-    this.#pushed(this.bound.pushHandle(handle.id));
+    this.#pushed(this.bound._pushHandle(handle.id));
   }
 
   #pushTypedArray(array: TypedArray): void {
     this.#pushString(DTYPE_OF_TAG[array[Symbol.toStringTag]] ?? '');
-    const address = this.#pushed(this.bound.pushTensor(array.length));
+    const address = this.#pushed(this.bound._pushTensor(array.length));
     this.refresh();
     if (array.length > 0)
       this.#bytes.set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength), address);

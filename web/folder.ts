@@ -117,13 +117,21 @@ async function listFolder(source: string, options: ReadOptions): Promise<string[
   }
 }
 
+/** A location may also be a checkpoint's prefix or a folder, which matters only if no file is there. */
+function* withAlternatives(bridge: Bridge, place: Place): Iterable<Place> {
+  yield place;
+  for (const name of bridge.call('entryFilesFor', place.name) as string[]) {
+    if (name !== place.name) yield place.beside(name);
+  }
+}
+
 /** The files that a source may start from, to try in turn. */
 export async function entryPlaces(
   bridge: Bridge,
   source: unknown,
   options: ReadOptions,
   isForWeights: boolean,
-): Promise<Place[]> {
+): Promise<Iterable<Place>> {
   const files = filesOf(source);
   if (files) {
     const keys = options.entry
@@ -155,7 +163,5 @@ export async function entryPlaces(
     return names.map((name) => folder.beside(name));
   }
   const place = isPath ? pathPlace(source) : urlPlace(source, source);
-  if (isLoneUrl(source)) return [place];
-  const names = bridge.call('entryFilesFor', place.name) as string[];
-  return names.map((name) => (name === place.name ? place : place.beside(name)));
+  return isLoneUrl(source) ? [place] : withAlternatives(bridge, place);
 }

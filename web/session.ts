@@ -55,8 +55,8 @@ export interface Memory {
 }
 
 const WRAPPERS: Wrappers = {
-  Value: (handle, type) => new Value(handle, type),
-  Variable: (handle) => dated(() => new Variable(handle)),
+  Value: (handle, caption) => new Value(handle, caption),
+  Variable: (handle, caption) => dated(() => new Variable(handle, caption)),
   Module: wrapModule,
   Callable: callableOf,
 };

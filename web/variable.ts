@@ -1,7 +1,7 @@
 import { asResult } from './arrays.js';
 import { attach, bridgeOf, type Handle } from './bridge.js';
 import type { CoreCall } from './core-calls.js';
-import { describeAs, refuseArithmetic, typeText } from './describe.js';
+import { describeAs, refuseArithmetic } from './describe.js';
 import type { Spec } from './spec.js';
 import type { Dtype, Result, Shape, Tensor, TensorLike } from './tensor.js';
 import type { Operand, Value } from './value.js';
@@ -33,10 +33,9 @@ export class Variable<D extends Dtype = Dtype, S extends Shape = Shape> {
   }
 
   /** @internal */
-  constructor(handle: Handle) {
+  constructor(handle: Handle, is: string) {
     attach(this, handle);
-    const { name } = this;
-    this.is = `${name && `"${name}" `}${typeText(this)}`;
+    this.is = is;
   }
 
   get name(): string {

@@ -33,8 +33,14 @@ function hasSimdInstruction(...opcode: number[]): boolean {
   );
 }
 
-const hasSimd = () => typeof WebAssembly === 'object' && hasSimdInstruction(0x62); // i8x16.popcnt
-const hasRelaxedSimd = () => hasSimdInstruction(0x81, 0x02); // i32x4.relaxed_trunc_f32x4_s
+function simdOfEngine(): 'relaxed' | 'plain' {
+  if (typeof WebAssembly === 'object') {
+    if (hasSimdInstruction(0x81, 0x02)) return 'relaxed'; // i32x4.relaxed_trunc_f32x4_s
+    if (hasSimdInstruction(0x62)) return 'plain'; // i8x16.popcnt
+  }
+  const needs = 'WebAssembly with SIMD: Chrome 95, Firefox 100, Safari 16.4, Node 20 or newer';
+  throw new ReflexarcError('unsupported', `reflexarc needs ${needs}`);
+}
 
 async function compilePackaged(relaxed: boolean, reading: Reading): Promise<WebAssembly.Module> {
   try {
@@ -72,37 +78,43 @@ export function compileOnce(
 }
 
 function moduleFor({ wasm, deterministic }: WasmOptions, isShared: boolean): Promise<WebAssembly.Module> {
+  const relaxed = simdOfEngine() === 'relaxed' && !deterministic;
   const [kind, reading] = isShared ? ['shared ', { compile: compileForThreads }] : ['', {}];
   if (wasm === undefined) {
-    const relaxed = !deterministic && hasRelaxedSimd();
     return compileOnce(kind + (relaxed ? 'relaxed' : 'plain'), () => compilePackaged(relaxed, reading));
   }
   const compile = () => compileSource(wasm, 'the wasm option', reading);
   return isLocation(wasm) ? compileOnce(`${kind}at ${wasm.toString()}`, compile) : compile();
 }
 
+/** Emscripten's JavaScript for one instance, which starts once it is given a module. */
+function newGlue(): (module: WebAssembly.Module) => Promise<WasmInstance> {
+  let link: (module: WebAssembly.Module) => Promise<WebAssembly.Instance>;
+  const started = createGlue({
+    instantiateWasm(imports, receive) {
+      link = async (module) => {
+        const instance = await WebAssembly.instantiate(module, imports);
+        receive(instance);
+        return instance;
+      };
+      return {};
+    },
+  });
+  return async (module) => {
+    const [{ exports }, bound] = await Promise.all([link(module), started]);
+    const memory = Object.values(exports).find((item) => 'buffer' in item) as WebAssembly.Memory;
+    return { bound, memory, workerModule: workerModules.get(module) };
+  };
+}
+
 /** A fresh instance, with memory of its own. Modules are compiled once. */
 export async function instantiate(options: WasmOptions, isShared = false): Promise<WasmInstance> {
-  if (!hasSimd()) {
-    const needs = 'WebAssembly with SIMD: Chrome 95, Firefox 100, Safari 16.4, Node 20 or newer';
-    throw new ReflexarcError('unsupported', `reflexarc needs ${needs}`);
-  }
-  const module = await moduleFor(options, isShared);
+  const compiling = moduleFor(options, isShared);
+  // The wait for the download is time to make the glue.
+  const start = newGlue();
+  const module = await compiling;
   try {
-    return await new Promise((resolve, reject) => {
-      let memory: WebAssembly.Memory;
-      createGlue({
-        instantiateWasm(imports, receive) {
-          WebAssembly.instantiate(module, imports)
-            .then((instance) => {
-              memory = Object.values(instance.exports).find((item) => 'buffer' in item) as WebAssembly.Memory;
-              receive(instance);
-            })
-            .catch(reject);
-          return {};
-        },
-      }).then((bound) => resolve({ bound, memory, workerModule: workerModules.get(module) }), reject);
-    });
+    return await start(module);
   } catch (cause) {
     if (/memory/i.test(messageOf(cause)) && (cause as Error).name !== 'LinkError') {
       // Shared memory reserves all that it may grow to, which a phone may refuse.

@@ -167,4 +167,16 @@ void reduceTaps(const TapsOf<int32_t>& parameters, Operands operands, Items item
   }
 }
 
+bool areFinite(const float* x, size_t count) {
+  // Zero times a number is zero, and times anything else NaN.
+  Floats sums{};
+  for (; count >= 4 * kLanes; count -= 4 * kLanes) {
+    for (int v = 0; v < 4; ++v, x += kLanes) sums += load(x) * Floats{};
+  }
+  float sum = sumLanes(sums)[0];
+#pragma GCC unroll 1
+  for (size_t at = 0; at < count; ++at) sum += x[at] * 0;
+  return sum == 0;
+}
+
 }  // namespace reflexarc::kernels

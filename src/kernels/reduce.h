@@ -20,6 +20,9 @@ void reduce(const ReduceOf<int32_t>& parameters, Operands operands, Items items)
 /// From [items, length] to the place of the first Max or Min of each row. NaN beats every number.
 void argBest(const ReduceOf<int32_t>& parameters, Operands operands, Items items);
 
+/// Whether none is infinite or NaN.
+bool areFinite(const float* x, size_t count);
+
 /// Offsets count floats, and those of the taps follow.
 template <class Word>
 struct TapsOf {

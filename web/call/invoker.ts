@@ -101,7 +101,7 @@ export class Invoker {
       this.#write(args);
       const signature = this.#write(args);
       const layout = this.#layoutAfter(
-        bridge.bound.rehearse(this.#handle.id, signature.number, signature.rows),
+        bridge.bound._rehearseCall(this.#handle.id, signature.number, signature.rows),
       );
       readResults(this.#results, layout, bridge.heap);
     } finally {

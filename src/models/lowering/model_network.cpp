@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/spare_blocks.h"
 #include "graph/ops.h"
 #include "graph/stages.h"
 #include "models/lowering/analysis.h"
@@ -341,6 +342,7 @@ class ModelNetwork final : public nn::Network {
 
 nn::NetworkPtr makeModelNetwork(Context& context, Model& model, const StateRequest& state,
                                 const Json& origin) {
+  const SpareBlocks spares;
   const auto definition = std::make_shared<Definition>();
   definition->plain = Variant(checkModel(model));
   definition->isTrainable = trainableVariables(model, *definition->plain.checked);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/reduce.h"
 #include "models/lowering/analysis.h"
 #include "models/lowering/operator_table.h"
 
@@ -92,9 +93,7 @@ bool isMask(const Tensor& tensor) {
 }
 
 bool isFinite(const Tensor& tensor) {
-  if (tensor.dtype() == Dtype::Float32)
-    return std::all_of(tensor.data<float>(), tensor.data<float>() + tensor.size(),
-                       [](float value) { return std::isfinite(value); });
+  if (tensor.dtype() == Dtype::Float32) return kernels::areFinite(tensor.data<float>(), tensor.size());
   for (size_t at = 0; at < tensor.size(); ++at) {
     if (!std::isfinite(tensor.real(at))) return false;
   }
