@@ -121,6 +121,15 @@ REFLEXARC_INLINE bool allLanes(Ints mask) { return wasm_i32x4_all_true(mask); }
 /// A bit for each lane of a mask, the first lowest.
 REFLEXARC_INLINE uint32_t laneBits(Ints mask) { return wasm_i32x4_bitmask(mask); }
 
+/// For each byte of the result, which of `x` it is.
+REFLEXARC_INLINE Floats pickBytes(Floats x, const uint8_t* indices) {
+#ifdef __wasm_relaxed_simd__
+  return cooked(wasm_i8x16_relaxed_swizzle(raw(x), wasm_v128_load(indices)));
+#else
+  return cooked(wasm_i8x16_swizzle(raw(x), wasm_v128_load(indices)));
+#endif
+}
+
 /// Four unsigned bytes, one to a lane.
 REFLEXARC_INLINE Ints loadBytes(const uint8_t* source) {
   return wasm_u32x4_extend_low_u16x8(wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(source)));
@@ -168,6 +177,11 @@ REFLEXARC_INLINE Floats roundToEven(Floats x) { return eachLane(x, nearbyintf); 
 REFLEXARC_INLINE bool allLanes(Ints mask) { return (mask[0] & mask[1] & mask[2] & mask[3]) != 0; }
 REFLEXARC_INLINE uint32_t laneBits(Ints mask) {
   return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
+}
+REFLEXARC_INLINE Floats pickBytes(Floats x, const uint8_t* indices) {
+  uint8_t bytes[sizeof x];
+  for (size_t at = 0; at < sizeof x; ++at) bytes[at] = reinterpret_cast<const uint8_t*>(&x)[indices[at]];
+  return load(bytes);
 }
 REFLEXARC_INLINE Ints loadBytes(const uint8_t* source) {
   return Ints{source[0], source[1], source[2], source[3]};

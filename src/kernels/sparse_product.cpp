@@ -12,7 +12,8 @@ using namespace simd;
 
 constexpr int kPanels = 4;
 constexpr int kTileColumns = kPanels * kPanelWidth;
-constexpr int kUnroll = 4;
+constexpr int kTileVectors = kPanels * kPanelVectors;
+constexpr int kUnroll = kFusesMultiplyAdd ? 8 : 4;
 // Every multiply-add loads a weight, so the weights of a block must stay in the first-level cache.
 constexpr int kBlockDepth = 128;
 constexpr int kBlockRows = 32;
@@ -23,35 +24,51 @@ constexpr int kFewestRows = 8;
 constexpr int kShortestRun = 64;
 constexpr int kSampledRows = 4;
 
-/// Where a stretch of up to kBlockDepth floats is not zero.
+/// What is not zero in a stretch of up to kBlockDepth floats, and where.
 struct Nonzeros {
+  float values[kBlockDepth + kLanes];
+  uint8_t positions[kBlockDepth + kUnroll];
   int count;
-  uint8_t positions[kBlockDepth + kLanes];
+  /// Where its row of the output starts.
+  float* output;
 };
 
-/// For each mask of lanes, the lanes that it has, one to a byte.
+/// The lanes that a mask has.
+struct alignas(2 * sizeof(Floats)) Lanes {
+  uint8_t bytes[sizeof(Floats)];
+  /// One to a byte.
+  uint32_t positions;
+};
+
 constexpr auto kLanesOfMask = [] {
-  std::array<uint32_t, 1 << kLanes> table{};
+  std::array<Lanes, 1 << kLanes> table{};
   for (uint32_t mask = 0; mask < table.size(); ++mask) {
-    for (uint32_t lane = kLanes; lane-- > 0;) {
-      if (mask >> lane & 1) table[mask] = table[mask] << 8 | lane;
+    for (uint32_t lane = 0, place = 0; lane < kLanes; place += mask >> lane++ & 1) {
+      if ((mask >> lane & 1) == 0) continue;
+      table[mask].positions |= lane << 8 * place;
+      for (uint32_t byte = 0; byte < kFloatBytes; ++byte)
+        table[mask].bytes[place * kFloatBytes + byte] = lane * kFloatBytes + byte;
     }
   }
   return table;
 }();
 
 __attribute__((noinline)) void findNonzeros(const float* x, int length, Nonzeros& found) {
-  uint8_t* next = found.positions;
+  uint8_t* positions = found.positions;
+  float* values = found.values;
   uint32_t first = 0;
 #pragma GCC unroll 1
-  for (int at = 0; at < length; at += kLanes, first += kLanes * 0x01010101U) {
-    const uint32_t mask = laneBits(load(x + at) != Floats{});
-    const uint32_t positions = kLanesOfMask[mask] + first;
-    std::memcpy(next, &positions, sizeof positions);
-    next += std::popcount(mask);
+  for (const float* end = x + length; x < end; advance(x, kLanes), first += kLanes * 0x01010101U) {
+    const Floats four = load(x);
+    const uint32_t mask = laneBits(four != Floats{});
+    const uint32_t places = kLanesOfMask[mask].positions + first;
+    store(values, pickBytes(four, kLanesOfMask[mask].bytes));
+    std::memcpy(positions, &places, sizeof places);
+    advance(positions, std::popcount(mask));
+    advance(values, std::popcount(mask));
   }
-  while (next > found.positions && next[-1] >= length) --next;
-  found.count = static_cast<int>(next - found.positions);
+  while (positions > found.positions && positions[-1] >= length) --positions;
+  found.count = static_cast<int>(positions - found.positions);
 }
 
 /// A stretch of the depth, for some rows and kTileColumns columns.
@@ -59,17 +76,49 @@ struct Block {
   int firstRow;
   int endRow;
   const Nonzeros* nonzeros;
-  const float* left;
   bool isFirst;
   bool isLast;
 };
 
+/// Goes through a row's nonzeros, kUnroll at a time. With fused multiply-adds, loads of whatever width set
+/// the pace, so one load brings several. Without them, older engines have no registers to spare for that.
+class NonzeroReader {
+ public:
+  explicit NonzeroReader(const Nonzeros& nonzeros)
+      : positions_(nonzeros.positions), values_(nonzeros.values) {}
+
+  template <int Step>
+  REFLEXARC_INLINE int position() {
+    if constexpr (!kFusesMultiplyAdd) return positions_[Step];
+    if constexpr (Step == 0) std::memcpy(&heldPositions_, positions_, sizeof heldPositions_);
+    return static_cast<uint8_t>(heldPositions_ >> 8 * Step);
+  }
+
+  template <int Step>
+  REFLEXARC_INLINE Floats value() {
+    if constexpr (!kFusesMultiplyAdd) return splat(values_[Step]);
+    if constexpr (Step % kLanes == 0) heldValues_ = load(values_ + Step);
+    return splat(heldValues_[Step % kLanes]);
+  }
+
+  REFLEXARC_INLINE void moveOn() {
+    advance(positions_, kUnroll);
+    advance(values_, kUnroll);
+  }
+
+ private:
+  const uint8_t* positions_;
+  const float* values_;
+  uint64_t heldPositions_ = 0;
+  Floats heldValues_{};
+};
+
 /// Adds one nonzero's part to the sums, and tells whether it was the last.
 template <int Step>
-REFLEXARC_INLINE bool addStep(Floats (&sums)[kPanelVectors * kPanels], const uint8_t* positions, int count,
-                              const float* left, const float* const (&panels)[kPanels]) {
-  const int position = positions[Step];
-  const Floats x = splat(left[position]);
+REFLEXARC_INLINE bool addStep(Floats (&sums)[kTileVectors], NonzeroReader& reader, int count,
+                              const float* const (&panels)[kPanels]) {
+  const int position = reader.position<Step>();
+  const Floats x = reader.value<Step>();
   const auto addPanel = [&](int panel) {
     const float* weights = panels[panel];
     advance(weights, position * kPanelWidth);
@@ -81,20 +130,18 @@ REFLEXARC_INLINE bool addStep(Floats (&sums)[kPanelVectors * kPanels], const uin
   if (splitsStep(sums, count)) return true;
   addPanel(2);
   addPanel(3);
+  if constexpr (kFusesMultiplyAdd) settle(sums, kTileVectors);
   if constexpr (Step + 1 < kUnroll) {
-    return count == Step + 1 || addStep<Step + 1>(sums, positions, count, left, panels);
+    return count == Step + 1 || addStep<Step + 1>(sums, reader, count, panels);
   }
   return false;
 }
 
-REFLEXARC_INLINE void accumulate(Floats (&sums)[kPanelVectors * kPanels], const Nonzeros& nonzeros,
-                                 const float* left, const float* const (&panels)[kPanels]) {
-  const uint8_t* positions = nonzeros.positions;
-  advance(left, 0);
-  for (int count = nonzeros.count; count != 0; count -= kUnroll) {
-    if (addStep<0>(sums, positions, count, left, panels)) return;
-    positions += kUnroll;
-    __asm__("" : "+r"(positions));
+REFLEXARC_INLINE void accumulate(Floats (&sums)[kTileVectors], const Nonzeros& nonzeros,
+                                 const float* const (&panels)[kPanels]) {
+  NonzeroReader reader(nonzeros);
+  for (int count = nonzeros.count; count != 0; count -= kUnroll, reader.moveOn()) {
+    if (addStep<0>(sums, reader, count, panels)) return;
   }
 }
 
@@ -106,18 +153,20 @@ __attribute__((noinline)) void multiplyBlock(const Product& product, const Matri
     panels[panel] = packed;
     advance(panels[panel], panel * kPanelWidth * product.patches.depth());
   }
-  for (int row = block.firstRow; row < block.endRow; ++row) {
-    float* waiting = operands.output + product.outputOffsets[row] + column;
-    Floats sums[1][kPanelVectors * kPanels] = {};
-    if (!block.isFirst) {
-      for (int v = 0; v < kPanelVectors * kPanels; ++v) sums[0][v] = load(waiting + v * kLanes);
+  const auto [firstRow, endRow, all, isFirst, isLast] = block;
+  const Nonzeros* nonzeros = all;
+  for (int row = firstRow; row != endRow; ++row, advance(nonzeros, 1)) {
+    float* waiting = nonzeros->output;
+    advance(waiting, column);
+    Floats sums[1][kTileVectors] = {};
+    if (!isFirst) {
+      for (int v = 0; v < kTileVectors; ++v) sums[0][v] = load(waiting + v * kLanes);
     }
-    accumulate(sums[0], block.nonzeros[row - block.firstRow], block.left + product.patches.rowOffsets[row],
-               panels);
-    if (block.isLast) {
+    accumulate(sums[0], *nonzeros, panels);
+    if (isLast) {
       TileRows<1>(product, operands, row).finish(column, kPanelWidth, sums);
     } else {
-      for (int v = 0; v < kPanelVectors * kPanels; ++v) store(waiting + v * kLanes, sums[0][v]);
+      for (int v = 0; v < kTileVectors; ++v) store(waiting + v * kLanes, sums[0][v]);
     }
   }
 }
@@ -147,6 +196,8 @@ int multiplySparseRows(const Product& product, const Matrices& operands, int beg
   Nonzeros nonzeros[kBlockRows];
   for (int firstRow = begin; firstRow < end; firstRow += kBlockRows) {
     const int endRow = std::min(firstRow + kBlockRows, end);
+    for (int row = firstRow; row < endRow; ++row)
+      nonzeros[row - firstRow].output = operands.output + product.outputOffsets[row];
     for (int done = 0; done < patches.depth();) {
       const int inRun = done % patches.run;
       const int length = std::min(kBlockDepth, patches.run - inRun);
@@ -154,7 +205,7 @@ int multiplySparseRows(const Product& product, const Matrices& operands, int beg
       for (int row = firstRow; row < endRow; ++row) {
         findNonzeros(left + patches.rowOffsets[row], length, nonzeros[row - firstRow]);
       }
-      const Block block{firstRow, endRow, nonzeros, left, done == 0, done + length == patches.depth()};
+      const Block block{firstRow, endRow, nonzeros, done == 0, done + length == patches.depth()};
       for (int column = 0; column < columns; column += kTileColumns) {
         const float* packed = operands.packed + column * patches.depth() + done * kPanelWidth;
         multiplyBlock(product, operands, block, packed, column);
