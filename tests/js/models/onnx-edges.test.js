@@ -44,6 +44,22 @@ test("an exporter's constants are variables, and are not trainable", async () =>
   expect([named(true), named(false)]).toEqual([Object.keys(learned), Object.keys(fixed)]);
 });
 
+test.each([Infinity, -Infinity, NaN, 3e38])(
+  'a weight is trainable if all of it is finite: %d',
+  async (value) => {
+    const length = 37;
+    for (const place of [0, 7, 31, 32, 36]) {
+      const data = Array.from({ length }, (_, at) => (at === place ? value : at - 20));
+      const model = await load({
+        inputs: { x: ['float32', length] },
+        weights: { bias: { data } },
+        nodes: ['y = Add(x, bias)'],
+      });
+      expect([place, model.namedVariables().get('bias').trainable]).toEqual([place, Number.isFinite(value)]);
+    }
+  },
+);
+
 test('a layer that only leads to a choice is trainable', async () => {
   const model = await load({
     weights: { w: { shape: [2, 2], data: [1, 2, 3, 4] } },
