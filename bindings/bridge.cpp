@@ -237,13 +237,27 @@ EMSCRIPTEN_KEEPALIVE void truncateStack(size_t depth) { dropStackTo(depth); }
 EMSCRIPTEN_KEEPALIVE void release(int handle) {
   state().handles[handle] = std::exchange(state().firstFree, handle);
 }
-EMSCRIPTEN_KEEPALIVE int pushNull() { return tryPush([] { return Dynamic(); }); }
-EMSCRIPTEN_KEEPALIVE int pushBool(bool value) { return tryPush([=] { return value; }); }
-EMSCRIPTEN_KEEPALIVE int pushNumber(double value) { return tryPush([=] { return value; }); }
-EMSCRIPTEN_KEEPALIVE int pushBigInt(int64_t value) { return tryPush([=] { return Dynamic::bigInt(value); }); }
-EMSCRIPTEN_KEEPALIVE int pushList(size_t count) { return tryPush([=] { return popMany(count); }); }
-EMSCRIPTEN_KEEPALIVE int pushMap(size_t count) { return tryPush([=] { return popMap(count); }); }
-EMSCRIPTEN_KEEPALIVE int pushHandle(int handle) { return tryPush([=] { return objectOfHandle(handle); }); }
+EMSCRIPTEN_KEEPALIVE int pushNull() {
+  return tryPush([] { return Dynamic(); });
+}
+EMSCRIPTEN_KEEPALIVE int pushBool(bool value) {
+  return tryPush([=] { return value; });
+}
+EMSCRIPTEN_KEEPALIVE int pushNumber(double value) {
+  return tryPush([=] { return value; });
+}
+EMSCRIPTEN_KEEPALIVE int pushBigInt(int64_t value) {
+  return tryPush([=] { return Dynamic::bigInt(value); });
+}
+EMSCRIPTEN_KEEPALIVE int pushList(size_t count) {
+  return tryPush([=] { return popMany(count); });
+}
+EMSCRIPTEN_KEEPALIVE int pushMap(size_t count) {
+  return tryPush([=] { return popMap(count); });
+}
+EMSCRIPTEN_KEEPALIVE int pushHandle(int handle) {
+  return tryPush([=] { return objectOfHandle(handle); });
+}
 
 /// Gives the address at which JavaScript writes its UTF-8, or null.
 EMSCRIPTEN_KEEPALIVE const void* pushString(size_t bytes) {

@@ -26,7 +26,7 @@ enum Input : uint8_t {
 class Cell {
  public:
   explicit Cell(const BuiltinCall& call)
-      : step_(call),
+      : call_(call),
         firstGate_(call.has(kInputWeights) ? kInputGate : kForgetGate),
         isNormalised_(call.has(kNormWeights + size_t{kForgetGate})),
         stateWeights_(joined(kStateWeights).permute({1, 0})) {}
@@ -48,10 +48,10 @@ class Cell {
     const Term input = firstGate_ == kInputGate ? sigmoid(kInputGate, c) : 1.0 - forget;
     const Term cell = clipped("cell_clip", forget * c + input * activate(preactivation(kCandidate, sums, c)));
     Term output = sigmoid(kOutputGate, cell) * activate(cell);
-    if (step_.has(kProjection)) {
-      output = op("MatMul", {output, step_[kProjection].permute({1, 0})});
+    if (call_.has(kProjection)) {
+      output = op("MatMul", {output, call_[kProjection].permute({1, 0})});
       output =
-          clipped("projection_clip", step_.has(kProjectionBias) ? output + step_[kProjectionBias] : output);
+          clipped("projection_clip", call_.has(kProjectionBias) ? output + call_[kProjectionBias] : output);
     }
     return {rounded(kOutputState, output), rounded(kCellState, cell)};
   }
@@ -59,32 +59,32 @@ class Cell {
  private:
   Term joined(size_t first) const {
     Operands parts;
-    for (size_t gate = firstGate_; gate < kGateCount; ++gate) parts.emplace_back(step_[first + gate]);
+    for (size_t gate = firstGate_; gate < kGateCount; ++gate) parts.emplace_back(call_[first + gate]);
     return concat(parts);
   }
 
   Term preactivation(size_t gate, const Terms& sums, const Term& cell) const {
     Term x = sums[gate - firstGate_];
     const size_t peephole = kPeepholes + std::min<size_t>(gate, kCandidate);
-    if (gate != kCandidate && step_.has(peephole)) x = x + step_[peephole] * cell;
+    if (gate != kCandidate && call_.has(peephole)) x = x + call_[peephole] * cell;
     if (!isNormalised_) return x;
-    return op("LayerNormalization", {x, step_[kNormWeights + gate], step_[kBiases + gate]},
+    return op("LayerNormalization", {x, call_[kNormWeights + gate], call_[kBiases + gate]},
               {{"epsilon", 1e-8}});
   }
 
-  Term activate(const Term& x) const { return step_.activate(step_.node.integer("cell_activation"), x); }
+  Term activate(const Term& x) const { return call_.activate(call_.node.integer("cell_activation"), x); }
 
   Term clipped(const char* option, const Term& x) const {
-    const double bound = step_.node.real(option, 0);
+    const double bound = call_.node.real(option, 0);
     return bound > 0 ? clip(x, -bound, bound) : x;
   }
 
   Term rounded(size_t state, const Term& x) const {
-    const TensorInfo& info = step_.info(state);
-    return info.quantization ? step_.stored.dequantize(info, step_.stored.quantize(info, x)) : x;
+    const TensorInfo& info = call_.info(state);
+    return info.quantization ? call_.stored.dequantize(info, call_.stored.quantize(info, x)) : x;
   }
 
-  const BuiltinCall& step_;
+  const BuiltinCall& call_;
   size_t firstGate_;
   bool isNormalised_;
   Term stateWeights_;
