@@ -1,5 +1,8 @@
 #include "compiler/stripped_runner.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "core/error.h"
 
 namespace reflexarc::compiler {
@@ -104,7 +107,10 @@ void StrippedRunner::putCode(std::string& out, uint32_t memoryPages) const {
 }
 
 void StrippedRunner::addData(Entries& segments) const {
-  for (const auto& [address, data] : data_) putSized(segments.addSegment(address), asText(data));
+  for (const auto& [address, data] : data_) {
+    // Memory starts as zeros.
+    if (std::ranges::any_of(data, std::identity())) putSized(segments.addSegment(address), asText(data));
+  }
 }
 
 }  // namespace reflexarc::compiler

@@ -264,7 +264,8 @@ describe('compile', () => {
       'compile quadruped.onnx -o small.wasm --weights int8 -i',
       JSON.stringify(obs),
     );
-    expect(bytes).toBeLessThan(0.6 * fs.statSync(inApp('quadruped.onnx')).size);
+    const whole = await facts('compile quadruped.onnx -o whole.wasm');
+    expect(whole.bytes - bytes).toBeGreaterThan(0.7 * fs.statSync(inApp('quadruped.onnx')).size);
     const acts = [
       await load(inApp('small.wasm')),
       session.makeCallable(await session.load(inApp('quadruped.onnx'))),
