@@ -10,23 +10,28 @@ if(REFLEXARC_RELEASE)
   # This std::function needs no class with virtual functions for each lambda.
   list(APPEND WASM_FLAGS -D_LIBCPP_ABI_OPTIMIZED_FUNCTION)
   # An instance has one thread, and is dropped whole.
-  list(APPEND SMALL_FLAGS -flto -fno-threadsafe-statics -fno-c++-static-destructors -fno-sized-deallocation
+  set(PROGRAM_FLAGS -flto -fno-threadsafe-statics -fno-c++-static-destructors -fno-sized-deallocation
        -fassume-nothrow-exception-dtor -fmerge-all-constants)
   # What is inlined into each file cannot be shared at the link.
-  list(APPEND SMALL_FLAGS -mllvm=-inline-instr-cost=300)
+  list(APPEND SMALL_FLAGS ${PROGRAM_FLAGS} -mllvm=-inline-instr-cost=300)
 endif()
 
 file(GLOB_RECURSE KERNEL_SOURCES CONFIGURE_DEPENDS src/kernels/*.cpp)
 file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/exec/*.cpp)
 file(GLOB HOT_LOOP_SOURCES CONFIGURE_DEPENDS src/core/vector_storage.cpp src/io/crc.cpp src/io/inflate.cpp
      src/io/sha2.cpp)
+# Planning spends its time in these, mostly before the engine has optimised them and so inlined their small calls.
+file(GLOB GRAPH_LOOP_SOURCES CONFIGURE_DEPENDS src/core/shape.cpp src/graph/apply.cpp src/graph/node.cpp
+     src/graph/settings.cpp src/graph/walk.cpp)
 file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS bindings/*.cpp)
-list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} "")
+list(REMOVE_ITEM CORE_SOURCES ${KERNEL_SOURCES} ${STEP_LOOP_SOURCES} ${GRAPH_LOOP_SOURCES} "")
 list(REMOVE_ITEM READER_SOURCES ${HOT_LOOP_SOURCES})
 
 add_objects(core SOURCES ${CORE_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS} PRECOMPILE ${STANDARD_HEADERS})
 add_objects(bindings SOURCES ${BINDING_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS}
             PRECOMPILE ${STANDARD_HEADERS} emscripten/bind.h)
+add_objects(graph_loops SOURCES ${GRAPH_LOOP_SOURCES}
+            FLAGS ${WASM_FLAGS} ${PROGRAM_FLAGS} -O2 -fno-unroll-loops -fno-vectorize -fno-slp-vectorize)
 add_objects(step_loop SOURCES ${STEP_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
 add_objects(hot_loops SOURCES ${HOT_LOOP_SOURCES} FLAGS ${WASM_FLAGS} -O2)
 add_objects(reader_objects SOURCES ${READER_SOURCES} FLAGS ${WASM_FLAGS} ${SMALL_FLAGS})
@@ -60,7 +65,7 @@ set(LINK_FLAGS
 
 function(add_module name kernels)
   add_executable(${name} EXCLUDE_FROM_ALL)
-  target_link_libraries(${name} PRIVATE core bindings step_loop angles readers ${kernels})
+  target_link_libraries(${name} PRIVATE core graph_loops bindings step_loop angles readers ${kernels})
   target_link_options(${name} PRIVATE ${LINK_FLAGS} ${ARGN})
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${GLUE_PRELUDE})
 endfunction()

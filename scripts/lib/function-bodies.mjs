@@ -9,6 +9,8 @@ const STACK_POINTER = 0;
 const LOCALS = { callersStack: 6, keptException: 7, frame: 8 };
 /** Locals are declared by these many. */
 const BUNDLE = { i32: 16, other: 4 };
+/** With more, V8's first compiler clears them in memory at each call, which a small function would feel. */
+const FEW_LOCALS = 4;
 /** As a power of two. Engines take an alignment only as a hint. */
 const WORD_ALIGNMENT = 2;
 const SIGNS = { [OP.add]: 1, [OP.subtract]: -1 };
@@ -93,11 +95,12 @@ function renumbering(types, frame, parameterCount) {
 
 /** @param {{ parameterCount: number, body: Buffer }} original */
 export function regularBody({ parameterCount, body }) {
-  const { types, code: given } = readBody(body);
+  const { locals, types, code: given } = readBody(body);
   let code = given.map(withWordAlignment);
-  if (types.length === 0) return Buffer.concat([listed([]), ...code.map(({ bytes }) => bytes)]);
-
   const frame = opensFrame(code) ? code[3].operands[0] - parameterCount : -1;
+  if (frame < 0 && types.length <= FEW_LOCALS)
+    return Buffer.concat([locals, ...code.map(({ bytes }) => bytes)]);
+
   const { indices, declaration } = renumbering(types, frame, parameterCount);
   code = withoutStackResets(code).map((next) => {
     const { opcode, operands } = next;

@@ -16,6 +16,8 @@ const PASSES = [
   ...['merge-similar-functions', 'memory-packing', 'local-cse'].map((pass) => `--skip-pass=${pass}`),
   ...['--one-caller-inline-max-function-size=20', '-Oz'],
 ];
+/** An engine compiles each function at its first call, and at first inlines none. This speeds planning for 4 KB. */
+const INLINE_TINY_FUNCTIONS = '--always-inline-max-function-size=7';
 
 /** The linker puts the most called functions first. Up to this index, a call is one byte shorter. */
 const SHORT_INDICES = 128;
@@ -96,7 +98,7 @@ export function orderFunctions(file, isAddOn = false) {
   if (fs.existsSync(ordered) && fs.statSync(ordered).mtimeMs > fs.statSync(file).mtimeMs) return ordered;
   const symbols = isAddOn ? `${file}.symbols` : file.replace(/wasm$/, 'js.symbols');
   fs.writeFileSync(named, withoutRareCleanup(fs.readFileSync(file), namesOf(symbols), isAddOn));
-  run(wasmOpt(), [named, '-o', named, ...PASSES, ...FEATURES]);
+  run(wasmOpt(), [named, '-o', named, ...(isAddOn ? [] : [INLINE_TINY_FUNCTIONS]), ...PASSES, ...FEATURES]);
   const module = fs.readFileSync(named);
   const { imported, functions } = functionsOf(module);
   const bodies = functions.map(regularBody);

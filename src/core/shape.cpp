@@ -67,7 +67,8 @@ Shape broadcastShapes(const Shape& a, const Shape& b) {
 }
 
 Dims stridesOf(const Shape& shape) {
-  Dims strides(shape.size(), 1);
+  Dims strides = shape;
+  if (!strides.empty()) strides.back() = 1;
   for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
   return strides;
 }
@@ -114,8 +115,8 @@ Dims eraseDim(Dims dims, size_t at) {
 }
 
 Dims pickDims(const Dims& dims, const Dims& order) {
-  Dims picked;
-  for (const int64_t at : order) picked.push_back(dims[at]);
+  Dims picked = order;
+  for (int64_t& at : picked) at = dims[at];
   return picked;
 }
 
@@ -124,7 +125,7 @@ bool containsDim(const Dims& dims, int64_t value) {
 }
 
 Dims invertPermutation(const Dims& permutation) {
-  Dims inverse(permutation.size());
+  Dims inverse = permutation;
   for (size_t i = 0; i < permutation.size(); ++i) inverse[permutation[i]] = static_cast<int64_t>(i);
   return inverse;
 }

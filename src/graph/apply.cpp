@@ -21,13 +21,12 @@ uint64_t nextId() {
   return ++last;
 }
 
-std::unique_ptr<Node> newNode(const Primitive& primitive, Values inputs, Attributes attributes) {
-  auto node = std::make_unique<Node>();
-  node->primitive = &primitive;
-  node->inputs = std::move(inputs);
-  node->attributes = std::move(attributes);
-  node->label = scope().label;
-  return node;
+std::unique_ptr<Node> newNode(const Primitive& primitive, Values&& inputs, Attributes&& attributes) {
+  return std::make_unique<Node>(primitive, std::move(inputs), std::move(attributes), scope().label);
+}
+
+std::unique_ptr<Node> copyOf(const Node& node, Values&& inputs) {
+  return newNode(*node.primitive, std::move(inputs), Attributes(node.attributes));
 }
 
 void adoptContext(Node& node, const Context* context) {
@@ -75,18 +74,20 @@ bool folds(const Node& node) {
   return node.primitive->has(Primitive::kView) || elementCount(node.type().shape) <= kLargestFold;
 }
 
-Values publish(std::unique_ptr<Node> owned) {
-  owned->id = nextId();
-  if (owned->origin == 0) owned->origin = owned->id;
-  classify(*owned);
-  Values outputs;
-  outputs.reserve(owned->types.size());
-  const Node& node = *owned.release();
-  for (size_t i = 0; i < node.types.size(); ++i) outputs.emplace_back(node, i);
+/// Gives its first output, which owns it from now on.
+Value admit(std::unique_ptr<Node>&& node) {
+  node->id = nextId();
+  if (node->origin == 0) node->origin = node->id;
+  classify(*node);
+  return {*node.release(), 0};
+}
+
+/// What takes the place of a new node's outputs, if anything does.
+Values standInsFor(const Node& node) {
   if (AnyRows* rows = scope().anyRows) {
     if (Value sizes = admitForAnyRows(node, *rows)) return {sizes};
   }
-  if (!folds(node)) return outputs;
+  if (!folds(node)) return {};
   if (node.primitive->has(Primitive::kView)) {
     return {constant(constantOf(node.inputs[0])->reshaped(node.type().shape))};
   }
@@ -99,8 +100,28 @@ Values publish(std::unique_ptr<Node> owned) {
   } catch (const Error& error) {
     // A bad index in a branch that is never taken is no error.
     if (error.code() != ErrorCode::Index || scope().regions.empty()) throw;
-    return outputs;
+    return {};
   }
+}
+
+Values publish(std::unique_ptr<Node>&& node) {
+  const Value first = admit(std::move(node));
+  Values standIns = standInsFor(first.node());
+  if (standIns.empty()) return first->outputs();
+  return standIns;
+}
+
+Value publishOne(std::unique_ptr<Node>&& node) {
+  Value first = admit(std::move(node));
+  if (Values standIns = standInsFor(first.node()); !standIns.empty()) first = std::move(standIns[0]);
+  return first;
+}
+
+std::unique_ptr<Node> inferredNode(const Primitive& primitive, Values&& inputs, Attributes&& attributes) {
+  std::unique_ptr<Node> node = newNode(primitive, std::move(inputs), std::move(attributes));
+  node->types = primitive.infer(*node);
+  placeInScope(*node);
+  return node;
 }
 
 }  // namespace
@@ -116,14 +137,11 @@ void checkVisible(const Values& values) {
 }
 
 Values applyAll(const Primitive& primitive, Values inputs, Attributes attributes) {
-  std::unique_ptr<Node> node = newNode(primitive, std::move(inputs), std::move(attributes));
-  node->types = primitive.infer(*node);
-  placeInScope(*node);
-  return publish(std::move(node));
+  return publish(inferredNode(primitive, std::move(inputs), std::move(attributes)));
 }
 
 Value applyOne(const Primitive& primitive, Values inputs, Attributes attributes) {
-  return applyAll(primitive, std::move(inputs), std::move(attributes))[0];
+  return publishOne(inferredNode(primitive, std::move(inputs), std::move(attributes)));
 }
 
 Values applyTyped(const Primitive& primitive, Values inputs, Attributes attributes, Types types) {
@@ -135,7 +153,7 @@ Values applyTyped(const Primitive& primitive, Values inputs, Attributes attribut
 
 Values rebuild(const Node& node, const Values& inputs) {
   if (inputs == node.inputs) return node.outputs();
-  std::unique_ptr<Node> again = newNode(*node.primitive, inputs, node.attributes);
+  std::unique_ptr<Node> again = copyOf(node, Values(inputs));
   if (node.label) again->label = node.label;
   again->types = node.types;
   if (node.primitive->infer != nullptr) again->types = node.primitive->infer(*again);
@@ -144,7 +162,7 @@ Values rebuild(const Node& node, const Values& inputs) {
 }
 
 Values rebuildRecorded(const Node& node, Values inputs, Values control, Vector<Body> bodies) {
-  std::unique_ptr<Node> again = newNode(*node.primitive, std::move(inputs), node.attributes);
+  std::unique_ptr<Node> again = copyOf(node, std::move(inputs));
   again->attributes.bodies = std::move(bodies);
   again->control = std::move(control);
   again->label = node.label;
@@ -156,15 +174,16 @@ Values rebuildRecorded(const Node& node, Values inputs, Values control, Vector<B
 }
 
 Value constant(Tensor tensor) {
-  Types types{tensor.type()};
-  return applyTyped(prim::kConstant, {}, {.tensor = std::move(tensor)}, std::move(types))[0];
+  std::unique_ptr<Node> node = newNode(prim::kConstant, {}, {.tensor = std::move(tensor)});
+  node->types.push_back(node->attributes.tensor.type());
+  return publishOne(std::move(node));
 }
 
 Value placeholder(TensorType type, const Context* context) {
   std::unique_ptr<Node> node = newNode(prim::kPlaceholder, {}, {});
   node->types = {std::move(type)};
   node->context = context;
-  return publish(std::move(node))[0];
+  return publishOne(std::move(node));
 }
 
 const Tensor* constantOf(const Value& value) {

@@ -1,7 +1,5 @@
 #include "graph/kernel.h"
 
-#include <cstring>
-
 #include "core/error.h"
 #include "kernels/copy.h"
 
@@ -10,9 +8,8 @@ namespace reflexarc {
 static_assert(kernels::kOperationCount <= 64, "OperationSets has a bit for each");
 
 Kernel& Kernel::addWords(const void* words, size_t count) {
-  const size_t start = parameters.size();
-  parameters.resize(start + count);
-  std::memcpy(parameters.data() + start, words, count * sizeof(int64_t));
+  const auto* first = static_cast<const int64_t*>(words);
+  parameters.insert(parameters.end(), first, first + count);
   return *this;
 }
 

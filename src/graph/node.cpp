@@ -128,15 +128,16 @@ Value ValueMap::find(const Value& key) const {
   return place == nullptr ? Value() : values_[*place - 1];
 }
 
-Value ValueMap::apply(const Value& key) const {
-  Value found = find(key);
-  return found ? found : key;
+const Value& ValueMap::standingFor(const Value& key) const {
+  const uint32_t* place = places_.find(key.key());
+  return place != nullptr && values_[*place - 1] ? values_[*place - 1] : key;
 }
 
+Value ValueMap::apply(const Value& key) const { return standingFor(key); }
+
 Values ValueMap::apply(const Values& keys) const {
-  Values values;
-  values.reserve(keys.size());
-  for (const Value& key : keys) values.push_back(apply(key));
+  Values values = keys;
+  for (Value& value : values) value = standingFor(value);
   return values;
 }
 

@@ -91,7 +91,14 @@ struct Attributes {
 /// Immutable once built.
 class Node {
  public:
-  const Primitive* primitive = nullptr;
+  Node(const Primitive& primitive, Values&& inputs, Attributes&& attributes,
+       std::shared_ptr<const std::string> label)
+      : primitive(&primitive),
+        inputs(std::move(inputs)),
+        attributes(std::move(attributes)),
+        label(std::move(label)) {}
+
+  const Primitive* primitive;
   Values inputs;
   Attributes attributes;
   Types types;
@@ -192,6 +199,8 @@ class ValueMap {
   Values apply(const Values& keys) const;
 
  private:
+  const Value& standingFor(const Value& key) const;
+
   /// Places in `values_`, counted from 1.
   KeyTable places_;
   Values values_;

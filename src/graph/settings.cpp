@@ -1,10 +1,30 @@
 #include "graph/settings.h"
 
 #include <bit>
+#include <cstring>
 
 namespace reflexarc {
+namespace {
 
-void Spelling::addInteger(int64_t value) { numbers.push_back(value); }
+uint64_t stirred(uint64_t hash, uint64_t number) {
+  return (hash ^ number ^ hash >> 29) * 0x9e3779b97f4a7c15ULL;
+}
+
+}  // namespace
+
+void Spelling::hashAlso(std::span<const uint8_t> bytes) {
+  size_t at = 0;
+  for (uint64_t word = 0; at + sizeof word <= bytes.size(); at += sizeof word) {
+    std::memcpy(&word, bytes.data() + at, sizeof word);
+    hash_ = stirred(hash_, word);
+  }
+  for (; at < bytes.size(); ++at) hash_ = stirred(hash_, bytes[at]);
+}
+
+void Spelling::addInteger(int64_t value) {
+  hash_ = stirred(hash_, value);
+  if (numbers_ != nullptr) numbers_->push_back(value);
+}
 
 void Spelling::addOne(const Dims& values) {
   addInteger(static_cast<int64_t>(values.size()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -10,12 +11,18 @@ namespace reflexarc {
 /// Settings spelled out as numbers, to hash and compare them.
 class Spelling {
  public:
+  /// Only hashes the numbers, unless it is given a list for them.
+  explicit Spelling(Dims* numbers = nullptr) : numbers_(numbers) {}
+
   template <class... Fields>
   void add(const Fields&... fields) {
     (addOne(fields), ...);
   }
 
-  Dims numbers;
+  /// Leaves them out of the list.
+  void hashAlso(std::span<const uint8_t> bytes);
+  /// Quick, and good enough where equal hashes are then compared.
+  uint64_t hash() const { return hash_; }
 
  private:
   void addInteger(int64_t value);
@@ -29,6 +36,9 @@ class Spelling {
       field.spell(*this);
     }
   }
+
+  Dims* numbers_;
+  uint64_t hash_ = 0;
 };
 
 /// A node's named attributes: one immutable struct, which copies of the node share. The struct's `spell` must

@@ -45,9 +45,10 @@ ScopeChange::~ScopeChange() { scope() = std::move(outer_); }
 
 LabelScope::LabelScope(std::string label)
     : LabelScope(std::make_shared<const std::string>(std::move(label))) {}
-LabelScope::LabelScope(std::shared_ptr<const std::string> label)
-    : outer_(std::exchange(scope().label, std::move(label))) {}
-LabelScope::~LabelScope() { scope().label = std::move(outer_); }
+LabelScope::LabelScope(std::shared_ptr<const std::string> label) : outer_(std::move(label)) {
+  outer_.swap(scope().label);
+}
+LabelScope::~LabelScope() { outer_.swap(scope().label); }
 
 Values compositeAll(std::string_view name, Values inputs, Builder build) {
   if (scope().stage != Stage::Recording) return build(inputs);

@@ -13,17 +13,21 @@ namespace {
 template <class T>
 constexpr size_t kWordsOf = sizeof(T) / sizeof(int32_t);
 
-/// Appends a number, and a patch for it if it follows the batch.
-void put(int64_t number, Vector<int32_t>& words, Vector<exec::Patch>& patches) {
-  if (number != static_cast<int32_t>(number)) {
-    const auto [fixed, perRow] = Affine::of(number);
-    if (perRow == 0 || std::abs(fixed) > INT32_MAX || std::abs(perRow) > INT32_MAX) {
-      fail(ErrorCode::Limit, "a step has a size of {}, past 32 bits", number);
+/// Appends numbers, and a patch for each that follows the batch.
+void put(std::span<const int64_t> numbers, Vector<int32_t>& words, Vector<exec::Patch>& patches) {
+  size_t at = words.size();
+  words.resize(at + numbers.size());
+  for (const int64_t number : numbers) {
+    if (number != static_cast<int32_t>(number)) {
+      const auto [fixed, perRow] = Affine::of(number);
+      if (perRow == 0 || std::abs(fixed) > INT32_MAX || std::abs(perRow) > INT32_MAX) {
+        fail(ErrorCode::Limit, "a step has a size of {}, past 32 bits", number);
+      }
+      patches.push_back(
+          {static_cast<int32_t>(at), static_cast<int32_t>(fixed), static_cast<int32_t>(perRow)});
     }
-    patches.push_back(
-        {static_cast<int32_t>(words.size()), static_cast<int32_t>(fixed), static_cast<int32_t>(perRow)});
+    words[at++] = static_cast<int32_t>(number);
   }
-  words.push_back(static_cast<int32_t>(number));
 }
 
 }  // namespace
@@ -61,7 +65,7 @@ size_t ImageWriter::addStep(const Kernel& kernel, const Locations& operands) {
                     kernel.scratchBytes});
   for (const Location& operand : operands) operands_.push_back(operand);
   if (kernel.scratchBytes > 0) operands_.push_back(addTemporary(kernel.scratchBytes));
-  for (const int64_t number : kernel.parameters) put(number, parameters_, patches_);
+  put(kernel.parameters, parameters_, patches_);
   return steps_.size() - 1;
 }
 
@@ -126,7 +130,7 @@ Vector<int32_t> ImageWriter::finish(const Locations& results) {
                               step.items,
                               step.itemCost,
                               step.scratchBytes};
-    for (const int64_t field : fields) put(field, words, patches_);
+    put(fields, words, patches_);
   }
   for (const Locations* list : {&results, &std::as_const(operands_)}) {
     for (const Location& given : *list) {
@@ -134,10 +138,11 @@ Vector<int32_t> ImageWriter::finish(const Locations& results) {
       const Buffer& buffer = buffers_[location.buffer];
       const auto start = static_cast<int64_t>(buffer.offset);
       if (buffer.followsRows && start > INT64_MAX / 2 / kAnyRows) throw RowsMatter();
-      put(static_cast<int64_t>(buffer.block), words, patches_);
-      put(location.offset +
-              (buffer.followsRows ? static_cast<int64_t>(fixedBytes) + start * kAnyRows : start),
-          words, patches_);
+      const int64_t place[] = {
+          static_cast<int64_t>(buffer.block),
+          location.offset +
+              (buffer.followsRows ? static_cast<int64_t>(fixedBytes) + start * kAnyRows : start)};
+      put(place, words, patches_);
     }
   }
   if (!forAnyRows_ && !patches_.empty()) fail(ErrorCode::Limit, "a step has a size past 32 bits");

@@ -60,7 +60,8 @@ Plan::Plan(Context& context, const CallableGraph& graph, Types types, const Vect
                          argumentTypes_[argumentTypes_.size() - outputTypes_.size() + i], outputTypes_[i]);
   }
 
-  roots = optimise(withWrittenAsPlaceholders(roots, written_), mode == Mode::FastRun || mode == Mode::Debug);
+  roots = withWrittenAsPlaceholders(roots, written_);
+  roots = optimise(std::move(roots), mode == Mode::FastRun || mode == Mode::Debug);
   for (size_t i = 0; i < firstOutput; ++i) assignment.guards[i].value = roots[i];
   assignment.results = subValues(roots, firstOutput, firstOutput + graph.resultCount);
   assignment.nextState = subValues(roots, firstOutput + graph.resultCount, firstWrite);

@@ -1,6 +1,5 @@
 #include "transforms/fingerprint.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "graph/variable.h"
@@ -9,43 +8,34 @@
 namespace reflexarc {
 namespace {
 
-/// Quicker than `mixInto`, and as good where equal hashes are then compared.
-uint64_t stirred(uint64_t hash, uint64_t number) {
-  return (hash ^ number ^ hash >> 29) * 0x9e3779b97f4a7c15ULL;
-}
-
-/// All that a node does, but for its inputs, tensor and bodies. It lasts until the next call with that
-/// `slot`.
-const Dims& spelled(const Node& node, size_t slot) {
-  static thread_local Spelling spellings[2];
-  Spelling& spelling = spellings[slot];
-  spelling.numbers.clear();
+/// All that a node does, but for its inputs, tensor and bodies.
+void spell(const Node& node, Spelling& spelling) {
   spelling.add(reinterpret_cast<uintptr_t>(node.primitive),
                node.attributes.variable ? node.attributes.variable->id() : 0);
   for (const TensorType& type : node.types) spelling.add(type.dtype, type.shape);
   node.attributes.settings.spellInto(spelling);
-  return spelling.numbers;
+}
+
+Dims spelled(const Node& node) {
+  Dims numbers;
+  Spelling spelling(&numbers);
+  spell(node, spelling);
+  return numbers;
 }
 
 }  // namespace
 
 uint64_t operationHash(const Node& node) {
-  uint64_t hash = 0;
-  for (const int64_t number : spelled(node, 0)) hash = stirred(hash, number);
-  const Bytes bytes = node.attributes.tensor.bytes();
-  // Storage is padded, so the last word may reach past the end.
-  for (size_t at = 0; at < bytes.size(); at += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    std::memcpy(&word, bytes.data() + at, sizeof word);
-    hash = stirred(hash, word << 8 * (sizeof word - std::min(sizeof word, bytes.size() - at)));
-  }
-  return hash;
+  Spelling spelling;
+  spell(node, spelling);
+  if (node.attributes.tensor) spelling.hashAlso(node.attributes.tensor.bytes());
+  return spelling.hash();
 }
 
 bool sameOperation(const Node& a, const Node& b) {
   const Bytes bytes = a.attributes.tensor.bytes();
   const uint8_t* others = b.attributes.tensor.data();
-  return spelled(a, 0) == spelled(b, 1) &&
+  return spelled(a) == spelled(b) &&
          (bytes.empty() || bytes.data() == others || std::memcmp(bytes.data(), others, bytes.size()) == 0);
 }
 

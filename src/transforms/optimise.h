@@ -7,9 +7,9 @@
 namespace reflexarc {
 
 /// Replaces patterns in a simplified graph by fused operators. It treats `cond` and `loop` as opaque.
-Values fuse(const Values& roots);
+Values fuse(Values roots);
 
 /// Simplifies, and with `fusing` then fuses and simplifies again: the graph and every body in it.
-Values optimise(const Values& roots, bool fusing);
+Values optimise(Values roots, bool fusing);
 
 }  // namespace reflexarc

@@ -237,11 +237,13 @@ Values simplify(const Values& roots, const RewriteRule& keep) {
 
 }  // namespace
 
-Values optimise(const Values& roots, bool fusing) {
-  const Values simple = simplify(roots, [&](const Node& node, const Values& inputs) {
+Values optimise(Values roots, bool fusing) {
+  // Each graph is dropped as soon as the next stands, so that its memory serves the one after.
+  roots = simplify(roots, [&](const Node& node, const Values& inputs) {
     return node.attributes.bodies.empty() ? rebuild(node, inputs) : optimiseBodies(node, inputs, fusing);
   });
-  return fusing ? simplify(fuse(simple), rebuild) : simple;
+  if (!fusing) return roots;
+  return simplify(fuse(std::move(roots)), rebuild);
 }
 
 }  // namespace reflexarc

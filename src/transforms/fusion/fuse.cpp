@@ -86,9 +86,10 @@ std::optional<double> scalarOf(const Value& value) {
 
 }  // namespace fusion
 
-Values fuse(const Values& roots) {
-  using fusion::Sharing;
-  return Sharing::rebuildWith(Sharing::rebuildWith(roots, fusion::recognisePattern), fusion::lower);
+Values fuse(Values roots) {
+  for (const auto rule : {fusion::recognisePattern, fusion::lower})
+    roots = fusion::Sharing::rebuildWith(roots, rule);
+  return roots;
 }
 
 }  // namespace reflexarc

@@ -13,7 +13,7 @@ constexpr size_t kMaxAppendedParts = 32;
 
 View slicedAll(View view, const prim::Box& box, const Shape& sizes) {
   for (size_t axis = 0; axis < view.rank(); ++axis)
-    view = view.sliced(axis, box.starts[axis], sizes[axis], box.steps[axis]);
+    view.slice(axis, box.starts[axis], sizes[axis], box.steps[axis]);
   return view;
 }
 
@@ -154,15 +154,15 @@ View padded(View x, const Dims& before, const Dims& after, const Value& fill) {
 
 std::optional<View> lowerMovement(const Node& node, const Values& inputs, const Sharing& sharing) {
   const Shape& shape = node.type().shape;
-  const View x = View::of(inputs[0]);
-  if (node.is(prim::kReshape)) return x.reshaped(shape);
-  if (node.is(prim::kBroadcast)) return x.broadcast(shape);
-  if (node.is(prim::kTranspose)) return x.permuted(node.as<prim::Permutation>().order);
-  if (node.is(prim::kSlice)) return slicedAll(x, node.as<prim::Box>(), shape);
-  if (node.is(prim::kPad)) return lowerPad(node, x, View::of(inputs[1]));
+  const auto x = [&] { return View::of(inputs[0]); };
+  if (node.is(prim::kReshape)) return x().reshaped(shape);
+  if (node.is(prim::kBroadcast)) return x().broadcast(shape);
+  if (node.is(prim::kTranspose)) return x().permuted(node.as<prim::Permutation>().order);
+  if (node.is(prim::kSlice)) return slicedAll(x(), node.as<prim::Box>(), shape);
+  if (node.is(prim::kPad)) return lowerPad(node, x(), View::of(inputs[1]));
   if (node.is(prim::kConcat)) return lowerConcat(node, inputs);
-  if (node.is(prim::kGather)) return evenlyPicked(node, x);
-  if (node.is(prim::kScatter)) return lowerScatter(node, x, View::of(inputs[2]), sharing);
+  if (node.is(prim::kGather)) return evenlyPicked(node, x());
+  if (node.is(prim::kScatter)) return lowerScatter(node, x(), View::of(inputs[2]), sharing);
   return std::nullopt;
 }
 

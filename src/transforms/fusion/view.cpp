@@ -74,11 +74,15 @@ View View::permuted(const Dims& order) const {
   return {source, pickDims(shape, order), pickDims(strides, order), offset};
 }
 
+void View::slice(size_t axis, int64_t start, int64_t size, int64_t step) {
+  offset += start * strides[axis];
+  shape[axis] = size;
+  if (size > 1) strides[axis] *= step;
+}
+
 View View::sliced(size_t axis, int64_t start, int64_t size, int64_t step) const {
   View view = *this;
-  view.offset += start * strides[axis];
-  view.shape[axis] = size;
-  if (size > 1) view.strides[axis] *= step;
+  view.slice(axis, start, size, step);
   return view;
 }
 

@@ -35,6 +35,8 @@ struct View {
   /// The axes from outermost to innermost in memory. Those with no place there keep their positions.
   Dims memoryOrder() const;
 
+  void slice(size_t axis, int64_t start, int64_t size, int64_t step);
+
   View permuted(const Dims& order) const;
   View sliced(size_t axis, int64_t start, int64_t size, int64_t step = 1) const;
   View withAxis(size_t at, int64_t size, int64_t stride) const;
