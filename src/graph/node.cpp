@@ -128,16 +128,14 @@ Value ValueMap::find(const Value& key) const {
   return place == nullptr ? Value() : values_[*place - 1];
 }
 
-const Value& ValueMap::standingFor(const Value& key) const {
+Value ValueMap::apply(const Value& key) const {
   const uint32_t* place = places_.find(key.key());
   return place != nullptr && values_[*place - 1] ? values_[*place - 1] : key;
 }
 
-Value ValueMap::apply(const Value& key) const { return standingFor(key); }
-
 Values ValueMap::apply(const Values& keys) const {
   Values values = keys;
-  for (Value& value : values) value = standingFor(value);
+  for (Value& value : values) value = apply(value);
   return values;
 }
 

@@ -199,8 +199,6 @@ class ValueMap {
   Values apply(const Values& keys) const;
 
  private:
-  const Value& standingFor(const Value& key) const;
-
   /// Places in `values_`, counted from 1.
   KeyTable places_;
   Values values_;
