@@ -21,6 +21,7 @@ file(GLOB STEP_LOOP_SOURCES CONFIGURE_DEPENDS src/exec/*.cpp)
 file(GLOB HOT_LOOP_SOURCES CONFIGURE_DEPENDS src/core/vector_storage.cpp src/io/crc.cpp src/io/inflate.cpp
      src/io/sha2.cpp)
 # Planning spends its time in these, mostly before the engine has optimised them and so inlined their small calls.
+# shape.cpp is also in `readers`, whose small copy only the add-ons take.
 file(GLOB GRAPH_LOOP_SOURCES CONFIGURE_DEPENDS src/core/shape.cpp src/graph/apply.cpp src/graph/node.cpp
      src/graph/settings.cpp src/graph/walk.cpp)
 file(GLOB BINDING_SOURCES CONFIGURE_DEPENDS bindings/*.cpp)

@@ -26,7 +26,9 @@ std::unique_ptr<Node> newNode(const Primitive& primitive, Values&& inputs, Attri
 }
 
 std::unique_ptr<Node> copyOf(const Node& node, Values&& inputs) {
-  return newNode(*node.primitive, std::move(inputs), Attributes(node.attributes));
+  std::unique_ptr<Node> copy = newNode(*node.primitive, std::move(inputs), Attributes(node.attributes));
+  copy->types = node.types;
+  return copy;
 }
 
 void adoptContext(Node& node, const Context* context) {
@@ -155,7 +157,6 @@ Values rebuild(const Node& node, const Values& inputs) {
   if (inputs == node.inputs) return node.outputs();
   std::unique_ptr<Node> again = copyOf(node, Values(inputs));
   if (node.label) again->label = node.label;
-  again->types = node.types;
   if (node.primitive->infer != nullptr) again->types = node.primitive->infer(*again);
   placeInScope(*again);
   return publish(std::move(again));
@@ -168,7 +169,6 @@ Values rebuildRecorded(const Node& node, Values inputs, Values control, Vector<B
   again->label = node.label;
   again->origin = node.origin;
   again->region = node.region;
-  again->types = node.types;
   if (node.primitive->infer != nullptr) again->types = node.primitive->infer(*again);
   return publish(std::move(again));
 }

@@ -129,8 +129,8 @@ Value ValueMap::find(const Value& key) const {
 }
 
 Value ValueMap::apply(const Value& key) const {
-  const uint32_t* place = places_.find(key.key());
-  return place != nullptr && values_[*place - 1] ? values_[*place - 1] : key;
+  Value found = find(key);
+  return found ? found : key;
 }
 
 Values ValueMap::apply(const Values& keys) const {

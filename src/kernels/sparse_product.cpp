@@ -43,11 +43,12 @@ struct alignas(2 * sizeof(Floats)) Lanes {
 constexpr auto kLanesOfMask = [] {
   std::array<Lanes, 1 << kLanes> table{};
   for (uint32_t mask = 0; mask < table.size(); ++mask) {
-    for (uint32_t lane = 0, place = 0; lane < kLanes; place += mask >> lane++ & 1) {
+    for (uint32_t lane = 0, place = 0; lane < kLanes; ++lane) {
       if ((mask >> lane & 1) == 0) continue;
       table[mask].positions |= lane << 8 * place;
       for (uint32_t byte = 0; byte < kFloatBytes; ++byte)
         table[mask].bytes[place * kFloatBytes + byte] = lane * kFloatBytes + byte;
+      ++place;
     }
   }
   return table;

@@ -141,10 +141,10 @@ View padded(View x, const Dims& before, const Dims& after, const Value& fill) {
     const int64_t cropped = std::max<int64_t>(-before[axis], 0);
     const int64_t kept = x.shape[axis] - cropped + std::min<int64_t>(after[axis], 0);
     if (kept <= 0) return filler.compacted();
-    x = x.sliced(axis, cropped, kept);
+    x.slice(axis, cropped, kept);
     fillSlab(axis, 0, before[axis]);
     fillSlab(axis, shape[axis] - after[axis], after[axis]);
-    inside = inside.sliced(axis, before[axis] + cropped, kept);
+    inside.slice(axis, before[axis] + cropped, kept);
   }
   if (parts.empty()) return x.compacted();
   parts.push_back(x);

@@ -35,7 +35,7 @@ struct View {
   /// The axes from outermost to innermost in memory. Those with no place there keep their positions.
   Dims memoryOrder() const;
 
-  void slice(size_t axis, int64_t start, int64_t size, int64_t step);
+  void slice(size_t axis, int64_t start, int64_t size, int64_t step = 1);
 
   View permuted(const Dims& order) const;
   View sliced(size_t axis, int64_t start, int64_t size, int64_t step = 1) const;

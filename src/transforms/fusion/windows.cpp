@@ -112,14 +112,13 @@ View convolveTransposed(const View& x, const View& weights, const Window& window
       const int64_t firstTap = digits % phaseCounts[axis];
       part.size[axis] = (window.size[axis] - firstTap + tapStep - 1) / tapStep;
       part.dilation[axis] = window.dilation[axis] / common;
-      taps = taps.sliced(1 + spatial + axis, firstTap + (part.size[axis] - 1) * tapStep, part.size[axis],
-                         -tapStep);
+      taps.slice(1 + spatial + axis, firstTap + (part.size[axis] - 1) * tapStep, part.size[axis], -tapStep);
       // Through the first tap, input i reaches output i * stride + shift.
       const int64_t shift = firstTap * window.dilation[axis] - window.padBefore[axis];
       const int64_t firstOutput = (shift % stride + stride) % stride;
       const int64_t firstInput = (firstOutput - shift) / stride;
       const int64_t count = (shape[1 + axis] - firstOutput + stride - 1) / stride;
-      place = place.sliced(1 + axis, firstOutput, count, stride);
+      place.slice(1 + axis, firstOutput, count, stride);
       part.padBefore[axis] = part.span(axis) - 1 - firstInput;
       part.padAfter[axis] = firstInput + count - x.shape[1 + axis];
     }
